@@ -1,0 +1,43 @@
+"""The command group, and how its commands report errors and warnings."""
+
+import functools
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from spacy_ga_ensemble.core.errors import EnsembleError, EnsembleWarning
+
+app = typer.Typer(
+    name="ga-ensemble",
+    help="Train, combine and run weighted-vote NER ensembles.",
+    no_args_is_help=True,
+)
+
+Command = Callable[..., None]
+
+
+def command(name: str) -> Callable[[Command], Command]:
+    """Register a command whose user errors end in a message, not a traceback."""
+
+    def register(function: Command) -> Command:
+        @functools.wraps(function)
+        def run(*args: Any, **kwargs: Any) -> None:
+            with warnings.catch_warnings():
+                warnings.simplefilter("always", EnsembleWarning)
+                warnings.showwarning = _show_warning
+                try:
+                    function(*args, **kwargs)
+                except (EnsembleError, OSError) as error:
+                    print(f"Error: {error}", file=sys.stderr)
+                    raise typer.Exit(1) from None
+
+        return app.command(name)(run)
+
+    return register
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Texts, spans, tags, scores and stored files, as plain arrays."""

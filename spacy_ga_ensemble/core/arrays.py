@@ -1,0 +1,23 @@
+"""Array types, and the ranges that sentences and documents are made of."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Ints = NDArray[np.int32]
+Keys = NDArray[np.int64]
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+def bounds_of(lengths: ArrayLike) -> Ints:
+    """Lengths [2, 3] give bounds [0, 2, 5]: range `i` is `bounds[i]:bounds[i + 1]`."""
+    lengths = np.asarray(lengths, dtype=np.int32)
+    bounds = np.zeros(len(lengths) + 1, dtype=np.int32)
+    np.cumsum(lengths, out=bounds[1:])
+    return bounds
+
+
+def owners_of(bounds: Ints) -> Ints:
+    """Bounds [0, 2, 5] give [0, 0, 1, 1, 1]: the range that holds each position."""
+    return np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds))

@@ -1,0 +1,69 @@
+"""Entity-level exact-match scores, as conlleval and spaCy's `ents_f` count them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Mask
+from spacy_ga_ensemble.core.spans import Spans
+
+
+@dataclass(frozen=True)
+class Score:
+    """Counts of entities. The rates run from 0 to 1."""
+
+    correct: int = 0
+    predicted: int = 0
+    gold: int = 0
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(
+            self.correct + other.correct,
+            self.predicted + other.predicted,
+            self.gold + other.gold,
+        )
+
+    @property
+    def precision(self) -> float:
+        return self.correct / self.predicted if self.predicted else 0.0
+
+    @property
+    def recall(self) -> float:
+        return self.correct / self.gold if self.gold else 0.0
+
+    @property
+    def f1(self) -> float:
+        return self.f_beta(1.0)
+
+    def f_beta(self, beta: float) -> float:
+        total = beta**2 * self.gold + self.predicted
+        return (1 + beta**2) * self.correct / total if total else 0.0
+
+
+def matches(predicted: Spans, gold: Spans) -> Mask:
+    """Which of the predicted spans are gold spans, label included."""
+    truth = set(gold)
+    return np.fromiter((span in truth for span in predicted), bool, len(predicted))
+
+
+def score_by_label(
+    predicted: Spans, gold: Spans, unknown: Mask | None = None
+) -> dict[str, Score]:
+    """A prediction that touches an unknown token is neither right nor wrong."""
+    if unknown is not None:
+        predicted = predicted.take(~predicted.touching(unknown))
+    labels = sorted({*predicted.labels, *gold.labels})
+    predicted, gold = predicted.with_labels(labels), gold.with_labels(labels)
+    counts = [
+        np.bincount(ids, minlength=len(labels)).tolist()
+        for ids in (
+            predicted.label_ids[matches(predicted, gold)],
+            predicted.label_ids,
+            gold.label_ids,
+        )
+    ]
+    return {label: Score(*row) for label, *row in zip(labels, *counts, strict=True)}
+
+
+def score(predicted: Spans, gold: Spans, unknown: Mask | None = None) -> Score:
+    return sum(score_by_label(predicted, gold, unknown).values(), Score())

@@ -1,0 +1,1 @@
+"""Genetic algorithms over vote weights and feature sets."""

@@ -1,0 +1,1 @@
+"""Feature templates, and the integer columns that they make."""

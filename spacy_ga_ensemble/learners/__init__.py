@@ -1,0 +1,1 @@
+"""Learners: feature columns in, a tagger out."""

@@ -1,0 +1,1 @@
+"""Fitting members: cross-validation, caching and parallel runs."""

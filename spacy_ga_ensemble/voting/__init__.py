@@ -1,0 +1,1 @@
+"""The vote table, the vote rules and what is fitted on them."""
