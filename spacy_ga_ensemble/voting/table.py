@@ -1,0 +1,218 @@
+"""The vote table: what each member said about text that it was not fitted on."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Ints, Mask
+from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.limits import MAX_MEMBERS
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.core.storage import (
+    State,
+    StoredFormat,
+    checked_array,
+    checked_bounds,
+    require,
+)
+from spacy_ga_ensemble.core.text import LabelledText, Strings, Text
+
+TABLE_FILE = "vote-table.zip"
+_FORMAT = StoredFormat("vote table", 1)
+
+
+def work_folder(pipeline: Path, work_dir: Path | None = None) -> Path:
+    """`work_dir`, or else `DIR.work` beside the pipeline's folder."""
+    if work_dir is not None:
+        return work_dir
+    if pipeline.name in ("", ".."):
+        pipeline = pipeline.resolve()
+    return pipeline.with_name(f"{pipeline.name}.work")
+
+
+@dataclass(frozen=True, eq=False)
+class MemberVotes:
+    """One member's held-out spans, in its own labels, before any label map."""
+
+    name: str
+    labels: tuple[str, ...]  # the labels it knows; it abstains on the rest
+    spans: Spans
+    fit_seconds: float = 0.0  # CPU time
+    tag_seconds: float = 0.0  # CPU time to tag the table's text
+
+
+@dataclass(frozen=True, eq=False)
+class VoteTable:
+    """Gold text, its folds, and each member's votes on it."""
+
+    corpus: LabelledText
+    folds: Ints  # (sentences,)
+    members: tuple[MemberVotes, ...]
+    dev_fold: int | None = None  # the fold that holds the dev set
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.members) <= MAX_MEMBERS:
+            raise EnsembleError(
+                f"A vote takes from 1 to {MAX_MEMBERS:,} members, "
+                f"not {len(self.members):,}."
+            )
+        name, count = Counter(self.names).most_common(1)[0]
+        if count > 1:
+            raise EnsembleError(f"{count} members are named {name!r}.")
+        if len(self.folds) != self.corpus.text.sentence_count:
+            raise EnsembleError(
+                f"The vote table has {len(self.folds)} fold ids for "
+                f"{self.corpus.text.sentence_count} sentences."
+            )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(member.name for member in self.members)
+
+    @property
+    def spans(self) -> dict[str, Spans]:
+        return {member.name: member.spans for member in self.members}
+
+    @property
+    def dev_sentences(self) -> Mask:
+        return self.folds == (-1 if self.dev_fold is None else self.dev_fold)
+
+    def select(self, sentences: Mask) -> "VoteTable":
+        tokens = self.corpus.text.tokens_of(sentences)
+        members = [replace(m, spans=m.spans.within(tokens)) for m in self.members]
+        return VoteTable(
+            self.corpus.select(sentences),
+            self.folds[sentences],
+            tuple(members),
+            self.dev_fold,
+        )
+
+    def with_dev(self, dev: "VoteTable") -> "VoteTable":
+        """Append the same members' votes on a dev set, as one more fold."""
+        offset = len(self.corpus.text)
+        first, second = self.corpus.text, dev.corpus.text
+        text = Text(
+            Strings.from_list(first.words.to_list() + second.words.to_list()),
+            np.append(first.sentence_bounds, second.sentence_bounds[1:] + offset),
+            np.append(first.document_bounds, second.document_bounds[1:] + offset),
+        )
+        corpus = LabelledText(
+            text,
+            _joined(self.corpus.entities, dev.corpus.entities, offset),
+            np.append(self.corpus.unknown, dev.corpus.unknown),
+        )
+        on_dev = {member.name: member for member in dev.members}
+        members = [
+            MemberVotes(
+                member.name,
+                tuple(sorted({*member.labels, *on_dev[member.name].labels})),
+                _joined(member.spans, on_dev[member.name].spans, offset),
+                member.fit_seconds + on_dev[member.name].fit_seconds,
+                member.tag_seconds + on_dev[member.name].tag_seconds,
+            )
+            for member in self.members
+        ]
+        dev_fold = int(self.folds.max(initial=-1)) + 1
+        folds = np.append(self.folds, np.full_like(dev.folds, dev_fold))
+        return VoteTable(corpus, folds, tuple(members), dev_fold)
+
+    def fingerprint(self) -> str:
+        """Identifies the text and the votes, whatever their order and timings."""
+        members = sorted(self.members, key=lambda member: member.name)
+        digest = hashlib.sha256(ascii(self.corpus.text.words.to_list()).encode())
+        named = [("", self.corpus.entities), *((m.name, m.spans) for m in members)]
+        for name, spans in named:
+            digest.update(ascii((name, spans.labels)).encode())
+            digest.update(spans.rows.astype("<i4").tobytes())
+        return digest.hexdigest()[:16]
+
+    def save(self, path: Path) -> None:
+        text = self.corpus.text
+        state = {
+            "words": list(text.words.distinct),
+            "word_ids": text.words.ids.astype(np.int32),
+            "sentence_bounds": text.sentence_bounds.astype(np.int32),
+            "document_bounds": text.document_bounds.astype(np.int32),
+            "entities": _spans_state(self.corpus.entities),
+            "unknown": self.corpus.unknown,
+            "folds": self.folds.astype(np.int32),
+            "dev_fold": self.dev_fold,
+            "members": [
+                {
+                    "name": member.name,
+                    "labels": list(member.labels),
+                    "spans": _spans_state(member.spans),
+                    "fit_seconds": member.fit_seconds,
+                    "tag_seconds": member.tag_seconds,
+                }
+                for member in self.members
+            ],
+        }
+        write_whole(path, _FORMAT.dump(state))
+
+    @classmethod
+    def load(cls, path: Path) -> "VoteTable":
+        return _FORMAT.load(path.read_bytes(), path, _build_table)
+
+
+def _joined(first: Spans, second: Spans, offset: int) -> Spans:
+    shift = np.array([offset, offset, 0], dtype=np.int32)
+    return Spans.concatenate([first, replace(second, rows=second.rows + shift)])
+
+
+def _spans_state(spans: Spans) -> State:
+    return {
+        "labels": list(spans.labels),
+        "rows": spans.rows.astype(np.int32),
+        "scores": None if spans.scores is None else spans.scores.astype(np.float32),
+    }
+
+
+def _strings(values: list[str]) -> tuple[str, ...]:
+    require(all(isinstance(value, str) for value in values), "a name is not text")
+    return tuple(values)
+
+
+def _build_spans(state: State, token_count: int) -> Spans:
+    rows = checked_array(state, "rows", np.int32, (None, 3))
+    scores = None
+    if state["scores"] is not None:
+        scores = checked_array(state, "scores", np.float32, (len(rows),))
+    spans = Spans(_strings(state["labels"]), rows, scores)
+    placed = (spans.starts < spans.ends) & (spans.ends <= token_count)
+    labelled = spans.label_ids < len(spans.labels)
+    require((rows >= 0).all() and (placed & labelled).all(), "a span is out of range")
+    return spans
+
+
+def _build_table(state: State) -> VoteTable:
+    words = _strings(state["words"])
+    ids = checked_array(state, "word_ids", np.int32, (None,), (0, len(words)))
+    text = Text(
+        Strings(words, ids),
+        checked_bounds(state, "sentence_bounds", len(ids)),
+        checked_bounds(state, "document_bounds", len(ids)),
+    )
+    corpus = LabelledText(
+        text,
+        _build_spans(state["entities"], len(ids)),
+        checked_array(state, "unknown", np.bool_, (len(ids),)),
+    )
+    members = [
+        MemberVotes(
+            _strings([member["name"]])[0],
+            _strings(member["labels"]),
+            _build_spans(member["spans"], len(ids)),
+            float(member["fit_seconds"]),
+            float(member["tag_seconds"]),
+        )
+        for member in state["members"]
+    ]
+    sentences = text.sentence_count
+    folds = checked_array(state, "folds", np.int32, (sentences,), (0, sentences + 1))
+    dev_fold = None if state["dev_fold"] is None else int(state["dev_fold"])
+    return VoteTable(corpus, folds, tuple(members), dev_fold)
