@@ -1,0 +1,95 @@
+"""The options that every command with a corpus shares, and the corpus's summary."""
+
+import functools
+import inspect
+from dataclasses import fields
+from typing import Annotated, Any, get_type_hints
+
+import typer
+from wasabi import table
+
+from spacy_ga_ensemble.cli.app import Command
+from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
+
+_COLUMN = "by number from 1 or by name, where the guess is wrong."
+# For each field of CorpusOptions: its type on the command line, and its help.
+_OPTIONS: dict[str, tuple[Any, str]] = {
+    "lang": (str | None, "Language code. Default: the pipeline's, or else xx."),
+    "encoding": (str, "The encoding of text files."),
+    "format": (
+        str | None,
+        "brat, conll, conllu, csv, iob, json, spacy or ssf. Default: by content.",
+    ),
+    "label_map": (
+        str | None,
+        "New labels by old, where O drops one: a JSON object, a JSON file, "
+        "or the name ekbal-saha.",
+    ),
+    "strict": (bool, "Stop with an error in place of repairing the input."),
+    "word_column": (str | None, f"The column of words, {_COLUMN}"),
+    "tag_column": (str | None, "The column of entity tags."),
+    "pos_column": (str | None, "The column of part-of-speech tags."),
+    "chunk_column": (str | None, "The column of chunk tags."),
+    "sentence_column": (str | None, "The column of sentence ids."),
+    "sentences_per_doc": (int, "Sentences in a Doc, where a file marks no documents."),
+}
+
+
+def with_corpus_options(function: Command) -> Command:
+    """Offer the shared options in place of the parameter `corpus: CorpusOptions`."""
+    hints = get_type_hints(function, include_extras=True)
+    own = [
+        parameter.replace(annotation=hints[name])
+        for name, parameter in inspect.signature(function).parameters.items()
+        if name != "corpus"
+    ]
+    shared = [_parameter(field.name, field.default) for field in fields(CorpusOptions)]
+
+    @functools.wraps(function)
+    def run(**arguments: Any) -> None:
+        options = {name: arguments.pop(name) for name in _OPTIONS}
+        function(**arguments, corpus=CorpusOptions(**options))
+
+    run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in [*own, *shared]}
+    return run
+
+
+def _parameter(name: str, default: object) -> inspect.Parameter:
+    kind, description = _OPTIONS[name]
+    option = typer.Option(
+        f"--{name.replace('_', '-')}",
+        help=description,
+        rich_help_panel="Reading a corpus",
+    )
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=default,
+        annotation=Annotated[kind, option],
+    )
+
+
+def print_corpus(corpus: Corpus) -> None:
+    """Print what was read, and everything that reading changed."""
+    counts = corpus.counts
+    sizes = {
+        "documents": counts.documents,
+        "sentences": counts.sentences,
+        "tokens": counts.tokens,
+        "unknown tokens": counts.unknown_tokens,
+    }
+    listed = ", ".join(f"{size:,} {name}" for name, size in sizes.items() if size)
+    print(f"{corpus.path}: {listed}, {sum(counts.entities.values()):,} entities")
+    if counts.entities:
+        rows = [(label, f"{count:,}") for label, count in counts.entities.items()]
+        print(
+            table(rows, header=("Label", "Entities"), divider=True, aligns=("l", "r"))
+        )
+    for (old, new), count in sorted(corpus.relabelled.items()):
+        change = "dropped" if new == OUTSIDE else f"renamed {new}"
+        print(f"Label map: {count:,} x {old} {change}")
+    print("Repairs:" if corpus.repairs else "Repairs: none")
+    for repair in corpus.repairs:
+        print(repair)

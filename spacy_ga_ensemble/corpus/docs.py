@@ -1,0 +1,75 @@
+"""Putting tokens and annotations into Docs."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
+
+import numpy as np
+from spacy.attrs import ENT_IOB, ENT_TYPE, SENT_START, TAG
+from spacy.tokens import Doc, Span
+from spacy.vocab import Vocab
+
+from spacy_ga_ensemble.corpus.corpus import (
+    IOB_BEGIN,
+    IOB_INSIDE,
+    IOB_OUTSIDE,
+    IOB_UNKNOWN,
+)
+from spacy_ga_ensemble.corpus.records import Sentence
+from spacy_ga_ensemble.corpus.tag_sequences import Annotation, Entity
+
+CHUNKS = "chunks"
+# Some tools write one document mark at the top of a file, whatever it holds.
+_MOST_SENTENCES_UNDER_A_LONE_MARK = 200
+
+
+def documents_of(sentences: Sequence[Sentence], per_doc: int) -> Iterator[slice]:
+    """The sentences of each Doc: by the file's marks, or else `per_doc` at a time."""
+    marks = [i for i, sentence in enumerate(sentences) if sentence.starts_document]
+    if marks == [0] and len(sentences) > _MOST_SENTENCES_UNDER_A_LONE_MARK:
+        marks = []
+    starts = sorted({0, *marks}) if marks else range(0, len(sentences), per_doc)
+    for start, end in pairwise([*starts, len(sentences)]):
+        yield slice(start, end)
+
+
+def doc_from_sentences(
+    vocab: Vocab,
+    sentences: Sequence[Sentence],
+    annotations: Sequence[Annotation],
+    chunks: Sequence[Sequence[Entity]],
+) -> Doc:
+    # Without `spaces`, spaCy keeps these tokens when it trains and evaluates.
+    doc = Doc(vocab, words=list(chain.from_iterable(s.words for s in sentences)))
+    sentence_starts = np.full(len(doc), -1)
+    joined, phrases, offset = Annotation(), [], 0
+    for sentence, annotation, found in zip(sentences, annotations, chunks, strict=True):
+        sentence_starts[offset] = 1
+        joined.entities += _shifted(annotation.entities, offset)
+        joined.unknown += [offset + token for token in annotation.unknown]
+        phrases += _shifted(found, offset)
+        offset += len(sentence.words)
+    doc.from_array([SENT_START], sentence_starts.astype(np.uint64))
+    annotate(doc, joined)
+    if any(sentence.pos for sentence in sentences):
+        pos = [tag for s in sentences for tag in s.pos or [""] * len(s.words)]
+        ids = {tag: vocab.strings.add(tag) for tag in set(pos)}
+        doc.from_array([TAG], np.array([ids[tag] for tag in pos], dtype=np.uint64))
+    if any(sentence.chunk_tags for sentence in sentences):
+        doc.spans[CHUNKS] = [Span(doc, *phrase) for phrase in phrases]
+    return doc
+
+
+def annotate(doc: Doc, annotation: Annotation) -> None:
+    """Set every token as in an entity, outside one, or unknown."""
+    # In one array, since the `ents` setter visits every token for each entity.
+    values = np.zeros((len(doc), 2), dtype=np.uint64)
+    values[:, 0] = IOB_OUTSIDE
+    values[annotation.unknown, 0] = IOB_UNKNOWN
+    for start, end, label in annotation.entities:
+        values[start:end] = IOB_INSIDE, doc.vocab.strings.add(label)
+        values[start, 0] = IOB_BEGIN
+    doc.from_array([ENT_IOB, ENT_TYPE], values)
+
+
+def _shifted(entities: Sequence[Entity], offset: int) -> list[Entity]:
+    return [(start + offset, end + offset, label) for start, end, label in entities]

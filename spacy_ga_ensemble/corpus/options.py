@@ -1,0 +1,133 @@
+"""How to read a corpus, and the reading itself."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
+from spacy_ga_ensemble.corpus.builder import CorpusBuilder, Tokenizer
+from spacy_ga_ensemble.corpus.corpus import Corpus
+from spacy_ga_ensemble.corpus.files import NOT_DATA, files_under
+from spacy_ga_ensemble.corpus.formats import format_of
+from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
+from spacy_ga_ensemble.corpus.language import MULTILINGUAL, blank_pipeline
+from spacy_ga_ensemble.corpus.repairs import Repairs
+from spacy_ga_ensemble.corpus.source import Column, Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class CorpusOptions:
+    """The settings that every command shares. `read_corpus` describes them."""
+
+    lang: str | None = None  # None if not given: a pipeline's own, or else `xx`
+    encoding: str = "utf-8"
+    format: str | None = None
+    label_map: LabelMap | None = None
+    strict: bool = False
+    word_column: Column | None = None
+    tag_column: Column | None = None
+    pos_column: Column | None = None
+    chunk_column: Column | None = None
+    sentence_column: Column | None = None
+    sentences_per_doc: int = 10
+
+    def __post_init__(self) -> None:
+        if self.sentences_per_doc < 1:
+            raise EnsembleError("--sentences-per-doc must be at least 1.")
+
+    def read(
+        self,
+        path: str | PathLike[str],
+        tokenizer: Tokenizer | None = None,
+        *,
+        quiet: bool = False,
+        needs_tags: bool = True,
+        lenient: bool = False,
+        exclude: Collection[Path] = (),
+    ) -> Corpus:
+        """Read a file or a folder.
+
+        tokenizer: splits texts and lends its vocab, in place of `lang`'s.
+        quiet: leave it to the caller to show the repairs, rather than warn.
+        needs_tags: if False, a file may hold words alone, whose tokens are unknown.
+        lenient: report unreadable tags as repairs, rather than refuse them.
+        exclude: files of the folder to pass over.
+        """
+        corpus = Corpus(Path(path), Repairs(self.strict))
+        files = files_under(corpus.path, corpus.repairs)
+        builder = CorpusBuilder(
+            corpus,
+            tokenizer or blank_pipeline(self.lang).tokenizer,
+            load_label_map(self.label_map),
+            self.sentences_per_doc,
+            lenient=lenient,
+        )
+        for file in files:
+            if any(file.samefile(other) for other in exclude if other.exists()):
+                continue
+            source = self.source(file, corpus.repairs, needs_tags=needs_tags)
+            before = len(corpus)
+            builder.add(format_of(source, self.format).read(source), source)
+            if len(corpus) == before and file != corpus.path:
+                source.repair(NOT_DATA, None)
+        if not any(map(len, corpus)):
+            reasons = "".join(f"\n{repair}" for repair in corpus.repairs)
+            raise InputError(f"there is no text to read.{reasons}", path)
+        builder.warn_of_idle_map()
+        for repair in () if quiet else corpus.repairs:
+            warn(str(repair))
+        return corpus
+
+    def source(
+        self, file: Path, repairs: Repairs, *, needs_tags: bool = True
+    ) -> Source:
+        roles = {
+            "word": self.word_column,
+            "tag": self.tag_column,
+            "pos": self.pos_column,
+            "chunk": self.chunk_column,
+            "sentence": self.sentence_column,
+        }
+        chosen = {role: column for role, column in roles.items() if column is not None}
+        return Source(file, self.encoding, repairs, chosen, needs_tags)
+
+
+def read_corpus(
+    path: str | PathLike[str],
+    *,
+    lang: str = MULTILINGUAL,
+    encoding: str = "utf-8",
+    format: str | None = None,
+    label_map: LabelMap | None = None,
+    strict: bool = False,
+    word_column: Column | None = None,
+    tag_column: Column | None = None,
+    pos_column: Column | None = None,
+    chunk_column: Column | None = None,
+    sentence_column: Column | None = None,
+    sentences_per_doc: int = 10,
+) -> Corpus:
+    """Read a labelled file or folder as Docs, with a warning for each kind of repair.
+
+    lang: the language whose tokenizer splits texts that come without tokens.
+    format: the format's name, where the file does not show it.
+    label_map: new labels by old, where "O" drops one; a JSON file; or a map's name.
+    strict: raise an error in place of making a repair.
+    *_column: a number from 1, or a name in the header, where the guess is wrong.
+    sentences_per_doc: the size of a Doc in a file with no document marks.
+    """
+    options = CorpusOptions(
+        lang=lang,
+        encoding=encoding,
+        format=format,
+        label_map=label_map,
+        strict=strict,
+        word_column=word_column,
+        tag_column=tag_column,
+        pos_column=pos_column,
+        chunk_column=chunk_column,
+        sentence_column=sentence_column,
+        sentences_per_doc=sentences_per_doc,
+    )
+    return options.read(path)

@@ -1,0 +1,53 @@
+"""What a format reads from a file, before it becomes Docs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from spacy.tokens import DocBin
+
+
+@dataclass(slots=True)
+class Sentence:
+    """Words with a tag each, spelled as in the file. Absent columns are empty."""
+
+    words: list[str] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    pos: list[str] = field(default_factory=list)
+    chunk_tags: list[str] = field(default_factory=list)
+    starts_document: bool = False
+
+    def part(self, start: int, end: int) -> "Sentence":
+        return Sentence(
+            self.words[start:end],
+            self.lines[start:end],
+            self.tags[start:end],
+            self.pos[start:end],
+            self.chunk_tags[start:end],
+            self.starts_document and start == 0,
+        )
+
+
+class Mention(NamedTuple):
+    """An entity by character offsets. With no label, its tokens are unknown."""
+
+    start: int
+    end: int
+    label: str | None
+    quote: str | None = None  # the entity's text, where the file repeats it
+    line: int | None = None  # where it is not the passage's own
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """One text with its entities as offsets."""
+
+    text: str
+    mentions: Sequence[Mention]
+    line: int | None
+    # The offsets of the tokens that the annotator saw, where the file has them.
+    tokens: Sequence[tuple[int, int]] | None = None
+
+
+Record = Sentence | Passage | DocBin

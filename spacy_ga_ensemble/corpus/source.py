@@ -1,0 +1,100 @@
+"""One input file, with the settings and the log that its reader needs."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.corpus.limits import MAX_LINE_LENGTH
+from spacy_ga_ensemble.corpus.repairs import RepairKind, Repairs
+
+BOM = "\ufeff"
+# A number from 1, a negative number from the right, or a name in the header.
+Column = int | str
+
+# Python's csv module writes \r\r\n on Windows unless it is told not to.
+_LINE_END = re.compile(r"\r\r\n|\r\n?")
+_HEAD_LENGTH = 100_000
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    encoding: str = "utf-8"
+    repairs: Repairs = field(default_factory=Repairs)
+    # The columns that the user chose, by role: word, tag, pos, chunk or sentence.
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    # False when only the words are wanted, so that the file need have no tags.
+    needs_tags: bool = True
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    @cached_property
+    def exact_text(self) -> str:
+        """The text with its byte order mark and line ends as they are."""
+        try:
+            text = self.path.read_bytes().decode(self.encoding)
+        except UnicodeError as error:
+            raise undecodable(self.path, self.encoding, error) from None
+        except LookupError:
+            raise unknown_encoding(self.encoding) from None
+        if "\0" in text[:2]:
+            raise undecodable(self.path, self.encoding)
+        return text
+
+    @cached_property
+    def text(self) -> str:
+        return _LINE_END.sub("\n", self.exact_text.lstrip(BOM))
+
+    @cached_property
+    def head(self) -> str:
+        """Enough of the text's start to tell its format by."""
+        return self.text.lstrip()[:_HEAD_LENGTH]
+
+    @cached_property
+    def lines(self) -> list[str]:
+        # Not splitlines(), which also splits at characters that can be tokens.
+        lines = self.text.split("\n")
+        longest = max(lines, key=len)
+        if len(longest) > MAX_LINE_LENGTH:
+            raise line_too_long(self.path, lines.index(longest) + 1)
+        return lines
+
+    def error(self, problem: str, line: int | None = None) -> InputError:
+        return InputError(problem, self.path, line)
+
+    def repair(self, kind: RepairKind, line: int | None, detail: str = "") -> None:
+        self.repairs.add(kind, self.path, line, detail)
+
+
+def undecodable(
+    path: Path, encoding: str, error: UnicodeError | None = None, lines_before: int = 0
+) -> InputError:
+    line = None
+    if isinstance(error, UnicodeDecodeError):
+        line = lines_before + error.object.count(b"\n", 0, error.start) + 1
+    return InputError(
+        f"this is not {encoding} text. Name its encoding with --encoding, such as "
+        "cp1252, iso-8859-2 or utf-16. Unpack an archive first, and save a "
+        "spreadsheet as CSV.",
+        path,
+        line,
+    )
+
+
+def unknown_encoding(encoding: str) -> EnsembleError:
+    return EnsembleError(
+        f"Unknown --encoding {encoding!r}. Examples: utf-8, cp1252, iso-8859-2."
+    )
+
+
+def line_too_long(path: Path, line: int) -> InputError:
+    return InputError(
+        f"this line is longer than the limit of {MAX_LINE_LENGTH:,} characters.",
+        path,
+        line,
+    )

@@ -1,0 +1,64 @@
+"""Finding a table's header, and what its names mean."""
+
+import re
+from collections.abc import Sequence
+
+from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.tables.rows import Row
+from spacy_ga_ensemble.corpus.tag_spelling import is_number
+
+# For each role, its usual names with the likeliest first.
+_NAMES = {
+    "word": "word words token tokens form orth text sentence",
+    "tag": "ner nertag nertags ne netag netags nelabel nerlabel nerlabels namedentity "
+    "entity entities entitytag entitytype ent iob iob2 bio biotag iobtag "
+    "label labels tag tags class",
+    "pos": "pos postag postags xpos upos",
+    "chunk": "chunk chunks chunktag chunktags",
+    "sentence": "sentenceid sentid sentenceidx sentenceindex sentenceno "
+    "sentencenumber sentencenum sentence sent sid",
+    "document": "documentid docid document doc",
+}
+_SEARCHED_ROWS = 20
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def column_named(name: str, header: Sequence[str]) -> int | None:
+    if name in header:
+        return header.index(name)
+    plain = [plain_name(cell) for cell in header]
+    return plain.index(plain_name(name)) if plain_name(name) in plain else None
+
+
+def columns_for(role: str, header: Sequence[str]) -> list[int]:
+    """The columns whose names suit a role, with the likeliest first."""
+    plain = [plain_name(cell) for cell in header]
+    return [plain.index(name) for name in _NAMES[role].split() if name in plain]
+
+
+def find_header(rows: Sequence[Row], source: Source) -> Row | None:
+    """The row near the top that names the columns. A title may stand above it."""
+    asked = [str(name) for name in source.columns.values() if not is_number(str(name))]
+    filled = [row for row in rows[: 5 * _SEARCHED_ROWS] if row[1]][:_SEARCHED_ROWS]
+    for position, (line, cells) in enumerate(filled):
+        if asked and all(column_named(name, cells) is not None for name in asked):
+            return line, cells
+        names_words = bool(columns_for("word", cells))
+        if names_words and columns_for("tag", cells) and _fits(cells, filled):
+            return line, cells
+        if position == 0 and names_words and not source.needs_tags:
+            others = ("pos", "sentence", "document")
+            in_table = source.suffix in (".csv", ".tsv") and len(cells) == 1
+            if in_table or (cells[1:] and any(columns_for(r, cells) for r in others)):
+                return line, cells
+    return None
+
+
+def _fits(header: Sequence[str], rows: Sequence[Row]) -> bool:
+    """False for a comment or a token's row that happens to hold such names."""
+    if "O" in header:
+        return False
+    return header[0] != "#" or any(len(cells) == len(header) for _, cells in rows[-1:])

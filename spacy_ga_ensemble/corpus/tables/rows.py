@@ -1,0 +1,29 @@
+"""Rows of cells, and the rows that hold no token."""
+
+import re
+
+# A line number and the line's cells, trimmed, without the empty ones at the end.
+Row = tuple[int, list[str]]
+
+DOCUMENT_MARK = "-DOCSTART-"
+# CoNLL-U's `# key = value`, which can have as many cells as a token's row.
+METADATA = re.compile(r"#\s*[\w.:-]+(?: \w+)?\s+=(?:\s|$)")
+NEW_DOCUMENT = re.compile(r"#\s*(newdoc|begin document)\b")
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """Cells without padding. A word of other white space than blanks is kept."""
+    cells = [cell.strip() or cell.strip(" \t") for cell in cells]
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
+
+
+def is_document_mark(cells: list[str]) -> bool:
+    first = cells[0] or (cells[1] if len(cells) > 1 else "")
+    return first[: len(DOCUMENT_MARK)].upper() == DOCUMENT_MARK
+
+
+def holds_token(cells: list[str]) -> bool:
+    """False for rows that are blank, marks, or possibly comments."""
+    return bool(cells) and not cells[0].startswith("#") and not is_document_mark(cells)

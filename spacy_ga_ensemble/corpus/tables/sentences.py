@@ -1,0 +1,199 @@
+"""From the rows of a table to sentences."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from sys import intern
+
+from spacy_ga_ensemble.corpus.records import Sentence
+from spacy_ga_ensemble.corpus.repairs import NESTED, NO_WORD, RepairKind, quoted
+from spacy_ga_ensemble.corpus.source import BOM, Source
+from spacy_ga_ensemble.corpus.tables.header import find_header
+from spacy_ga_ensemble.corpus.tables.layout import Layout, find_layout
+from spacy_ga_ensemble.corpus.tables.rows import (
+    METADATA,
+    NEW_DOCUMENT,
+    Row,
+    holds_token,
+    is_document_mark,
+)
+from spacy_ga_ensemble.corpus.tables.run_on import split_run_on
+from spacy_ga_ensemble.corpus.tables.tag_columns import is_in_entity
+from spacy_ga_ensemble.corpus.tag_spelling import (
+    PLACEHOLDERS,
+    TagSpelling,
+    is_number,
+    looks_like_tag,
+)
+
+TITLE = RepairKind("line above the header", "skipped", fails_strict=False)
+LONE_HASHTAG = RepairKind("word after # with no tag", "skipped as a comment")
+
+_SAMPLED_ROWS = 20_000
+
+
+def read_table(rows: Iterable[Row], source: Source) -> list[Sentence]:
+    rows = iter(rows)
+    sample = list(islice(rows, _SAMPLED_ROWS))
+    header_line, header = find_header(sample, source) or (0, [])
+    for line, cells in sample:
+        if line < header_line and holds_token(cells):
+            source.repair(TITLE, line, quoted(" ".join(cells)))
+    sample = [row for row in sample if row[0] > header_line]
+    tokens = [row for row in sample if holds_token(row[1]) and row[1] != header]
+    tokens = tokens or [row for row in sample if _is_tagged_hashtag(row[1])]
+    if not tokens:
+        return []
+    layout = find_layout(tokens, header, source)
+    reader = _TableReader(layout, header, tokens, source)
+    return split_run_on(list(reader.sentences(chain(sample, rows))), source)
+
+
+def _is_tagged_hashtag(cells: Sequence[str]) -> bool:
+    return len(cells) > 1 and cells[0].startswith("#") and looks_like_tag(cells[-1])
+
+
+class _TableReader:
+    def __init__(
+        self, layout: Layout, header: list[str], sample: Sequence[Row], source: Source
+    ) -> None:
+        self._layout = layout
+        self._header = header
+        self._source = source
+        self._tags = Counter(
+            cells[layout.tag]
+            for _, cells in sample
+            if layout.tag is not None and len(cells) > layout.tag
+        )
+        self._spelling = TagSpelling(self._tags)
+        self._sentence = Sentence()
+        self._finished: list[Sentence] = []
+        self._sentence_id = self._document_id = ""
+        self._token_number = -1
+        self._inner_tags = dict.fromkeys(layout.inner_tags, "")
+
+    def sentences(self, rows: Iterable[Row]) -> Iterator[Sentence]:
+        layout = self._layout
+        for line, cells in rows:
+            if cells and cells[0].startswith(BOM) and cells[0] != BOM:
+                # Another file was joined on here.
+                cells = [cells[0].lstrip(BOM), *cells[1:]]
+                self._end_sentence()
+            if not cells or cells == [BOM]:
+                if layout.sentence is None:
+                    self._end_sentence()
+            elif cells == self._header:
+                self._end_sentence()
+            elif cells[0][:1] in "-" and is_document_mark(cells):
+                self._end_sentence(ends_document=True)
+            elif cells[0][:1] == "#" and self._is_comment(cells, line):
+                if NEW_DOCUMENT.match(" ".join(cells)):
+                    self._end_sentence(ends_document=True)
+            else:
+                self._add_token(cells, line)
+        self._end_sentence()
+        return iter(self._finished)
+
+    def _end_sentence(self, *, ends_document: bool = False) -> None:
+        if self._sentence.words:
+            self._finished.append(self._sentence)
+            self._sentence = Sentence()
+        self._sentence.starts_document |= ends_document
+
+    def _is_tag(self, cell: str) -> bool:
+        if self._spelling.is_bare or not looks_like_tag(cell) or is_number(cell):
+            return cell in self._tags or cell == "O"
+        return True
+
+    def _is_comment(self, cells: list[str], line: int) -> bool:
+        layout, text = self._layout, " ".join(cells)
+        if METADATA.match(text) or NEW_DOCUMENT.match(text):
+            return True
+        is_hashtag = cells[0].lstrip("#")[:1].isalnum() and " " not in cells[0]
+        fitted = self._fitted(cells)
+        if layout.tag is None:
+            return fitted is None or " " in cells[0]
+        if fitted is not None:
+            tag = fitted[layout.tag]
+            is_label = self._spelling.is_bare and (is_hashtag or tag.isupper())
+            if self._is_tag(tag) or is_label:
+                return False
+        if is_hashtag and layout.word == 0 and self._sentence.words:
+            return False
+        if is_hashtag and len(cells) == 1:
+            self._source.repair(LONE_HASHTAG, line, quoted(text))
+        return True
+
+    def _fitted(self, cells: list[str]) -> list[str] | None:
+        """The row at the table's width, if only separators were wrong."""
+        layout = self._layout
+        if len(cells) == layout.width:
+            return cells
+        filled = [cell for cell in cells if cell]
+        if len(filled) == layout.width:
+            return filled
+        last_needed = max(layout.word, layout.tag or 0)
+        if last_needed < len(cells) < layout.width:
+            return cells + [""] * (layout.width - len(cells))
+        spaced = [part for cell in filled for part in cell.split(" ") if part]
+        fits = len(spaced) == layout.width and layout.tag is not None
+        return spaced if fits and self._is_tag(spaced[layout.tag or 0]) else None
+
+    def _add_token(self, row: list[str], line: int) -> None:
+        layout = self._layout
+        cells = row if len(row) == layout.width else self._fitted(row)
+        if cells is None or not cells[layout.word]:
+            self._drop_or_refuse(row, cells, line)
+            return
+        if layout.document is not None or layout.sentence is not None:
+            self._follow_ids(cells)
+        elif layout.token_number is not None:
+            self._follow_token_number(cells[layout.token_number])
+        sentence = self._sentence
+        sentence.words.append(intern(cells[layout.word]))
+        sentence.lines.append(line)
+        if layout.tag is not None:
+            sentence.tags.append(intern(cells[layout.tag]))
+        if layout.pos is not None:
+            pos = cells[layout.pos]
+            sentence.pos.append("" if pos in ("_", "-X-") else intern(pos))
+        if layout.chunk is not None:
+            sentence.chunk_tags.append(intern(cells[layout.chunk]))
+        for column, previous in self._inner_tags.items():
+            tag = self._inner_tags[column] = cells[column]
+            if is_in_entity(tag) and (tag[0] in "BSU" or tag[1:] != previous[1:]):
+                detail = f"{quoted(tag)} on {quoted(cells[layout.word])}"
+                self._source.repair(NESTED, line, detail)
+
+    def _drop_or_refuse(
+        self, row: list[str], fitted: list[str] | None, line: int
+    ) -> None:
+        layout = self._layout
+        filled = [cell for cell in row if cell]
+        if fitted is not None:
+            self._follow_ids(fitted)
+        lone_tag = len(filled) == 1 and filled[0] not in PLACEHOLDERS
+        if fitted is not None or (lone_tag and self._is_tag(filled[0])):
+            self._source.repair(NO_WORD, line, quoted(" ".join(filled)))
+            return
+        problem = f"expected {layout.width} columns, but found {len(row)}"
+        if len(row) > layout.width:
+            advice = "A word with a separator in it needs tabs around it, or quotes."
+        else:
+            advice = "Is its tag missing?"
+        raise self._source.error(f"{problem}: {quoted(' '.join(row))}. {advice}", line)
+
+    def _follow_ids(self, cells: list[str]) -> None:
+        """An id may stand on every row of its sentence, or on the first alone."""
+        document, sentence = self._layout.document, self._layout.sentence
+        if document is not None and cells[document] not in ("", self._document_id):
+            self._document_id = cells[document]
+            self._end_sentence(ends_document=True)
+        if sentence is not None and cells[sentence] not in ("", self._sentence_id):
+            self._sentence_id = cells[sentence]
+            self._end_sentence()
+
+    def _follow_token_number(self, cell: str) -> None:
+        if cell in ("0", "1") and int(cell) <= self._token_number:
+            self._end_sentence()
+        self._token_number = int(cell) if cell in ("0", "1") else 2
