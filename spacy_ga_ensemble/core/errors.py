@@ -1,5 +1,6 @@
 """The errors and warnings that are meant for users."""
 
+import math
 import warnings
 from os import PathLike
 
@@ -30,3 +31,14 @@ class EnsembleWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, EnsembleWarning, stacklevel=3)
+
+
+def check_range(
+    setting: str, value: object, lowest: float, highest: float = math.inf
+) -> None:
+    """spaCy lets `"3"` through as an int, so the type is checked too."""
+    if not isinstance(value, int | float) or not lowest <= value <= highest:
+        wanted = f"from {lowest} to {highest}"
+        if highest == math.inf:
+            wanted = f"of at least {lowest}"
+        raise EnsembleError(f"`{setting}` must be a number {wanted}, not {value!r}.")

@@ -1,5 +1,6 @@
 """The stored form of models and tables: a zip of JSON and arrays, with no pickle."""
 
+import hashlib
 import io
 import json
 import zipfile
@@ -141,3 +142,22 @@ def checked_bounds(state: State, name: str, total: int) -> NDArray[np.int32]:
     spans_all = len(bounds) and bounds[0] == 0 and bounds[-1] == total
     require(spans_all and (np.diff(bounds) >= 0).all(), f"{name} is out of order")
     return bounds
+
+
+def checked_labels(state: State, name: str = "labels") -> tuple[str, ...]:
+    labels = tuple(state[name])
+    require(all(isinstance(label, str) for label in labels), f"{name} are not text")
+    require(len(set(labels)) == len(labels), f"{name} repeat")
+    return labels
+
+
+def digest_of(state: Any) -> str:
+    """Equal for equal JSON values and arrays, before and after storing."""
+    digest = hashlib.sha256()
+
+    def add(array: NDArray[Any]) -> list[Any]:
+        digest.update(np.ascontiguousarray(array).data)
+        return [str(array.dtype), array.shape]
+
+    digest.update(json.dumps(state, default=add, sort_keys=True).encode())
+    return digest.hexdigest()[:32]

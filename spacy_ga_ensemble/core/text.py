@@ -1,7 +1,7 @@
 """Tokenized text, with or without its entities, in the form that all arrays index."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -67,6 +67,14 @@ class Text:
 
     def tokens_of(self, sentences: Mask) -> Mask:
         return np.repeat(sentences, np.diff(self.sentence_bounds))
+
+    def unbroken(self, spans: Spans) -> "Text":
+        """The same text, without the sentence breaks that fall inside a span."""
+        steps = np.zeros(len(self) + 2, dtype=np.int32)
+        np.add.at(steps, spans.starts + 1, 1)
+        np.add.at(steps, spans.ends, -1)
+        outside = np.cumsum(steps)[self.sentence_bounds] == 0
+        return replace(self, sentence_bounds=self.sentence_bounds[outside])
 
     def select(self, sentences: Mask) -> "Text":
         """The marked sentences, in their documents. Emptied documents go."""

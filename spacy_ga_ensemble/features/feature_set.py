@@ -1,0 +1,134 @@
+"""A member's fitted sources, and the matrix of column values that they give."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Ints, Keys, bounds_of
+from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.storage import State, digest_of, require
+from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.features.hashing import ABSENT, EDGE, mix
+from spacy_ga_ensemble.features.recipe import FeatureRecipe
+from spacy_ga_ensemble.features.source import SOURCES, Column, Source
+
+
+class FittedSource:
+    """A source with what it learned."""
+
+    def __init__(self, source: Source, state: State) -> None:
+        self.source = source
+        self.state = state
+        self._loaded = source.load(state)
+        # Equal for equal fits, so members share values even after loading.
+        self.key = f"{source!r} {digest_of(state)}"
+
+    def values(self, batch: Batch) -> Keys:
+        return batch.shared(self.key, lambda: self.source.values(batch, self._loaded))
+
+
+class FeatureSet:
+    """Turns a batch into one row of column values for each token."""
+
+    def __init__(
+        self, recipe: FeatureRecipe, fitted: Mapping[Source, FittedSource]
+    ) -> None:
+        self.recipe = recipe
+        self.annotations = recipe.annotations
+        self.sources = [fitted[source] for source in recipe.sources]
+        fields = [(s, field) for s in recipe.sources for field in s.fields]
+        row_of = {field: row for row, field in enumerate(fields)}
+        atoms = [atom for column in recipe.columns for atom in column.atoms]
+        plan = [(row_of[atom.source, atom.field], atom.offset) for atom in atoms]
+        self._field_count = len(fields)
+        self._plan = np.array(plan, dtype=np.int32)
+        self._plan_bounds = bounds_of([len(c.atoms) for c in recipe.columns])
+        self._sources_key = tuple(source.key for source in self.sources)
+
+    def fields(self, batch: Batch) -> Keys:
+        """(fields, tokens) of all the sources."""
+        return batch.shared(
+            self._sources_key,
+            lambda: self.stacked([s.values(batch) for s in self.sources]),
+        )
+
+    def stacked(self, blocks: Sequence[Keys]) -> Keys:
+        fields = np.ascontiguousarray(np.concatenate(blocks), dtype=np.int64)
+        require(len(fields) == self._field_count, "a source gave the wrong fields")
+        return fields
+
+    def columns(self, fields: Keys, sentence_bounds: Ints) -> Keys:
+        """(tokens, columns) for the sentences within these bounds."""
+        return _columns(fields, self._plan, self._plan_bounds, sentence_bounds)
+
+    def to_state(self) -> State:
+        """Columns are stored expanded, so that templates are free to change."""
+        number = {source: i for i, source in enumerate(self.recipe.sources)}
+        return {
+            "sources": [
+                {
+                    "name": fitted.source.name,
+                    "settings": dataclasses.asdict(fitted.source),
+                    "state": fitted.state,
+                }
+                for fitted in self.sources
+            ],
+            "columns": [
+                {
+                    "atoms": [[number[a.source], a.field, a.offset] for a in c.atoms],
+                    "numeric": c.numeric,
+                }
+                for c in self.recipe.columns
+            ],
+            "previous_tags": self.recipe.previous_tags,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "FeatureSet":
+        fitted = [FittedSource(_source(s), s["state"]) for s in state["sources"]]
+        columns = tuple(
+            Column(
+                tuple(
+                    fitted[source].source.at(field, offset).atoms[0]
+                    for source, field, offset in column["atoms"]
+                ),
+                column["numeric"],
+            )
+            for column in state["columns"]
+        )
+        require(columns and all(c.atoms for c in columns), "a column is empty")
+        recipe = FeatureRecipe(columns, state["previous_tags"])
+        return cls(recipe, {each.source: each for each in fitted})
+
+
+def _source(stored: State) -> Source:
+    settings = {name: _frozen(value) for name, value in stored["settings"].items()}
+    return SOURCES.get(stored["name"])(**settings)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+@compiled
+def _columns(fields: Keys, plan: Ints, plan_bounds: Ints, bounds: Ints) -> Keys:
+    first = bounds[0]
+    values = np.empty((bounds[-1] - first, len(plan_bounds) - 1), dtype=np.int64)
+    for sentence in range(len(bounds) - 1):
+        start, end = bounds[sentence], bounds[sentence + 1]
+        for column in range(len(plan_bounds) - 1):
+            for atom in range(plan_bounds[column], plan_bounds[column + 1]):
+                field, offset = fields[plan[atom, 0]], plan[atom, 1]
+                combining = atom > plan_bounds[column]
+                for token in range(start, end):
+                    value = EDGE
+                    if start <= token + offset < end:
+                        value = field[np.uint32(token + offset)]
+                    row = np.uint32(token - first)
+                    if combining and value != ABSENT:
+                        earlier = values[row, column]
+                        value = ABSENT if earlier == ABSENT else mix(earlier, value)
+                    values[row, column] = value
+    return values

@@ -1,0 +1,1 @@
+"""The built-in feature templates, with the sources that they read."""

@@ -1,0 +1,168 @@
+"""What a word looks like: its forms, shapes and affixes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Ints, Keys
+from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.features.characters import (
+    CASELESS,
+    DIGIT,
+    LOWER,
+    UPPER,
+    Characters,
+)
+from spacy_ga_ensemble.features.hashing import mix
+from spacy_ga_ensemble.features.recipe import TEMPLATES
+from spacy_ga_ensemble.features.source import Column, Source, offsets_in
+
+MAX_AFFIX = 6
+# Rows of `spelling_of`.
+WORD, FOLDED, CASE, SHAPE, LONG_SHAPE, LENGTH, HEAD, TAIL, PREFIXES = range(9)
+SUFFIXES = PREFIXES + MAX_AFFIX
+# Values of the CASE row.
+LOWER_CASE, TITLE_CASE, UPPER_CASE, MIXED_CASE, NO_CASE, NUMBER, SYMBOL = range(1, 8)
+
+_FIELDS = (
+    *("word", "folded", "case", "shape", "long_shape", "length", "head", "tail"),
+    *(f"prefix{length}" for length in range(1, MAX_AFFIX + 1)),
+    *(f"suffix{length}" for length in range(1, MAX_AFFIX + 1)),
+)
+_LONGEST_COUNTED = 12
+_LONG_SHAPE_REPEATS = 4
+_HYPHEN = ord("-")
+
+
+@dataclass(frozen=True)
+class Spelling(Source, name="spelling"):
+    """Folded forms have no case and every digit as 0. Affixes are of that form."""
+
+    fields = _FIELDS
+
+    def values(self, batch: Batch, fitted: Any) -> Keys:
+        return spelling_of(batch)
+
+
+SPELLING = Spelling()
+
+
+def spelling_of(batch: Batch) -> Keys:
+    """(fields, tokens), for other sources to build on."""
+    words = batch.text.words
+    return batch.shared(
+        "spelling", lambda: spell(words.distinct).take(words.ids, axis=1)
+    )
+
+
+def spell(words: Sequence[str]) -> Keys:
+    """(fields, words)"""
+    return _spell(*Characters.of(words))
+
+
+@TEMPLATES.register("words")
+def words(window: Sequence[int] = (-2, 2)) -> list[Column]:
+    """The words around the token, as written."""
+    return SPELLING.across(["word"], window)
+
+
+@TEMPLATES.register("folded_words")
+def folded_words(window: Sequence[int] = (-2, 2)) -> list[Column]:
+    """The words around the token, without case and with every digit as 0."""
+    return SPELLING.across(["folded"], window)
+
+
+@TEMPLATES.register("folded_pairs")
+def folded_pairs(window: Sequence[int] = (-1, 1)) -> list[Column]:
+    """Each two neighbouring folded words in the window."""
+    at = SPELLING.at
+    return [at("folded", i) & at("folded", i + 1) for i in offsets_in(window)[:-1]]
+
+
+@TEMPLATES.register("shapes")
+def shapes(window: Sequence[int] = (-2, 2)) -> list[Column]:
+    """Word shapes (`Xx-d`), alone, in runs and beside neighbouring words."""
+    at = SPELLING.at
+    return [
+        *SPELLING.across(["shape"], window),
+        at("long_shape"),
+        at("length", numeric=True),
+        at("shape", -1) & at("shape"),
+        at("shape") & at("shape", 1),
+        at("shape", -1) & at("shape") & at("shape", 1),
+        at("folded", -1) & at("case"),
+        at("case") & at("folded", 1),
+    ]
+
+
+@TEMPLATES.register("folded_affixes")
+def folded_affixes(
+    prefixes: Sequence[int] = (1, 2, 3, 4),
+    suffixes: Sequence[int] = (1, 2, 3, 4),
+    window: Sequence[int] = (0, 0),
+) -> list[Column]:
+    """Prefixes and suffixes of these lengths; a shorter word stands whole."""
+    fields = [f"prefix{n}" for n in prefixes] + [f"suffix{n}" for n in suffixes]
+    return SPELLING.across(fields, window)
+
+
+@TEMPLATES.register("hyphen_parts")
+def hyphen_parts() -> list[Column]:
+    """The first and last part of a hyphenated word."""
+    return [SPELLING.at("head"), SPELLING.at("tail")]
+
+
+@compiled
+def _spell(codes: Ints, traits: Ints, bounds: Ints) -> Keys:
+    fields = np.zeros((len(_FIELDS), len(bounds) - 1), dtype=np.int64)
+    for word in range(len(bounds) - 1):
+        start, end = bounds[word], bounds[word + 1]
+        exact = folded = shape = long_shape = part = np.int64(1)
+        repeats = 0
+        for i in range(start, end):
+            character, kind = traits[i, 0], traits[i, 1]
+            repeats = repeats + 1 if i > start and kind == traits[i - 1, 1] else 0
+            if repeats == 0:
+                shape = mix(shape, kind)
+            if repeats < _LONG_SHAPE_REPEATS:
+                long_shape = mix(long_shape, kind)
+            if character == _HYPHEN and start < i < end - 1:
+                if fields[HEAD, word] == 0:
+                    fields[HEAD, word] = folded
+                part = np.int64(1)
+            else:
+                part = mix(part, character)
+            exact, folded = mix(exact, codes[i]), mix(folded, character)
+        fields[WORD, word], fields[FOLDED, word] = exact, folded
+        fields[SHAPE, word], fields[LONG_SHAPE, word] = shape, long_shape
+        fields[CASE, word] = _case(traits[start:end, 1])
+        fields[LENGTH, word] = min(end - start, _LONGEST_COUNTED)
+        if fields[HEAD, word] != 0:
+            fields[TAIL, word] = part
+        prefix = suffix = np.int64(1)
+        for i in range(MAX_AFFIX):
+            if i < end - start:
+                prefix = mix(prefix, traits[start + i, 0])
+                suffix = mix(suffix, traits[end - 1 - i, 0])
+            fields[PREFIXES + i, word], fields[SUFFIXES + i, word] = prefix, suffix
+    return fields
+
+
+@compiled
+def _case(kinds: Ints) -> int:
+    upper = lower = caseless = digits = 0
+    for kind in kinds:
+        upper += kind == UPPER
+        lower += kind == LOWER
+        caseless += kind == CASELESS
+        digits += kind == DIGIT
+    if upper and lower:
+        return TITLE_CASE if kinds[0] == UPPER else MIXED_CASE
+    if upper or lower:
+        return UPPER_CASE if upper else LOWER_CASE
+    if caseless:
+        return NO_CASE
+    return NUMBER if digits else SYMBOL

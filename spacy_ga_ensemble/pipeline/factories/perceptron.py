@@ -1,0 +1,27 @@
+"""The `perceptron_ner` factory."""
+
+from spacy.language import Language
+from spacy.pipeline import Pipe
+
+from spacy_ga_ensemble.pipeline.member_factory import Features, member_factory
+
+
+@member_factory("perceptron_ner", epochs=10, margin=30.0, dropout=0.2, scheme="bilou")
+def make_perceptron_ner(
+    nlp: Language,
+    name: str,
+    features: Features,
+    augment: list[str],
+    set_ents: bool,
+    epochs: int,
+    margin: float,
+    dropout: float,
+    scheme: str,
+) -> Pipe:
+    from spacy_ga_ensemble.learners.perceptron import Perceptron
+    from spacy_ga_ensemble.pipeline.member import Member
+
+    learner = Perceptron(epochs, margin, dropout, scheme)
+    return Member(
+        nlp.vocab, name, learner, features=features, augment=augment, set_ents=set_ents
+    )

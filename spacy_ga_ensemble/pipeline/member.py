@@ -1,0 +1,130 @@
+"""The component behind every base tagger's factory."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from spacy.language import Language
+from spacy.scorer import get_ner_prf
+from spacy.tokens import Doc, Span, SpanGroup
+from spacy.training import Example
+from spacy.vocab import Vocab
+
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.storage import digest_of
+from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.features.recipe import FeatureRecipe, TemplateSpec
+from spacy_ga_ensemble.learners.learner import Learner
+from spacy_ga_ensemble.pipeline.annotations import annotated_text
+from spacy_ga_ensemble.pipeline.batching import BatchPipe
+from spacy_ga_ensemble.pipeline.docs import Layout
+from spacy_ga_ensemble.taggers.model import MemberModel
+
+_MODEL_FILE = "model.zip"
+AUGMENTATIONS = ("tokenizer", "lowercase")
+
+
+class Member(BatchPipe):
+    """Writes one tagger's entities to `doc.spans[name]`."""
+
+    def __init__(
+        self,
+        vocab: Vocab,
+        name: str,
+        learner: Learner,
+        *,
+        features: Sequence[TemplateSpec],
+        augment: Sequence[str],
+        set_ents: bool,
+    ) -> None:
+        for kind in augment:
+            if kind not in AUGMENTATIONS:
+                raise EnsembleError(
+                    f"{name}: `augment` takes {list(AUGMENTATIONS)}, not {kind!r}."
+                )
+        self.vocab = vocab
+        self.name = name
+        self.learner = learner
+        self.features = FeatureRecipe.from_specs(features)
+        self.augment = tuple(sorted(set(augment)))
+        self.set_ents = set_ents
+        self.model: MemberModel | None = None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.model.tagger.labels if self.model else ()
+
+    def set_model(self, model: MemberModel | None) -> None:
+        self.model = model
+        # Now, since a string first added inside `memory_zone` would be evicted.
+        for label in self.labels:
+            self.vocab.strings.add(label)
+
+    def initialize(
+        self, get_examples: Callable[[], Iterable[Example]], *, nlp: Language
+    ) -> None:
+        """Fit on the examples' reference Docs."""
+        from spacy_ga_ensemble.pipeline.fitting import initialize_member
+
+        initialize_member(nlp, self, get_examples())
+
+    def annotate(self, docs: Sequence[Doc]) -> None:
+        if self.model is None:
+            raise EnsembleError(
+                f"The member {self.name!r} is not trained. Call `nlp.initialize` with "
+                "labelled examples, or run `python -m spacy ga-ensemble train`."
+            )
+        layout = Layout.of(docs)
+        spans = self.model.predict(self._batch(self.model, docs, layout))
+        cuts = layout.cuts(spans)
+        scores = None if spans.scores is None else spans.scores.tolist()
+        for i, found in enumerate(layout.to_docs(spans, docs)):
+            attrs: dict[str, Any] = {"labels": list(spans.labels)}
+            if scores is not None:
+                attrs["scores"] = scores[cuts[i] : cuts[i + 1]]
+            doc = docs[i]
+            doc.spans[self.name] = SpanGroup(
+                doc, name=self.name, attrs=attrs, spans=found
+            )
+            if self.set_ents:
+                _add_entities(doc, found)
+
+    def _batch(self, model: MemberModel, docs: Sequence[Doc], layout: Layout) -> Batch:
+        if not model.features.annotations:
+            return layout.batch
+        text = annotated_text(docs, layout, model.features.annotations, repr(self.name))
+        key = digest_of({k: [v.distinct, v.ids] for k, v in text.annotations.items()})
+        return layout.batch.shared(key, lambda: Batch(text))
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        return get_ner_prf(examples) if self.set_ents else {}
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        return self.model.to_bytes() if self.model else b""
+
+    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        self.set_model(MemberModel.from_bytes(data, self.name) if data else None)
+        return self
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        # An empty file would look like a truncated one.
+        write_whole(Path(path, _MODEL_FILE), self.to_bytes() or b"untrained")
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        file = Path(path, _MODEL_FILE)
+        if not file.is_file():
+            raise InputError("this member's model file is missing.", file)
+        data = file.read_bytes()
+        self.set_model(
+            None if data == b"untrained" else MemberModel.from_bytes(data, file)
+        )
+        return self
+
+
+def _add_entities(doc: Doc, found: Sequence[Span]) -> None:
+    """Entities that earlier components set stay."""
+    earlier = doc.ents
+    taken = {i for span in earlier for i in range(span.start, span.end)}
+    free = [span for span in found if taken.isdisjoint(range(span.start, span.end))]
+    doc.set_ents([*earlier, *free])

@@ -1,0 +1,61 @@
+"""Where sentences start in text that does not say."""
+
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+from spacy.pipeline import Sentencizer
+
+from spacy_ga_ensemble.core.arrays import Ints, Mask
+from spacy_ga_ensemble.core.compiled import compiled
+
+_WORD, _END_MARK, _CLOSER, _QUOTE, _SPACE, _LINE_BREAK, _BLANK_LINE = range(7)
+_END_MARKS = "".join(Sentencizer.default_punct_chars)
+
+
+def guess_starts(
+    words: Sequence[str],
+    ids: Ints,
+    space_after: Mask,
+    document_bounds: Ints,
+    split_lines: bool,
+) -> Mask:
+    """After end punctuation and what closes with it, and after a blank line."""
+    roles = [_WORD if word.isalnum() else _role_of(word) for word in words]
+    token_roles = np.array(roles, dtype=np.int32)[ids]
+    breaking = _LINE_BREAK if split_lines else _BLANK_LINE
+    return _starts(token_roles, space_after, document_bounds, breaking)
+
+
+def _role_of(word: str) -> int:
+    if word.isspace():
+        breaks = len(f"{word}.".splitlines()) - 1
+        if breaks > 1 or "\u2029" in word:
+            return _BLANK_LINE
+        return _LINE_BREAK if breaks else _SPACE
+    if not word.strip(_END_MARKS):
+        return _END_MARK
+    if len(word) == 1 and unicodedata.category(word) == "Pe":
+        return _CLOSER
+    return _QUOTE if word in "\"'“”‘’«»‹›" else _WORD
+
+
+@compiled
+def _starts(roles: Ints, space_after: Mask, bounds: Ints, breaking: int) -> Mask:
+    starts = np.zeros(len(roles), dtype=np.bool_)
+    for document in range(len(bounds) - 1):
+        ended = broken = has_word = spaced = False
+        for token in range(bounds[document], bounds[document + 1]):
+            role = roles[token]
+            if role >= _SPACE:
+                broken |= role >= breaking
+                spaced = True
+                continue
+            # The same mark opens and closes quotes; a closing one has no space before.
+            trails = role in (_END_MARK, _CLOSER) or (role == _QUOTE and not spaced)
+            if broken or (ended and not trails):
+                starts[token] = has_word
+                ended = broken = False
+            ended |= role == _END_MARK
+            has_word, spaced = True, space_after[token]
+    return starts

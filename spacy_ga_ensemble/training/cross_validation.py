@@ -1,0 +1,170 @@
+"""Fits members on each fold and on everything, in parallel through joblib."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from spacy_ga_ensemble.core.arrays import Ints
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.core.storage import digest_of
+from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.features.hashing import key_of
+from spacy_ga_ensemble.training.cache import Fit, FitCache
+from spacy_ga_ensemble.training.data import TrainingData
+from spacy_ga_ensemble.training.fitter import Fitter, MemberRecipe, Resources
+
+# Called with the number of finished fits and their total.
+Progress = Callable[[int, int], None]
+
+_EVERYTHING = -1  # in place of a fold: hold nothing out
+# Members in one task share their features, but a kill loses the whole task.
+_MOST_MEMBERS_PER_TASK = 4
+
+
+@dataclass(frozen=True, eq=False)
+class FittedMember:
+    model: bytes  # empty unless final models were asked for
+    held_out: Spans | None  # over the whole text; None without folds
+    fitting_seconds: float  # CPU time of all its fits
+    tagging_seconds: float  # CPU time to tag the whole text once
+
+
+class _Job(NamedTuple):
+    """What every task needs, as one object, so that a cluster gets it once."""
+
+    data: TrainingData
+    folds: Ints | None
+    resources: Resources
+    seed: int
+
+
+def read_resources(recipes: Sequence[MemberRecipe]) -> Resources:
+    sources = dict.fromkeys(s for recipe in recipes for s in recipe.features.sources)
+    return {source: source.read() for source in sources}
+
+
+def fit_members(
+    recipes: Sequence[MemberRecipe],
+    data: TrainingData,
+    *,
+    folds: Ints | None,
+    final: bool = True,
+    seed: int = 0,
+    resources: Resources | None = None,
+    fit_cache: FitCache | None = None,
+    progress: Progress | None = None,
+) -> dict[str, FittedMember]:
+    """Predict each fold from the others and, if `final`, fit on everything.
+
+    `folds` gives each sentence's fold. The caller's `joblib.parallel_config` says
+    where the work runs; the result does not depend on it.
+    """
+    job = _Job(
+        data, folds, read_resources(recipes) if resources is None else resources, seed
+    )
+    fit_cache = fit_cache or FitCache(None)
+    held_out = [] if folds is None else np.unique(folds).tolist()
+    parts = [_EVERYTHING] * final + held_out  # the longest first
+    keys = _cache_keys(recipes, parts, job)
+    cached = {place: fit_cache.get(key) for place, key in keys.items()}
+    fits = {place: fit for place, fit in cached.items() if fit is not None}
+    report = progress or (lambda done, total: None)
+    report(len(fits), len(keys))
+    tasks = [
+        joblib.delayed(_fit_part)(job, part, members)
+        for part in parts
+        for members in _groups(
+            [r for r in recipes if (r.name, part) not in fits], parts
+        )
+    ]
+    parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
+    for finished in parallel(tasks) if tasks else ():
+        for place, fit in finished.items():
+            fit_cache.put(keys[place], fit)
+        fits |= finished
+        report(len(fits), len(keys))
+    return {
+        recipe.name: _assembled([fits[recipe.name, part] for part in parts])
+        for recipe in recipes
+    }
+
+
+def _groups(
+    recipes: Sequence[MemberRecipe], parts: Sequence[int]
+) -> Iterator[list[MemberRecipe]]:
+    """Members to fit together, leaving about two tasks for each worker."""
+    by_variants = defaultdict(list)
+    for recipe in recipes:
+        by_variants[recipe.variants].append(recipe)
+    even_share = len(recipes) * len(parts) // (2 * joblib.effective_n_jobs(None))
+    size = min(max(even_share, 1), _MOST_MEMBERS_PER_TASK)
+    for alike in by_variants.values():
+        for first in range(0, len(alike), size):
+            yield alike[first : first + size]
+
+
+def _cache_keys(
+    recipes: Sequence[MemberRecipe], parts: Sequence[int], job: _Job
+) -> dict[tuple[str, int], str]:
+    @cache
+    def data_digest(variants: tuple[str, ...], annotations: frozenset[str]) -> str:
+        return job.data.with_variants(variants).digest(annotations)
+
+    read = {source: digest_of(state) for source, state in job.resources.items()}
+    keys = {}
+    for recipe in recipes:
+        member = [
+            repr(recipe),
+            job.seed,
+            data_digest(recipe.variants, recipe.features.annotations),
+            [read[source] for source in recipe.features.sources],
+        ]
+        for part in parts:
+            held_out = None if part == _EVERYTHING else job.folds == part
+            keys[recipe.name, part] = digest_of([member, held_out])
+    return keys
+
+
+def _fit_part(
+    job: _Job, part: int, recipes: Sequence[MemberRecipe]
+) -> dict[tuple[str, int], Fit]:
+    data = job.data.with_variants(recipes[0].variants)
+    unseen = None
+    if part != _EVERYTHING:
+        held_out = job.folds == part
+        unseen = data.main.text.select(held_out)
+        positions = data.main.text.tokens_of(held_out).nonzero()[0].astype(np.int32)
+        data = data.select(~held_out)
+    fitter = Fitter(data, job.resources)
+    fits = {}
+    # Sums in several threads would make the model depend on the machine.
+    with threadpool_limits(1):
+        for recipe in recipes:
+            started = time.thread_time()
+            seed = key_of(f"{job.seed} {recipe.name}") % 2**31
+            model = fitter.fit(recipe.features, recipe.learner, seed)
+            fitted = time.thread_time()
+            if unseen is None:
+                fit = Fit(None, model.to_bytes(), fitted - started, 0.0)
+            else:
+                spans = model.predict(Batch(unseen)).moved(positions)
+                fit = Fit(spans, b"", fitted - started, time.thread_time() - fitted)
+            fits[recipe.name, part] = fit
+    return fits
+
+
+def _assembled(fits: Sequence[Fit]) -> FittedMember:
+    predicted = [fit.held_out for fit in fits if fit.held_out is not None]
+    return FittedMember(
+        fits[0].model,
+        Spans.concatenate(predicted) if predicted else None,
+        sum(fit.fitting_seconds for fit in fits),
+        sum(fit.tagging_seconds for fit in fits),
+    )
