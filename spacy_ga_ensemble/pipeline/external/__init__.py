@@ -1,0 +1,1 @@
+"""Outside NER systems as members."""
