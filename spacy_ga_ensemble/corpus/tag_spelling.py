@@ -10,7 +10,9 @@ from spacy_ga_ensemble.corpus.repairs import RepairKind
 
 # The label of `B` and `I` tags that name none.
 DEFAULT_LABEL = "ENTITY"
-PLACEHOLDERS = frozenset({"", "-", "_", "*", "--", "-X-"})
+# The tag that a format gives a token whose fault it has reported itself.
+REPORTED_UNKNOWN = "\n"
+PLACEHOLDERS = frozenset({"", "-", "_", "*", "--", "-X-", REPORTED_UNKNOWN})
 OUTSIDE_SPELLINGS = frozenset({OUTSIDE, "o", "0"})
 
 NO_PREFIX = RepairKind("tag without B or I", "read as part of an entity")
@@ -77,6 +79,8 @@ class TagSpelling:
         """The tag's meaning, or None if it is no tag in this spelling."""
         if cell in OUTSIDE_SPELLINGS:
             return OUTSIDE_TAG
+        if cell == REPORTED_UNKNOWN:
+            return Tag("?")
         if cell in PLACEHOLDERS:
             outside = self._placeholders_are_outside and cell != "-"
             return OUTSIDE_TAG if outside else UNKNOWN_TAG

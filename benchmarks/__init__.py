@@ -1,0 +1,1 @@
+"""Measurements of the project, each run as `python -m benchmarks.<topic>`."""

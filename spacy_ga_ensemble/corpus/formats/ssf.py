@@ -1,0 +1,185 @@
+"""The Shakti Standard Format: rows of address, token or bracket, category, features."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.corpus.formats import file_format
+from spacy_ga_ensemble.corpus.records import Sentence
+from spacy_ga_ensemble.corpus.repairs import NESTED, RepairKind, quoted
+from spacy_ga_ensemble.corpus.source import BOM, Source
+from spacy_ga_ensemble.corpus.ssf_labels import SsfLabel, SsfLabels
+from spacy_ga_ensemble.corpus.tag_spelling import REPORTED_UNKNOWN
+
+EMPTY_TOKEN = RepairKind("row with no token", "dropped")
+EMPTY_ENTITY = RepairKind("entity with no token", "dropped")
+STRAY_MARKUP = RepairKind("tag typed in place of a token", "tag removed")
+UNCLOSED = RepairKind(
+    "bracket that is never closed", "any entity left open is marked unknown"
+)
+UNOPENED = RepairKind("bracket that was never opened", "skipped")
+UNTAGGED = RepairKind("bracket with no tag", "read as no entity", fails_strict=False)
+
+_SIGN = re.compile(r"^\s?<Sentence[ >]|^[\d.]+[ \t]+\(\([ \t]+SSF", re.M | re.I)
+_ELEMENT = re.compile(r"<(/?\w*)")
+_ADDRESS = re.compile(r"[\d.]+")
+_MARKUP = re.compile(r"<ne=\w*>", re.I)
+_ROOT = "SSF"
+
+
+@dataclass
+class _Node:
+    """A bracket, or a token with a tag of its own."""
+
+    start: int
+    line: int
+    category: str
+    entity: SsfLabel | None
+    is_chunk: bool = False
+    end: int = 0
+
+
+@dataclass
+class _Tree:
+    sentence: Sentence = field(default_factory=Sentence)
+    nodes: list[_Node] = field(default_factory=list)  # outer before inner
+    open_nodes: list[_Node] = field(default_factory=list)
+
+
+def _is_ssf(source: Source) -> bool:
+    return source.suffix == ".ssf" or _SIGN.search(source.head) is not None
+
+
+@file_format("ssf", recognises=_is_ssf, order=30)
+def read_ssf(source: Source) -> list[Sentence]:
+    trees = [tree for tree in _trees(source) if tree.nodes or tree.sentence.words]
+    # Without parts of speech, brackets are there only to hold entities.
+    pos = [tag for tree in trees for tag in tree.sentence.pos]
+    is_parsed = 2 * sum(tag.isalpha() for tag in pos) > len(pos)
+    for tree in trees:
+        tree.sentence.tags = _entity_tags(tree, source, is_parsed)
+        if is_parsed:
+            tree.sentence.chunk_tags = _chunk_tags(tree)
+        else:
+            tree.sentence.pos = []
+    return [tree.sentence for tree in trees]
+
+
+def _trees(source: Source) -> Iterator[_Tree]:
+    labels = SsfLabels(source.text)
+    tree, in_header, has_elements = _Tree(), False, False
+    for number, line in enumerate(source.lines, 1):
+        line = line.replace(BOM, "").strip()
+        if element := _ELEMENT.match(line):
+            name = element[1].lower()
+            has_elements |= name == "sentence"
+            in_header = name == "head" or (
+                in_header and name not in ("/head", "sentence")
+            )
+            if tree.sentence.words and name.lstrip("/") in ("sentence", "story"):
+                yield _finished(tree, source)
+                tree = _Tree()
+            tree.open_nodes = tree.open_nodes if tree.sentence.words else []
+            tree.sentence.starts_document |= name in ("story", "document")
+        elif not line:
+            if not has_elements and tree.sentence.words and not tree.open_nodes:
+                yield tree
+                tree = _Tree()
+        elif not in_header:
+            _add_row(tree, line, number, labels, source)
+    yield _finished(tree, source)
+
+
+def _add_row(
+    tree: _Tree, line: str, number: int, labels: SsfLabels, source: Source
+) -> None:
+    position = len(tree.sentence.words)
+    if line == "))":
+        if tree.open_nodes:
+            tree.open_nodes.pop().end = position
+        else:
+            source.repair(UNOPENED, number)
+        return
+    cells = line.split("\t", 2) if "\t" in line else line.split(None, 2)
+    address, word, rest = (cell.strip() for cell in [*cells, "", ""][:3])
+    if not _ADDRESS.fullmatch(address):
+        raise source.error(
+            f"expected an address and a token, but found {quoted(line)}.", number
+        )
+    category, bracket, features = rest.partition("<")
+    entity = labels.read(bracket + features) if features else None
+    if entity and entity.repair:
+        source.repair(entity.repair, number, quoted(bracket + features))
+    if word == "((":
+        is_chunk = all(node.category == _ROOT for node in tree.open_nodes[-1:])
+        node = _Node(position, number, category.strip(), entity)
+        node.is_chunk = is_chunk and node.category not in (_ROOT, "")
+        tree.nodes.append(node)
+        tree.open_nodes.append(node)
+        return
+    if markup := _MARKUP.match(word):
+        source.repair(STRAY_MARKUP, number, quoted(word))
+        word = word[markup.end() :]
+    elif not word:
+        source.repair(EMPTY_TOKEN, number)
+    if word:
+        tree.sentence.words.append(word)
+        tree.sentence.lines.append(number)
+        tree.sentence.pos.append(category.strip())
+    if word and entity:
+        tree.nodes.append(_Node(position, number, "", entity, end=position + 1))
+
+
+def _finished(tree: _Tree, source: Source) -> _Tree:
+    for node in tree.open_nodes:
+        node.end = len(tree.sentence.words)
+        node.entity = node.entity and SsfLabel(None)
+        source.repair(UNCLOSED, node.line)
+    if tree.open_nodes:
+        _doubt_last_entities(tree)
+    return tree
+
+
+def _doubt_last_entities(tree: _Tree) -> None:
+    """An entity that runs to the end may have taken the root's closing bracket."""
+    for node in tree.nodes:
+        if node.entity and node.end == len(tree.sentence.words) > node.start + 1:
+            node.entity = SsfLabel(None)
+
+
+def _entity_tags(tree: _Tree, source: Source, is_parsed: bool) -> list[str]:
+    tags = [OUTSIDE] * len(tree.sentence.words)
+    covered_to = 0
+    for node, following in zip_longest(tree.nodes, tree.nodes[1:]):
+        if node.entity is None:
+            holds_another = following is not None and following.start < node.end
+            if node.is_chunk and not is_parsed and not holds_another:
+                source.repair(UNTAGGED, node.line)
+            continue
+        label = node.entity.label
+        if node.end <= node.start:
+            source.repair(EMPTY_ENTITY, node.line)
+        elif node.start < covered_to:
+            word = quoted(tree.sentence.words[node.start])
+            source.repair(NESTED, node.line, f"{label} at {word}")
+        else:
+            tags[node.start : node.end] = _tags_for(label, node.end - node.start)
+            covered_to = node.end
+    return tags
+
+
+def _chunk_tags(tree: _Tree) -> list[str]:
+    tags = [OUTSIDE] * len(tree.sentence.words)
+    for node in tree.nodes:
+        if node.is_chunk and node.end > node.start:
+            length = node.end - node.start
+            tags[node.start : node.end] = _tags_for(node.category, length)
+    return tags
+
+
+def _tags_for(label: str | None, length: int) -> list[str]:
+    if label is None:
+        return [REPORTED_UNKNOWN] * length
+    return [f"B-{label}"] + [f"I-{label}"] * (length - 1)
