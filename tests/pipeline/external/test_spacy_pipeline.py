@@ -1,0 +1,104 @@
+import pickle
+import shutil
+
+import pytest
+import spacy
+from spacy.language import Language
+
+from spacy_ga_ensemble.core.errors import EnsembleError, EnsembleWarning
+
+TEXT = "Ada Byron left Oslo on Monday."
+PATTERNS = {"Ada Byron": "PERSON", "Oslo": "GPE", "Monday": "DATE"}
+LABEL_MAP = {"PERSON": "PER", "GPE": "LOC", "DATE": "O"}
+EXPECTED = [("Ada Byron", "PER"), ("Oslo", "LOC")]
+
+
+def save_rules(folder, version="1.0.0"):
+    nlp = spacy.blank("en")
+    nlp.meta["version"] = version
+    patterns = [{"pattern": text, "label": label} for text, label in PATTERNS.items()]
+    nlp.add_pipe("entity_ruler").add_patterns(patterns)
+    nlp.to_disk(folder)
+    return folder
+
+
+@pytest.fixture
+def rules(tmp_path):
+    return save_rules(tmp_path / "rules")
+
+
+def host_of(source, **settings):
+    nlp = spacy.blank("en")
+    config = {"pipeline": str(source), "label_map": LABEL_MAP} | settings
+    nlp.add_pipe("external_ner", name="other", config=config)
+    return nlp
+
+
+def found(doc):
+    return [(span.text, span.label_) for span in doc.spans["other"]]
+
+
+def test_it_knows_the_mapped_labels(rules):
+    nlp = host_of(rules)
+    assert nlp.get_pipe("other").labels == ("LOC", "PER")
+    assert found(nlp(TEXT)) == EXPECTED
+    assert found(pickle.loads(pickle.dumps(nlp))(TEXT)) == EXPECTED
+
+
+def test_the_hosts_entities_neither_block_it_nor_change(rules):
+    nlp = host_of(rules)
+    ruler = nlp.add_pipe("entity_ruler", first=True)
+    ruler.add_patterns([{"pattern": "Byron left", "label": "X"}])
+    doc = nlp(TEXT)
+    assert found(doc) == EXPECTED
+    assert [entity.text for entity in doc.ents] == ["Byron left"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"label_map": {"gpe": "LOC"}}, "names gpe"), ({"labels": ["GPE"]}, "names GPE")],
+)
+def test_a_label_that_the_model_lacks_gets_a_warning(rules, settings, message):
+    with pytest.warns(EnsembleWarning, match=message):
+        host_of(rules, **settings)
+
+
+@pytest.mark.parametrize("sentence", ["Ada Byron wrote a line. ", "Oslo and so on "])
+def test_a_long_text_goes_in_parts(tmp_path, sentence):
+    lengths = []
+
+    @Language.component(f"measure_{len(sentence)}")
+    def measure(doc):
+        lengths.append(len(doc.text))
+        return doc
+
+    other = spacy.load(save_rules(tmp_path))
+    other.add_pipe(f"measure_{len(sentence)}")
+    other.to_disk(tmp_path)
+    doc = host_of(tmp_path)(sentence * 7000)
+    assert len(doc.spans["other"]) == 7000
+    assert len(lengths) == 2
+    assert max(lengths) <= 100_000
+
+
+def test_a_relative_path_reloads_from_another_folder(rules, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    host_of("rules").to_disk("host")
+    monkeypatch.chdir("host")
+    assert found(spacy.load(tmp_path / "host")(TEXT)) == EXPECTED
+
+
+def test_a_missing_model_is_named_and_can_be_replaced(rules, tmp_path):
+    host_of(rules).to_disk(tmp_path / "host")
+    moved = shutil.move(rules, tmp_path / "moved")
+    with pytest.raises(EnsembleError, match=r"'other' needs .*rules' \(version 1.0.0"):
+        spacy.load(tmp_path / "host")
+    override = {"components.other.pipeline": str(moved)}
+    assert found(spacy.load(tmp_path / "host", config=override)(TEXT)) == EXPECTED
+
+
+def test_another_version_of_the_model_gets_a_warning(rules, tmp_path):
+    host_of(rules).to_disk(tmp_path / "host")
+    save_rules(rules, "2.0.0")
+    with pytest.warns(EnsembleWarning, match=r"1\.0\.0.*2\.0\.0"):
+        spacy.load(tmp_path / "host")
