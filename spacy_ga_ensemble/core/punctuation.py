@@ -1,19 +1,28 @@
-"""The marks that end a sentence, in any script."""
+"""The danda, which ends a sentence in the scripts of India."""
 
 import re
 from typing import Any
 
 # These end a token even with no space after them, which a full stop need not.
-DANDAS = "\u0964\u0965"
+# Bengali writers often type the last, a currency sign of the same shape.
+DANDAS = "\u0964\u0965\u09f7"
 
 
 def split_at_dandas(tokenizer: Any) -> None:
     """Make a rule-based spaCy tokenizer end a token on both sides of a danda."""
-    rules = getattr(getattr(tokenizer, "infix_finditer", None), "__self__", None)
     danda = f"[{DANDAS}]"
-    if not isinstance(rules, re.Pattern) or rules.pattern.startswith(danda):
-        return
-    tokenizer.infix_finditer = re.compile(f"{danda}|{rules.pattern}").finditer
+    if infixes := _pattern_without(danda, tokenizer, "infix_finditer"):
+        tokenizer.infix_finditer = re.compile(f"{danda}|{infixes}").finditer
     # An infix rule cannot split a token's first character from the rest.
-    prefixes = tokenizer.prefix_search.__self__.pattern
-    tokenizer.prefix_search = re.compile(f"^{danda}|{prefixes}").search
+    if prefixes := _pattern_without(danda, tokenizer, "prefix_search"):
+        tokenizer.prefix_search = re.compile(f"^{danda}|{prefixes}").search
+    # Anything with a full stop inside may pass for a URL, and then stays whole.
+    if urls := _pattern_without(danda, tokenizer, "url_match"):
+        tokenizer.url_match = re.compile(f"(?!.*{danda}){urls}").match
+
+
+def _pattern_without(danda: str, tokenizer: Any, rule: str) -> str | None:
+    compiled = getattr(getattr(tokenizer, rule, None), "__self__", None)
+    if isinstance(compiled, re.Pattern) and danda not in compiled.pattern:
+        return compiled.pattern.removeprefix("(?u)")
+    return None

@@ -64,19 +64,6 @@ class Layout:
         """Make this the layout that `of` gives for the Docs as they are now."""
         _latest.layout, _latest.contents = self, _contents(docs)
 
-    def to_docs(self, spans: Spans, docs: Sequence[Doc]) -> list[list[Span]]:
-        """Each Doc's share of the spans."""
-        strings = docs[0].vocab.strings
-        if any(doc.vocab.strings is not strings for doc in docs):
-            labels: Sequence[str | int] = spans.labels
-        else:
-            labels = [strings.add(label) for label in spans.labels]
-        rows = spans.moved(self.positions).rows.tolist()
-        return [
-            [Span(doc, start, end, labels[label]) for start, end, label in rows[a:b]]
-            for doc, (a, b) in zip(docs, pairwise(self.cuts(spans)), strict=True)
-        ]
-
     def cuts(self, spans: Spans) -> list[int]:
         """Doc `i` holds `spans[cuts[i]:cuts[i + 1]]`."""
         return spans.starts.searchsorted(self.text.document_bounds).tolist()

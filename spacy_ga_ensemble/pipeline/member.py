@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from spacy.language import Language
 from spacy.scorer import get_ner_prf
-from spacy.tokens import Doc, Span, SpanGroup
+from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.vocab import Vocab
 
@@ -19,9 +19,12 @@ from spacy_ga_ensemble.learners.learner import Learner
 from spacy_ga_ensemble.pipeline.annotations import annotated_text
 from spacy_ga_ensemble.pipeline.batching import BatchPipe
 from spacy_ga_ensemble.pipeline.docs import Layout
+from spacy_ga_ensemble.pipeline.entities import with_earlier
+from spacy_ga_ensemble.pipeline.vote_groups import write_groups
 from spacy_ga_ensemble.taggers.model import MemberModel
 
 _MODEL_FILE = "model.zip"
+_UNTRAINED = b"untrained"  # an empty file would look like a truncated one
 AUGMENTATIONS = ("tokenizer", "lowercase")
 
 
@@ -55,6 +58,15 @@ class Member(BatchPipe):
     def labels(self) -> tuple[str, ...]:
         return self.model.tagger.labels if self.model else ()
 
+    @property
+    def trained_model(self) -> MemberModel:
+        if self.model is None:
+            raise EnsembleError(
+                f"The member {self.name!r} is not trained. Call `nlp.initialize` with "
+                "labelled examples, or run `python -m spacy ga-ensemble train`."
+            )
+        return self.model
+
     def set_model(self, model: MemberModel | None) -> None:
         self.model = model
         # Now, since a string first added inside `memory_zone` would be evicted.
@@ -70,25 +82,13 @@ class Member(BatchPipe):
         initialize_member(nlp, self, get_examples())
 
     def annotate(self, docs: Sequence[Doc]) -> None:
-        if self.model is None:
-            raise EnsembleError(
-                f"The member {self.name!r} is not trained. Call `nlp.initialize` with "
-                "labelled examples, or run `python -m spacy ga-ensemble train`."
-            )
+        model = self.trained_model
         layout = Layout.of(docs)
-        spans = self.model.predict(self._batch(self.model, docs, layout))
-        cuts = layout.cuts(spans)
-        scores = None if spans.scores is None else spans.scores.tolist()
-        for i, found in enumerate(layout.to_docs(spans, docs)):
-            attrs: dict[str, Any] = {"labels": list(spans.labels)}
-            if scores is not None:
-                attrs["scores"] = scores[cuts[i] : cuts[i + 1]]
-            doc = docs[i]
-            doc.spans[self.name] = SpanGroup(
-                doc, name=self.name, attrs=attrs, spans=found
-            )
-            if self.set_ents:
-                _add_entities(doc, found)
+        spans = model.predict(self._batch(model, docs, layout))
+        shares = write_groups(docs, self.name, spans, layout)
+        if self.set_ents:
+            for doc, found in zip(docs, shares, strict=True):
+                doc.set_ents(with_earlier(doc, found))
 
     def _batch(self, model: MemberModel, docs: Sequence[Doc], layout: Layout) -> Batch:
         if not model.features.annotations:
@@ -108,8 +108,7 @@ class Member(BatchPipe):
         return self
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        # An empty file would look like a truncated one.
-        write_whole(Path(path, _MODEL_FILE), self.to_bytes() or b"untrained")
+        write_whole(Path(path, _MODEL_FILE), self.to_bytes() or _UNTRAINED)
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
         file = Path(path, _MODEL_FILE)
@@ -117,14 +116,6 @@ class Member(BatchPipe):
             raise InputError("this member's model file is missing.", file)
         data = file.read_bytes()
         self.set_model(
-            None if data == b"untrained" else MemberModel.from_bytes(data, file)
+            None if data == _UNTRAINED else MemberModel.from_bytes(data, file)
         )
         return self
-
-
-def _add_entities(doc: Doc, found: Sequence[Span]) -> None:
-    """Entities that earlier components set stay."""
-    earlier = doc.ents
-    taken = {i for span in earlier for i in range(span.start, span.end)}
-    free = [span for span in found if taken.isdisjoint(range(span.start, span.end))]
-    doc.set_ents([*earlier, *free])

@@ -8,9 +8,10 @@ from spacy.pipeline import Sentencizer
 
 from spacy_ga_ensemble.core.arrays import Ints, Mask
 from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.punctuation import DANDAS
 
 _WORD, _END_MARK, _CLOSER, _QUOTE, _SPACE, _LINE_BREAK, _BLANK_LINE = range(7)
-_END_MARKS = "".join(Sentencizer.default_punct_chars)
+_END_MARKS = "".join(Sentencizer.default_punct_chars) + DANDAS
 
 
 def guess_starts(

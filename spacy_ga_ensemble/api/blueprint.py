@@ -1,0 +1,78 @@
+"""From a preset or config file, and the options that adjust it, to a pipeline."""
+
+import configparser
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from spacy.language import Language
+from spacy.util import get_sourced_components, load_config, load_model_from_config
+from thinc.api import Config
+
+from spacy_ga_ensemble.api.inputs import PathArgument
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.corpus.language import blank_pipeline
+from spacy_ga_ensemble.features.recipe import TemplateSpec
+from spacy_ga_ensemble.pipeline.grid import expand_grid
+from spacy_ga_ensemble.pipeline.presets import preset_path
+
+DEFAULT_PRESET = "efficiency"
+
+
+def config_path(preset: str | None, config: PathArgument | None) -> Path:
+    if preset is not None and config is not None:
+        raise EnsembleError("Give a preset or a config file, not both.")
+    return preset_path(preset or DEFAULT_PRESET) if config is None else Path(config)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Name the config file in whatever goes wrong with its contents."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, LookupError, OSError, configparser.Error) as error:
+        line = getattr(error, "lineno", None)
+        raise InputError(str(error).strip(), path, line) from error
+
+
+def build_pipeline(
+    path: Path,
+    *,
+    lang: str | None = None,
+    seed: int | None = None,
+    features: Sequence[TemplateSpec] = (),
+    augment: Sequence[str] = (),
+) -> tuple[Language, list[str]]:
+    """The untrained pipeline, and the names of its sourced components.
+
+    `features` and `augment` are added to those of every member.
+    """
+    with blaming(path):
+        config = expand_grid(load_config(path, interpolate=False))
+        language = blank_pipeline(lang or config["nlp"].get("lang"))
+        config["nlp"]["lang"] = language.lang
+        # Some languages have a tokenizer of their own, which a preset cannot name.
+        config["nlp"].setdefault("tokenizer", language.config["nlp"]["tokenizer"])
+        if seed is not None:
+            config.setdefault("system", {})["seed"] = seed
+        for settings in config["components"].values():
+            _extend(config, settings, "features", features)
+            _extend(config, settings, "augment", augment)
+        sourced = list(get_sourced_components(config))
+        return load_model_from_config(config, auto_fill=True), sourced
+
+
+def _extend(
+    config: Config, settings: dict[str, Any], name: str, extra: Sequence[Any]
+) -> None:
+    if not extra or "factory" not in settings:
+        return
+    defaults = Language.get_factory_meta(settings["factory"]).default_config or {}
+    if "features" in defaults and "augment" in defaults:
+        # The setting may be a variable, such as ${vars.features}.
+        resolved = Config({**config, "member": settings}, is_interpolated=False)
+        own = resolved.interpolate()["member"].get(name, defaults[name])
+        settings[name] = [*own, *extra]

@@ -1,0 +1,83 @@
+"""Saving a trained pipeline whole or not at all."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from spacy.language import Language
+
+from spacy_ga_ensemble.core.errors import InputError
+
+# In meta.json: marks a folder as ours to replace, and lists what we put in it.
+_MARK = "ga_ensemble_files"
+_SPACY_FILES = ("config.cfg", "meta.json", "tokenizer", "vocab")
+
+
+def check_output(folder: Path, work: Path) -> None:
+    """Refuse now what saving would refuse after all the training."""
+    _earlier_files(folder)
+    if work.resolve().is_relative_to(folder.resolve()):
+        raise InputError(
+            "the work folder holds training text, so it cannot be inside the pipeline.",
+            work,
+        )
+
+
+def _earlier_files(folder: Path) -> set[str]:
+    """What an earlier run wrote in the folder. Refuses anyone else's folder."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return set()
+    try:
+        return set(json.loads((folder / "meta.json").read_bytes())[_MARK])
+    except (OSError, ValueError, LookupError, TypeError):
+        raise InputError(
+            "this exists and is not a pipeline that `train` wrote, so it is left as it "
+            "is. Choose another --output, or remove it.",
+            folder,
+        ) from None
+
+
+@contextmanager
+def saving(nlp: Language, folder: Path, strings: Collection[str]) -> Iterator[None]:
+    """Write the pipeline aside, and put it in place if the block succeeds.
+
+    Only `strings` are saved in the vocab, which by now holds training words too.
+    """
+    folder = folder.resolve()
+    earlier = _earlier_files(folder)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(
+        ".partial", f".{folder.name}.", folder.parent
+    ) as aside:
+        new = Path(aside, "new")
+        nlp.meta[_MARK] = sorted({*_SPACY_FILES, *nlp.component_names})
+        nlp.to_disk(new)
+        (new / "vocab" / "strings.json").write_text(json.dumps(sorted(strings)))
+        if folder.exists():
+            ours = earlier | {entry.name for entry in new.iterdir()}
+            for entry in folder.iterdir():
+                if entry.name not in ours:
+                    _copy(entry, new / entry.name)
+        yield
+        _swap(new, folder, Path(aside, "earlier"))
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Whatever the user added to the folder stays in it."""
+    if source.is_dir() and not source.is_symlink():
+        shutil.copytree(source, target, symlinks=True)
+    else:
+        shutil.copy2(source, target, follow_symlinks=False)
+
+
+def _swap(new: Path, folder: Path, earlier: Path) -> None:
+    try:
+        if folder.exists():
+            folder.rename(earlier)
+        new.rename(folder)
+    finally:
+        if earlier.exists() and not folder.exists():
+            earlier.rename(folder)

@@ -1,0 +1,138 @@
+"""From a labelled corpus to a saved pipeline."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import Example
+
+from spacy_ga_ensemble.api.blueprint import blaming, build_pipeline, config_path
+from spacy_ga_ensemble.api.inputs import CorpusArgument, PathArgument, docs_of
+from spacy_ga_ensemble.api.output import check_output, saving
+from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
+from spacy_ga_ensemble.corpus.checks import check_corpora
+from spacy_ga_ensemble.evolution.search import SearchResult
+from spacy_ga_ensemble.features.recipe import TemplateSpec
+from spacy_ga_ensemble.pipeline.fitting import (
+    Fitting,
+    StageProgress,
+    enabled_members,
+    recipe_of,
+    seed_of,
+)
+from spacy_ga_ensemble.pipeline.member import Member
+from spacy_ga_ensemble.pipeline.running import without_entities
+from spacy_ga_ensemble.pipeline.vote import WeightedVote
+from spacy_ga_ensemble.training.cache import FitCache
+from spacy_ga_ensemble.training.cross_validation import read_resources
+from spacy_ga_ensemble.training.parallel import workers
+from spacy_ga_ensemble.voting.table import TABLE_FILE, work_folder
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    nlp: Language
+    output: Path
+    search: SearchResult | None  # None where the vote has nothing to learn
+
+
+def train(
+    corpus: CorpusArgument,
+    output: PathArgument,
+    *,
+    lang: str | None = None,
+    dev: CorpusArgument | None = None,
+    preset: str | None = None,
+    config: PathArgument | None = None,
+    vectors: PathArgument | None = None,
+    unlabelled: PathArgument | None = None,
+    gazetteers: Sequence[PathArgument] = (),
+    lowercase: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    seed: int | None = None,
+    work_dir: PathArgument | None = None,
+    options: CorpusOptions | None = None,
+    progress: StageProgress | None = None,
+    on_read: Callable[[Corpus], None] | None = None,
+) -> TrainingResult:
+    """Fit the members, evolve the vote, and save a pipeline that `spacy.load` opens.
+
+    corpus, dev: paths, or Docs such as `read_corpus` gives.
+    The other arguments are the options of the `train` command.
+    """
+    options = options or CorpusOptions()
+    output = Path(output)
+    work = work_folder(output, None if work_dir is None else Path(work_dir))
+    check_output(output, work)
+    path = config_path(preset, config)
+    nlp, sourced = build_pipeline(
+        path,
+        lang=lang or options.lang,
+        seed=seed,
+        features=_knowledge(vectors, unlabelled, gazetteers, options.encoding),
+        augment=["lowercase"] * lowercase,
+    )
+    corpora = {"train": corpus} if dev is None else {"train": corpus, "dev": dev}
+    strings = set(nlp.vocab.strings)
+    with nlp.select_pipes(disable=[n for n in sourced if n in nlp.pipe_names]):
+        members, vote = enabled_members(nlp), _vote_of(nlp, path)
+        docs = {name: docs_of(c, options, nlp, on_read) for name, c in corpora.items()}
+        for message in check_corpora(docs):
+            warn(message)
+        resources = read_resources([recipe_of(member) for member in members])
+        with blaming(path):
+            _initialize_others(nlp, docs["train"])
+        fitting = Fitting(nlp, seed_of(nlp), resources, FitCache(work / "cache"))
+        if progress is not None:
+            fitting = replace(fitting, progress=progress)
+        with workers(jobs, scheduler):
+            fitted = fitting.fit(members, vote, docs["train"], docs.get("dev", ()))
+    strings.update(label for labels in nlp.pipe_labels.values() for label in labels)
+    with saving(nlp, output, strings):
+        if fitted is not None:
+            fitted[0].save(work / TABLE_FILE)
+    return TrainingResult(nlp, output, fitted and fitted[1])
+
+
+def _knowledge(
+    vectors: PathArgument | None,
+    unlabelled: PathArgument | None,
+    gazetteers: Sequence[PathArgument],
+    encoding: str,
+) -> list[TemplateSpec]:
+    specs: list[TemplateSpec] = []
+    if vectors is not None:
+        specs.append({"name": "vector_clusters", "pipeline": str(vectors)})
+    return specs
+
+
+def _vote_of(nlp: Language, path: Path) -> WeightedVote | None:
+    votes = [each for _, each in nlp.pipeline if isinstance(each, WeightedVote)]
+    with blaming(path):
+        if len(votes) > 1:
+            raise EnsembleError("`train` fits one weighted_vote_ner, not several.")
+        if not votes and not any(member.set_ents for member in enabled_members(nlp)):
+            raise EnsembleError(
+                "no component would set doc.ents. Add a weighted_vote_ner, or give a "
+                "member `set_ents = true`."
+            )
+    return votes[0] if votes else None
+
+
+def _initialize_others(nlp: Language, docs: Sequence[Doc]) -> None:
+    """Rulers and the like set themselves up as they do under `spacy train`."""
+    ours = [n for n, each in nlp.pipeline if isinstance(each, Member | WeightedVote)]
+    with nlp.select_pipes(disable=ours):
+        for name, component in nlp.pipeline:
+            if getattr(component, "is_trainable", False):
+                raise EnsembleError(
+                    f"{name} learns by gradient steps, which `train` does not take. "
+                    "Source it from a trained pipeline, or use `spacy train`."
+                )
+        nlp.initialize(
+            lambda: (Example(without_entities(d, nlp.vocab), d) for d in docs)
+        )

@@ -1,0 +1,43 @@
+"""What a pipeline and its members find in labelled Docs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
+from spacy_ga_ensemble.core.text import LabelledText
+from spacy_ga_ensemble.pipeline.gold import Gold
+from spacy_ga_ensemble.pipeline.member import Member
+from spacy_ga_ensemble.pipeline.running import without_entities
+from spacy_ga_ensemble.pipeline.vote import WeightedVote
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    gold: LabelledText
+    entities: Spans
+    members: dict[str, Spans]  # after their label maps
+
+
+def predict(nlp: Language, docs: Sequence[Doc]) -> Predictions:
+    """Tag the Docs' own tokens, in their own sentences."""
+    label_maps: dict[str, Mapping[str, str]] = {}
+    for name, component in nlp.pipeline:
+        if isinstance(component, Member):
+            label_maps[name] = {}
+        elif isinstance(component, WeightedVote):
+            label_maps |= {
+                m: component.label_maps.get(m, {}) for m in component.members
+            }
+    gold = Gold(nlp, docs, [])
+    tagged = list(nlp.pipe(without_entities(d, nlp.vocab, label_maps) for d in docs))
+    members = {}
+    for name, renamed in label_maps.items():
+        if name in tagged[0].spans:  # a pruned member no longer runs
+            spans = gold.layout.from_docs(doc.spans[name] for doc in tagged)
+            labels = {renamed.get(label, label) for label in spans.labels} - {OUTSIDE}
+            members[name] = spans.with_labels(sorted(labels), renamed)
+    entities = gold.layout.from_docs(doc.ents for doc in tagged)
+    return Predictions(gold.labelled, entities, members)
