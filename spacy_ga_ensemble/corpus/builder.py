@@ -1,6 +1,7 @@
 """Turning the records of each file into the Docs of one corpus."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -9,9 +10,19 @@ from spacy.tokens import Doc, DocBin
 from spacy_ga_ensemble.core.errors import warn
 from spacy_ga_ensemble.core.limits import MAX_LABELS
 from spacy_ga_ensemble.core.spans import OUTSIDE
-from spacy_ga_ensemble.corpus.corpus import IOB_UNKNOWN, Corpus, Origin
-from spacy_ga_ensemble.corpus.docs import annotate, doc_from_sentences, documents_of
-from spacy_ga_ensemble.corpus.records import Record, Sentence
+from spacy_ga_ensemble.corpus.alignment import align, doc_from_offsets
+from spacy_ga_ensemble.corpus.corpus import IOB_UNKNOWN, Corpus
+from spacy_ga_ensemble.corpus.docs import (
+    annotate,
+    doc_from_sentences,
+    documents_of,
+    without_empty,
+)
+from spacy_ga_ensemble.corpus.json_values import whole_characters
+from spacy_ga_ensemble.corpus.label_map import numbered_tags
+from spacy_ga_ensemble.corpus.limits import MAX_TEXT_LENGTH
+from spacy_ga_ensemble.corpus.records import Passage, Record, Sentence
+from spacy_ga_ensemble.corpus.repairs import RepairKind
 from spacy_ga_ensemble.corpus.source import Source
 from spacy_ga_ensemble.corpus.tag_sequences import (
     Annotation,
@@ -19,27 +30,20 @@ from spacy_ga_ensemble.corpus.tag_sequences import (
     chunks_of,
 )
 from spacy_ga_ensemble.corpus.tag_spelling import is_number
+from spacy_ga_ensemble.corpus.token_list import Origin
 
-Tokenizer = Callable[[str], Doc]
+NUMBERED = RepairKind("label that is a number", "kept, but --label-map can name it")
 
 
 class CorpusBuilder:
     def __init__(
-        self,
-        corpus: Corpus,
-        tokenizer: Tokenizer,
-        label_map: Mapping[str, str],
-        sentences_per_doc: int,
-        *,
-        lenient: bool = False,
+        self, corpus: Corpus, label_map: Mapping[str, str], sentences_per_doc: int
     ) -> None:
         self._corpus = corpus
-        self._tokenizer = tokenizer
-        self._vocab = tokenizer("").vocab
+        self._vocab = corpus.tokenizer("").vocab
         self._label_map = label_map
-        self._numbered_tags = {k: v for k, v in label_map.items() if is_number(k)}
+        self._numbered_tags = numbered_tags(label_map)
         self._sentences_per_doc = sentences_per_doc
-        self._lenient = lenient
         self._labels_seen: set[str] = set()
 
     def add(self, records: Iterable[Record], source: Source) -> None:
@@ -51,7 +55,9 @@ class CorpusBuilder:
                 continue
             self._add_sentences(sentences, source)
             sentences = []
-            if isinstance(record, DocBin):
+            if isinstance(record, Passage):
+                self._add_passage(record, source)
+            else:
                 self._add_docbin(record, source)
         self._add_sentences(sentences, source)
 
@@ -64,12 +70,12 @@ class CorpusBuilder:
             )
 
     def _add_sentences(self, sentences: Sequence[Sentence], source: Source) -> None:
-        sentences = [sentence for sentence in sentences if sentence.words]
+        sentences = without_empty(sentences)
         if not sentences:
             return
-        annotations = annotations_of(
-            sentences, source, self._numbered_tags, lenient=self._lenient
-        )
+        if not source.needs_tags:
+            sentences = [replace(sentence, tags=[]) for sentence in sentences]
+        annotations = annotations_of(sentences, source, self._numbered_tags)
         for annotation in annotations:
             self._relabel(annotation, source)
         chunks = chunks_of(sentences)
@@ -78,7 +84,38 @@ class CorpusBuilder:
                 self._vocab, sentences[part], annotations[part], chunks[part]
             )
             lines = list(chain.from_iterable(s.lines for s in sentences[part]))
-            self._append(doc, source, lines)
+            self._append(doc, source, lines, sentences[part.start].starts_document)
+
+    def _add_passage(self, passage: Passage, source: Source) -> None:
+        if len(passage.text) > MAX_TEXT_LENGTH:
+            raise source.error(
+                f"this text is past the limit of {MAX_TEXT_LENGTH:,} characters.",
+                passage.line,
+            )
+        if not source.needs_tags:
+            passage = replace(passage, mentions=[], is_complete=False)
+        # Labels change first, so that a dropped span hides none nested in it.
+        mentions = []
+        for mention in passage.mentions:
+            label = mention.label and self._new_label(mention.label, source)
+            if label and is_number(label):
+                source.repair(NUMBERED, mention.line or passage.line, label)
+            if label != OUTSIDE:
+                mentions.append(mention._replace(label=label))
+        text = whole_characters(passage.text, source, passage.line)
+        doc = doc_from_offsets(self._vocab, text, passage.tokens or ())
+        doc = self._corpus.tokenizer(text) if doc is None else doc
+        if doc.text != text:
+            raise source.error(
+                "the language's tokenizer alters this text, so its offsets cannot "
+                "be followed. Use --lang xx.",
+                passage.line,
+            )
+        annotate(
+            doc, align(replace(passage, text=text, mentions=mentions), doc, source)
+        )
+        if len(doc):
+            self._append(doc, source, [passage.line or 0] * len(doc))
 
     def _add_docbin(self, stored: DocBin, source: Source) -> None:
         try:
@@ -95,20 +132,27 @@ class CorpusBuilder:
             self._append(doc, source, [0] * len(doc))
 
     def _relabel(self, annotation: Annotation, source: Source) -> None:
-        kept = []
-        for start, end, label in annotation.entities:
-            self._labels_seen.add(label)
-            new = self._label_map.get(label, label)
-            if new != label:
-                self._corpus.relabelled[label, new] += 1
-            if new != OUTSIDE:
-                kept.append((start, end, new))
-        annotation.entities = kept
+        annotation.entities = [
+            (start, end, new)
+            for start, end, label in annotation.entities
+            if (new := self._new_label(label, source)) != OUTSIDE
+        ]
+
+    def _new_label(self, label: str, source: Source) -> str:
+        self._labels_seen.add(label)
         if len(self._labels_seen) > MAX_LABELS:
             raise source.error(
                 f"there are more than the limit of {MAX_LABELS:,} labels."
             )
+        new = self._label_map.get(label, label)
+        if new != label:
+            self._corpus.relabelled[label, new] += 1
+        return new
 
-    def _append(self, doc: Doc, source: Source, lines: Sequence[int]) -> None:
+    def _append(
+        self, doc: Doc, source: Source, lines: Sequence[int], is_marked: bool = False
+    ) -> None:
         self._corpus.append(doc)
-        self._corpus.origins.append(Origin(source.path, np.array(lines, np.int32)))
+        self._corpus.origins.append(
+            Origin(source.path, source.encoding, np.array(lines, np.int32), is_marked)
+        )

@@ -1,16 +1,19 @@
 """The result of reading: Docs, with their counts and repairs."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from spacy.attrs import ENT_IOB, ENT_TYPE, IS_SPACE, SENT_START
 from spacy.tokens import Doc
 
-from spacy_ga_ensemble.core.arrays import Ints
 from spacy_ga_ensemble.corpus.repairs import Repairs
+from spacy_ga_ensemble.corpus.token_list import Origin, TokenList
+
+Tokenizer = Callable[[str], Doc]
 
 # spaCy's values of ENT_IOB.
 IOB_UNKNOWN, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)
@@ -19,27 +22,20 @@ IOB_UNKNOWN, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)
 @dataclass(frozen=True)
 class Counts:
     documents: int
-    sentences: int  # those that the corpus marks
+    sentences: int  # 0 if the corpus marks none
     tokens: int
     unknown_tokens: int
     entities: dict[str, int]  # by label
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where a Doc was read."""
-
-    path: Path
-    lines: Ints  # the line of each token, and 0 where the format has no lines
-
-
 class Corpus(list[Doc]):
     """A list of Docs that knows what reading changed."""
 
-    def __init__(self, path: Path, repairs: Repairs) -> None:
+    def __init__(self, path: Path, repairs: Repairs, tokenizer: Tokenizer) -> None:
         super().__init__()
         self.path = path
         self.repairs = repairs
+        self.tokenizer = tokenizer
         # The entities that the label map changed, by old and new label.
         self.relabelled: Counter[tuple[str, str]] = Counter()
         self.origins: list[Origin] = []
@@ -48,9 +44,14 @@ class Corpus(list[Doc]):
     def counts(self) -> Counts:
         return count(self)
 
+    @cached_property
+    def token_list(self) -> TokenList:
+        return TokenList(self, self.origins)
+
 
 def count(docs: Iterable[Doc]) -> Counts:
     documents = sentences = tokens = unknown = 0
+    is_split = False
     entities: Counter[str] = Counter()
     for doc in docs:
         iob, labels, starts, is_space = doc.to_array(
@@ -59,8 +60,9 @@ def count(docs: Iterable[Doc]) -> Counts:
         documents += 1
         tokens += len(doc)
         unknown += int(np.sum((iob == IOB_UNKNOWN) & (is_space == 0)))
-        if doc.has_annotation("SENT_START"):
-            sentences += int(np.sum(starts == 1))
+        sentences += int(np.sum(starts == 1))
+        is_split |= bool(starts[1:].any())
         found = labels[(iob == IOB_BEGIN) & (labels != 0)].tolist()
         entities.update(doc.vocab.strings[label] for label in found)
+    sentences *= is_split
     return Counts(documents, sentences, tokens, unknown, dict(sorted(entities.items())))

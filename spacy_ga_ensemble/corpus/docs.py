@@ -22,6 +22,17 @@ CHUNKS = "chunks"
 _MOST_SENTENCES_UNDER_A_LONE_MARK = 200
 
 
+def without_empty(sentences: Sequence[Sentence]) -> list[Sentence]:
+    """An empty sentence goes, and hands any document mark on to the next."""
+    kept, is_marked = [], False
+    for sentence in sentences:
+        is_marked |= sentence.starts_document
+        if sentence.words:
+            sentence.starts_document, is_marked = is_marked, False
+            kept.append(sentence)
+    return kept
+
+
 def documents_of(sentences: Sequence[Sentence], per_doc: int) -> Iterator[slice]:
     """The sentences of each Doc: by the file's marks, or else `per_doc` at a time."""
     marks = [i for i, sentence in enumerate(sentences) if sentence.starts_document]

@@ -7,6 +7,7 @@ from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.corpus.repairs import RepairKind, Repairs
 
 NOT_DATA = RepairKind("file that holds no data", "skipped", fails_strict=False)
+NO_SPANS_FILE = RepairKind("brat text with no .ann file", "skipped")
 
 _SYSTEM_NAME = re.compile(r"\..*|~\$.*|.*~|__MACOSX|thumbs\.db|desktop\.ini", re.I)
 _COMPANION_NAME = re.compile(
@@ -14,8 +15,11 @@ _COMPANION_NAME = re.compile(
 )
 
 
-def files_under(path: Path, repairs: Repairs) -> list[Path]:
-    """The file itself, or a folder's data files at any depth, in order of name."""
+def files_under(path: Path, repairs: Repairs, *, with_spans: bool = True) -> list[Path]:
+    """The file itself, or a folder's data files at any depth, in order of name.
+
+    Of a brat pair, this gives the .ann file if `with_spans`, and else the text.
+    """
     if not path.exists():
         raise InputError("there is no such file or folder.", path)
     if not path.is_dir():
@@ -29,4 +33,12 @@ def files_under(path: Path, repairs: Repairs) -> list[Path]:
             repairs.add(NOT_DATA, file, None)
         else:
             files.append(file)
-    return files
+    spans = {file for file in files if file.suffix == ".ann"}
+    if not with_spans:
+        return [file for file in files if file not in spans]
+    brat_folders = {file.parent for file in spans}
+    texts = {f for f in files if f.suffix == ".txt" and f.parent in brat_folders}
+    for text in sorted(texts):
+        if text.with_suffix(".ann") not in spans:
+            repairs.add(NO_SPANS_FILE, text, None)
+    return [file for file in files if file not in texts]

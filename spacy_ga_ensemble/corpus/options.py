@@ -6,14 +6,14 @@ from os import PathLike
 from pathlib import Path
 
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
-from spacy_ga_ensemble.corpus.builder import CorpusBuilder, Tokenizer
-from spacy_ga_ensemble.corpus.corpus import Corpus
+from spacy_ga_ensemble.corpus.builder import CorpusBuilder
+from spacy_ga_ensemble.corpus.corpus import Corpus, Tokenizer
 from spacy_ga_ensemble.corpus.files import NOT_DATA, files_under
 from spacy_ga_ensemble.corpus.formats import format_of
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.language import MULTILINGUAL, blank_pipeline
 from spacy_ga_ensemble.corpus.repairs import Repairs
-from spacy_ga_ensemble.corpus.source import Column, Source
+from spacy_ga_ensemble.corpus.source import Column, Purpose, Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,46 +42,39 @@ class CorpusOptions:
         tokenizer: Tokenizer | None = None,
         *,
         quiet: bool = False,
-        needs_tags: bool = True,
-        lenient: bool = False,
+        purpose: Purpose = Purpose.GOLD,
         exclude: Collection[Path] = (),
     ) -> Corpus:
         """Read a file or a folder.
 
         tokenizer: splits texts and lends its vocab, in place of `lang`'s.
         quiet: leave it to the caller to show the repairs, rather than warn.
-        needs_tags: if False, a file may hold words alone, whose tokens are unknown.
-        lenient: report unreadable tags as repairs, rather than refuse them.
         exclude: files of the folder to pass over.
         """
-        corpus = Corpus(Path(path), Repairs(self.strict))
-        files = files_under(corpus.path, corpus.repairs)
-        builder = CorpusBuilder(
-            corpus,
-            tokenizer or blank_pipeline(self.lang).tokenizer,
-            load_label_map(self.label_map),
-            self.sentences_per_doc,
-            lenient=lenient,
-        )
+        repairs = Repairs(self.strict)
+        files = files_under(Path(path), repairs)
+        tokenizer = tokenizer or blank_pipeline(self.lang).tokenizer
+        corpus = Corpus(Path(path), repairs, tokenizer)
+        label_map = load_label_map(self.label_map)
+        builder = CorpusBuilder(corpus, label_map, self.sentences_per_doc)
         for file in files:
             if any(file.samefile(other) for other in exclude if other.exists()):
                 continue
-            source = self.source(file, corpus.repairs, needs_tags=needs_tags)
+            source = self.source(file, corpus.repairs, purpose)
             before = len(corpus)
             builder.add(format_of(source, self.format).read(source), source)
             if len(corpus) == before and file != corpus.path:
                 source.repair(NOT_DATA, None)
-        if not any(map(len, corpus)):
+        if all(token.is_space for doc in corpus for token in doc):
             reasons = "".join(f"\n{repair}" for repair in corpus.repairs)
             raise InputError(f"there is no text to read.{reasons}", path)
-        builder.warn_of_idle_map()
+        if purpose is Purpose.GOLD:
+            builder.warn_of_idle_map()
         for repair in () if quiet else corpus.repairs:
             warn(str(repair))
         return corpus
 
-    def source(
-        self, file: Path, repairs: Repairs, *, needs_tags: bool = True
-    ) -> Source:
+    def source(self, file: Path, repairs: Repairs, purpose: Purpose) -> Source:
         roles = {
             "word": self.word_column,
             "tag": self.tag_column,
@@ -90,7 +83,7 @@ class CorpusOptions:
             "sentence": self.sentence_column,
         }
         chosen = {role: column for role, column in roles.items() if column is not None}
-        return Source(file, self.encoding, repairs, chosen, needs_tags)
+        return Source(file, self.encoding, repairs, chosen, purpose)
 
 
 def read_corpus(

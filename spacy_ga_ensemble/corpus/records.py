@@ -48,6 +48,8 @@ class Passage:
     line: int | None
     # The offsets of the tokens that the annotator saw, where the file has them.
     tokens: Sequence[tuple[int, int]] | None = None
+    # False where tokens outside the mentions were not looked at.
+    is_complete: bool = True
 
 
 Record = Sentence | Passage | DocBin

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 
@@ -19,6 +20,14 @@ _LINE_END = re.compile(r"\r\r\n|\r\n?")
 _HEAD_LENGTH = 100_000
 
 
+class Purpose(Enum):
+    """What a file is read for."""
+
+    GOLD = auto()
+    WORDS = auto()  # it need have no tags, and any that it has are not read
+    PREDICTIONS = auto()  # its last tags count, and bad ones are only reported
+
+
 @dataclass(frozen=True)
 class Source:
     path: Path
@@ -26,8 +35,11 @@ class Source:
     repairs: Repairs = field(default_factory=Repairs)
     # The columns that the user chose, by role: word, tag, pos, chunk or sentence.
     columns: Mapping[str, Column] = field(default_factory=dict)
-    # False when only the words are wanted, so that the file need have no tags.
-    needs_tags: bool = True
+    purpose: Purpose = Purpose.GOLD
+
+    @property
+    def needs_tags(self) -> bool:
+        return self.purpose is not Purpose.WORDS
 
     @property
     def suffix(self) -> str:

@@ -8,7 +8,7 @@ from itertools import chain
 from spacy_ga_ensemble.core.limits import MAX_LABELS
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import Purpose, Source
 from spacy_ga_ensemble.corpus.tag_spelling import (
     OUTSIDE_TAG,
     UNKNOWN_TAG,
@@ -36,10 +36,8 @@ def annotations_of(
     sentences: Sequence[Sentence],
     source: Source,
     numbered_tags: Mapping[str, str],
-    *,
-    lenient: bool = False,
 ) -> list[Annotation]:
-    """Decode and check the tags. If `lenient`, a bad tag is reported, not refused."""
+    """Decode and check the tags. A sentence with none is unknown throughout."""
     counts = Counter(chain.from_iterable(sentence.tags for sentence in sentences))
     meanings = _meanings(counts, numbered_tags)
     if len({tag.label for tag in meanings.values()} - {""}) > MAX_LABELS:
@@ -49,7 +47,13 @@ def annotations_of(
         )
     unreadable = counts.keys() - meanings.keys()
     meanings |= dict.fromkeys(unreadable, Tag("?", repair=UNREADABLE))
-    if unreadable and not lenient:
+    if source.purpose is Purpose.PREDICTIONS:
+        # A system may garble a few tags, but numbers in place of all need names.
+        is_few = (
+            2 * sum(counts[cell] for cell in unreadable) <= counts.total() - counts["0"]
+        )
+        unreadable = set() if is_few else set(filter(is_number, unreadable))
+    if unreadable:
         _refuse_first(unreadable, sentences, source)
     _report_tags(sentences, meanings, source)
     annotations = [

@@ -3,16 +3,19 @@
 import re
 from collections.abc import Sequence
 
+from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import Source
-from spacy_ga_ensemble.corpus.tables.rows import Row
+from spacy_ga_ensemble.corpus.tables.rows import Row, holds_token
 from spacy_ga_ensemble.corpus.tag_spelling import is_number
+
+TITLE = RepairKind("line above the header", "skipped", fails_strict=False)
 
 # For each role, its usual names with the likeliest first.
 _NAMES = {
     "word": "word words token tokens form orth text sentence",
     "tag": "ner nertag nertags ne netag netags nelabel nerlabel nerlabels namedentity "
     "entity entities entitytag entitytype ent iob iob2 bio biotag iobtag "
-    "label labels tag tags class",
+    "label labels tag tags class gold prediction predicted pred",
     "pos": "pos postag postags xpos upos",
     "chunk": "chunk chunks chunktag chunktags",
     "sentence": "sentenceid sentid sentenceidx sentenceindex sentenceno "
@@ -37,6 +40,27 @@ def columns_for(role: str, header: Sequence[str]) -> list[int]:
     """The columns whose names suit a role, with the likeliest first."""
     plain = [plain_name(cell) for cell in header]
     return [plain.index(name) for name in _NAMES[role].split() if name in plain]
+
+
+def chosen_column(role: str, header: Sequence[str], width: int, source: Source) -> int:
+    """The column that the user chose for a role."""
+    column = str(source.columns[role])
+    option = f"--{role}-column {column}"
+    if is_number(column):
+        if not 1 <= abs(int(column)) <= width:
+            raise source.error(f"{option} is not among the columns, 1 to {width}.")
+        return int(column) - 1 if int(column) > 0 else width + int(column)
+    found = column_named(column, header)
+    if found is None:
+        names = f"are {quoted(list(header))}" if header else "have no such header"
+        raise source.error(f"{option} names no column. The columns {names}.")
+    return found
+
+
+def report_title(rows: Sequence[Row], header_line: int, source: Source) -> None:
+    for line, cells in rows:
+        if line < header_line and holds_token(cells):
+            source.repair(TITLE, line, quoted(" ".join(cells)))
 
 
 def find_header(rows: Sequence[Row], source: Source) -> Row | None:

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from spacy_ga_ensemble.corpus.limits import MAX_COLUMNS
 from spacy_ga_ensemble.corpus.repairs import quoted
-from spacy_ga_ensemble.corpus.source import Source
-from spacy_ga_ensemble.corpus.tables.header import column_named, columns_for
+from spacy_ga_ensemble.corpus.source import Purpose, Source
+from spacy_ga_ensemble.corpus.tables.header import chosen_column, columns_for
 from spacy_ga_ensemble.corpus.tables.rows import Row
 from spacy_ga_ensemble.corpus.tables.tag_columns import (
     Cells,
@@ -56,6 +56,8 @@ def find_layout(rows: Sequence[Row], header: Sequence[str], source: Source) -> L
         assign(role, columns_for(role, header))
     tagged = free(tag_columns(columns)) if width > 1 else []
     inner: list[int] = []
+    if source.purpose is Purpose.PREDICTIONS and width > 1:
+        assign("tag", [width - 1] if tag_columns(columns[-1:]) else tagged[-1:])
     if "tag" not in roles:
         named = free(columns_for("tag", header))
         assign("tag", [i for i in named if i in tagged] or named)
@@ -100,23 +102,13 @@ def _usual_width(rows: Sequence[Row]) -> int:
 
 
 def _chosen_roles(header: Sequence[str], width: int, source: Source) -> dict[str, int]:
-    roles: dict[str, int] = {}
-    for role, column in source.columns.items():
-        option = f"--{role}-column {column}"
-        if not is_number(str(column)):
-            found = column_named(str(column), header)
-            if found is None:
-                names = f"are {quoted(list(header))}" if header else "have no header"
-                raise source.error(f"{option} names no column. The columns {names}.")
-        elif 1 <= abs(int(column)) <= width:
-            found = int(column) - 1 if int(column) > 0 else width + int(column)
-        elif role == "tag" and not source.needs_tags:
-            continue
-        else:
-            raise source.error(f"{option} is not among the columns, 1 to {width}.")
-        if found in roles.values():
-            raise source.error(f"{option} names a column that has another use.")
-        roles[role] = found
+    # A text without tags may share its options with a labelled file.
+    wanted = [
+        r for r in source.columns if source.needs_tags or r in ("word", "sentence")
+    ]
+    roles = {role: chosen_column(role, header, width, source) for role in wanted}
+    if len(set(roles.values())) < len(roles):
+        raise source.error("two of the column options name the same column.")
     return roles
 
 

@@ -8,7 +8,7 @@ from sys import intern
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import NESTED, NO_WORD, RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import BOM, Source
-from spacy_ga_ensemble.corpus.tables.header import find_header
+from spacy_ga_ensemble.corpus.tables.header import find_header, report_title
 from spacy_ga_ensemble.corpus.tables.layout import Layout, find_layout
 from spacy_ga_ensemble.corpus.tables.rows import (
     METADATA,
@@ -26,7 +26,6 @@ from spacy_ga_ensemble.corpus.tag_spelling import (
     looks_like_tag,
 )
 
-TITLE = RepairKind("line above the header", "skipped", fails_strict=False)
 LONE_HASHTAG = RepairKind("word after # with no tag", "skipped as a comment")
 
 _SAMPLED_ROWS = 20_000
@@ -36,9 +35,7 @@ def read_table(rows: Iterable[Row], source: Source) -> list[Sentence]:
     rows = iter(rows)
     sample = list(islice(rows, _SAMPLED_ROWS))
     header_line, header = find_header(sample, source) or (0, [])
-    for line, cells in sample:
-        if line < header_line and holds_token(cells):
-            source.repair(TITLE, line, quoted(" ".join(cells)))
+    report_title(sample, header_line, source)
     sample = [row for row in sample if row[0] > header_line]
     tokens = [row for row in sample if holds_token(row[1]) and row[1] != header]
     tokens = tokens or [row for row in sample if _is_tagged_hashtag(row[1])]
@@ -130,6 +127,8 @@ class _TableReader:
         if len(cells) == layout.width:
             return cells
         filled = [cell for cell in cells if cell]
+        if layout.width == 1 and not cells[0].startswith("#"):
+            return [" ".join(filled)]
         if len(filled) == layout.width:
             return filled
         last_needed = max(layout.word, layout.tag or 0)
@@ -149,8 +148,11 @@ class _TableReader:
             self._follow_ids(cells)
         elif layout.token_number is not None:
             self._follow_token_number(cells[layout.token_number])
-        sentence = self._sentence
-        sentence.words.append(intern(cells[layout.word]))
+        sentence, word = self._sentence, cells[layout.word]
+        if "\n" in word and not word.isspace():
+            problem = f"the word {quoted(word)} spans lines. Is a quote left open?"
+            raise self._source.error(problem, line)
+        sentence.words.append(intern(word))
         sentence.lines.append(line)
         if layout.tag is not None:
             sentence.tags.append(intern(cells[layout.tag]))
@@ -172,7 +174,11 @@ class _TableReader:
         filled = [cell for cell in row if cell]
         if fitted is not None:
             self._follow_ids(fitted)
-        lone_tag = len(filled) == 1 and filled[0] not in PLACEHOLDERS
+        lone_tag = (
+            len(filled) == 1
+            and len(row) <= layout.width
+            and filled[0] not in PLACEHOLDERS
+        )
         if fitted is not None or (lone_tag and self._is_tag(filled[0])):
             self._source.repair(NO_WORD, line, quoted(" ".join(filled)))
             return

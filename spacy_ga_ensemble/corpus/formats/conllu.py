@@ -1,0 +1,146 @@
+"""CoNLL-U with entity tags in MISC, and CoNLL-U Plus with a column for them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.corpus.formats import file_format
+from spacy_ga_ensemble.corpus.records import Sentence
+from spacy_ga_ensemble.corpus.repairs import NESTED, quoted
+from spacy_ga_ensemble.corpus.source import BOM, Source
+from spacy_ga_ensemble.corpus.tables.header import (
+    chosen_column,
+    column_named,
+    columns_for,
+)
+from spacy_ga_ensemble.corpus.tables.rows import NEW_DOCUMENT, trimmed
+from spacy_ga_ensemble.corpus.tag_spelling import is_number, looks_like_tag
+
+_STANDARD = "ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC"
+_COLUMNS = re.compile(r"^#\s*global\.columns\s*=(.*)", re.M)
+_FIRST_TOKEN = re.compile(r"^1(\t[^\t\n]+){5}\t(\d+|_)(\t[^\t\n]+){3}\s*$", re.M)
+# Rows for the parts' common spelling, as in 1-2, and for implied words, as in 1.1.
+_NOT_A_WORD = re.compile(r"\d+[-.]\d+")
+_IN_MISC = re.compile(r"(?:^|\|)(?:name|ne|ner|ner_?tag|entity)=([^|]*)", re.I)
+# PARSEME's style: `1:PER` opens entity 1, and `1` continues it.
+_NUMBERED = re.compile(r"(\d+)(?::(.+))?")
+_EMPTY = ("_", "*")
+
+
+def _is_conllu(source: Source) -> bool:
+    if _COLUMNS.search(source.head):
+        return True
+    return _FIRST_TOKEN.search(source.head) is not None or (
+        source.suffix == ".conllu"
+        and _IN_MISC.search(source.head.replace("\t", "|")) is not None
+    )
+
+
+@file_format("conllu", recognises=_is_conllu, order=40)
+def read_conllu(source: Source) -> Iterator[Sentence]:
+    declared = _COLUMNS.search(source.head)
+    names = (declared[1] if declared else _STANDARD).split()
+    rows = [row for _, row in _rows(source, names) if isinstance(row, list)]
+    word = _column("word", names, ["FORM"], source)
+    if word is None:
+        raise source.error("there is no FORM column. Choose one with --word-column.")
+    filled = [n for i, n in enumerate(names) if any(row[i] != "_" for row in rows)]
+    pos = _column("pos", names, [n for n in ("XPOS", "UPOS") if n in filled], source)
+    tag = _column("tag", names, _tag_columns(names, rows), source)
+    if tag is None and source.needs_tags and rows:
+        raise source.error(
+            "no column holds entity tags, and MISC has none such as NE=B-PER. "
+            "Choose a column with --tag-column."
+        )
+    sentence = Sentence()
+    for line, row in [*_rows(source, names), (0, "")]:
+        if isinstance(row, list):
+            sentence.words.append(row[word])
+            sentence.lines.append(line)
+            if pos is not None:
+                sentence.pos.append("" if row[pos] == "_" else row[pos])
+            if tag is not None:
+                sentence.tags.append(row[tag])
+        elif not row or NEW_DOCUMENT.match(row):
+            yield replace(sentence, tags=_plain_tags(sentence, source))
+            sentence = Sentence(starts_document=bool(row))
+
+
+def _rows(
+    source: Source, names: Sequence[str]
+) -> Iterator[tuple[int, list[str] | str]]:
+    """A token's cells, a comment, or an empty string where a sentence ends."""
+    has_ids = names[:1] == ["ID"]
+    for number, line in enumerate(source.lines, 1):
+        line = line.lstrip(BOM).strip(" \t")
+        if not line.strip() or (line.startswith("#") and (has_ids or "\t" not in line)):
+            yield number, line.strip()
+            continue
+        cells = [cell for cell in trimmed(line.split("\t")) if cell]
+        if len(cells) != len(names):
+            cells = line.split()
+        if len(cells) != len(names):
+            raise source.error(
+                f"expected {len(names)} columns, but found {len(cells)}: "
+                f"{quoted(line)}.",
+                number,
+            )
+        if has_ids and cells[0] == "1":  # the blank line before it may be lost
+            yield number, ""
+        if not (has_ids and _NOT_A_WORD.fullmatch(cells[0])):
+            yield number, cells
+
+
+def _column(
+    role: str, names: Sequence[str], usual: Sequence[str], source: Source
+) -> int | None:
+    if role not in source.columns:
+        found = [column_named(name, names) for name in usual]
+        return next((column for column in found if column is not None), None)
+    return chosen_column(role, names, len(names), source)
+
+
+def _tag_columns(names: Sequence[str], rows: Sequence[list[str]]) -> list[str]:
+    """The columns that may hold entity tags, with the likeliest first."""
+    # CoNLL-U Plus puts a project's name before that of its own column.
+    short = [name.rpartition(":")[2] for name in names]
+    named = [names[i] for i in columns_for("tag", short)]
+    tagged = [
+        name
+        for i, name in enumerate(names)
+        if (name == "MISC" or name not in _STANDARD.split())
+        and any(_holds_tag(row[i]) for row in rows)
+    ]
+    return named + tagged
+
+
+def _holds_tag(cell: str) -> bool:
+    if found := _IN_MISC.search(cell):
+        return looks_like_tag(found[1]) or found[1].isalpha()
+    numbered = _NUMBERED.match(cell)
+    return bool(numbered and numbered[2]) or (
+        looks_like_tag(cell) and not is_number(cell)
+    )
+
+
+def _plain_tags(sentence: Sentence, source: Source) -> list[str]:
+    tags: list[str] = []
+    labels: dict[str, str] = {}
+    current = ""
+    for cell, line in zip(sentence.tags, sentence.lines, strict=False):
+        numbered = [m for part in cell.split(";") if (m := _NUMBERED.fullmatch(part))]
+        labels |= {match[1]: match[2] for match in numbered if match[2]}
+        numbers = [match[1] for match in numbered if match[1] in labels]
+        if numbers:
+            number = current if current in numbers else numbers[0]
+            tags.append(f"{'I' if number == current else 'B'}-{labels[number]}")
+            for match in numbered:
+                if match[2] and match[1] != number:
+                    source.repair(NESTED, line, quoted(cell))
+        elif found := _IN_MISC.search(cell):
+            tags.append(found[1])
+        else:
+            tags.append(OUTSIDE if cell in _EMPTY or "=" in cell else cell)
+        current = number if numbers else ""
+    return tags

@@ -1,0 +1,60 @@
+"""One sentence a line, each token as `word|tag` or `word|POS|tag`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from spacy_ga_ensemble.corpus.formats import file_format
+from spacy_ga_ensemble.corpus.records import Sentence
+from spacy_ga_ensemble.corpus.repairs import NO_WORD, quoted
+from spacy_ga_ensemble.corpus.source import BOM, Source
+from spacy_ga_ensemble.corpus.tables.rows import is_document_mark
+from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
+
+_ITEM = re.compile(r"[^ \t\n]+")
+# Stanford NER writes word/TAG.
+_SEPARATORS = "|/"
+
+
+def _separator(source: Source) -> str | None:
+    items = _ITEM.findall(source.head)
+    for separator in _SEPARATORS:
+        tags = [item.rpartition(separator)[2] for item in items if separator in item]
+        if len(tags) > 0.7 * len(items) and 3 * sum(map(looks_like_tag, tags)) > len(
+            tags
+        ):
+            return separator
+    return None
+
+
+def _is_iob(source: Source) -> bool:
+    lines = [line for line in source.head.split("\n") if line.strip()]
+    # With one item a line, it is a table whose separator is a bar.
+    has_sentences = 2 * sum(" " in line.strip() for line in lines) >= len(lines)
+    return has_sentences and _separator(source) is not None
+
+
+@file_format("iob", recognises=_is_iob, order=50)
+def read_iob(source: Source) -> Iterator[Sentence]:
+    separator = _separator(source) or _SEPARATORS[0]
+    counts = Counter(item.count(separator) for item in _ITEM.findall(source.head))
+    cuts = 2 if counts[2] > counts[1] else 1
+    for number, line in enumerate(source.lines, 1):
+        items = _ITEM.findall(line.lstrip(BOM)) if line.strip() else []
+        if items and is_document_mark(items):
+            yield Sentence(starts_document=True)
+            continue
+        sentence = Sentence()
+        for item in items:
+            word, *fields = item.rsplit(separator, cuts)
+            if len(fields) < cuts or not fields[-1]:
+                shape = separator.join([*["word", "POS"][:cuts], "tag"])
+                raise source.error(f"expected {shape}, not {quoted(item)}.", number)
+            if not word:
+                source.repair(NO_WORD, number, quoted(item))
+                continue
+            sentence.words.append(word)
+            sentence.lines.append(number)
+            sentence.pos += fields[:-1]
+            sentence.tags.append(fields[-1])
+        yield sentence

@@ -1,0 +1,69 @@
+"""The layouts of a JSON record, one to a module. A file may mix them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from spacy_ga_ensemble.core.registry import Registry
+from spacy_ga_ensemble.corpus.records import Record
+from spacy_ga_ensemble.corpus.repairs import quoted
+from spacy_ga_ensemble.corpus.source import Source
+
+Fields = dict[str, Any]
+Reader = Callable[[Fields, Source, int], Iterable[Record]]
+Recogniser = Callable[[Fields, Source], bool]
+
+# Fields under which a file may keep its whole list of records.
+_CONTAINERS = ("annotations", "data", "examples", "records")
+
+
+@dataclass(frozen=True)
+class JsonLayout:
+    read: Reader
+    recognises: Recogniser
+    order: int
+
+
+_layouts: Registry[JsonLayout] = Registry("JSON layout", __name__)
+
+
+def json_layout(*, recognises: Recogniser, order: int) -> Callable[[Reader], Reader]:
+    def register(read: Reader) -> Reader:
+        _layouts.register(read.__module__)(JsonLayout(read, recognises, order))
+        return read
+
+    return register
+
+
+def read_records(values: Iterable[tuple[int, Any]], source: Source) -> Iterator[Record]:
+    layouts = sorted(map(_layouts.get, _layouts.names()), key=lambda each: each.order)
+    for line, value in values:
+        yield from _read(value, layouts, source, line)
+
+
+def _read(
+    value: Any, layouts: list[JsonLayout], source: Source, line: int
+) -> Iterator[Record]:
+    match value:
+        case None:
+            return
+        case [str(text), dict(annotations)]:  # spaCy's training pairs
+            fields = {**annotations, "text": text}
+        case dict():
+            fields = value
+        case _:
+            raise source.error(f"expected a record, but found {quoted(value)}.", line)
+    for layout in layouts:
+        if layout.recognises(fields, source):
+            yield from layout.read(fields, source, line)
+            return
+    for name in _CONTAINERS:
+        if isinstance(fields.get(name), list):
+            for item in fields[name]:
+                yield from _read(item, layouts, source, line)
+            return
+    raise source.error(
+        f'this record has no "text" or "tokens", only {quoted(list(fields))}. '
+        "Name its fields with --word-column and --tag-column.",
+        line,
+    )

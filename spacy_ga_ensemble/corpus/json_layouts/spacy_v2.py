@@ -1,0 +1,39 @@
+"""The training format of spaCy 2: paragraphs of sentences of tokens."""
+
+from collections.abc import Iterator
+
+from spacy_ga_ensemble.corpus.json_layouts import Fields, json_layout
+from spacy_ga_ensemble.corpus.json_layouts.fields import (
+    mentions_of,
+    objects_in,
+    sentence_of,
+)
+from spacy_ga_ensemble.corpus.records import Passage, Sentence
+from spacy_ga_ensemble.corpus.source import Source
+
+
+@json_layout(recognises=lambda record, source: "paragraphs" in record, order=10)
+def read_paragraphs(
+    record: Fields, source: Source, line: int
+) -> Iterator[Sentence | Passage]:
+    for paragraph in objects_in(record["paragraphs"], "paragraphs", source, line):
+        sentences = [
+            objects_in(sentence.get("tokens"), "tokens", source, line)
+            for sentence in objects_in(
+                paragraph.get("sentences"), "sentences", source, line
+            )
+        ]
+        text, spans = paragraph.get("raw"), paragraph.get("entities")
+        has_tags = any("ner" in token for tokens in sentences for token in tokens)
+        if not has_tags and isinstance(text, str) and isinstance(spans, list):
+            mentions = [m for span in spans for m in mentions_of(span, source, line)]
+            yield Passage(text, mentions, line)
+            continue
+        yield Sentence(starts_document=True)
+        for tokens in sentences:
+            columns = {
+                "word": ("orth", [token.get("orth") for token in tokens]),
+                "tag": ("ner", [token.get("ner") or "-" for token in tokens]),
+                "pos": ("tag", [token.get("tag") or "" for token in tokens]),
+            }
+            yield sentence_of(columns, source, line)

@@ -1,0 +1,72 @@
+"""Offsets as other tools count them, and as Python does."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator
+
+from spacy_ga_ensemble.corpus.records import Mention, Passage
+from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
+from spacy_ga_ensemble.corpus.source import Source
+
+UTF16 = RepairKind("offsets in UTF-16 units", "converted")
+LINE_ENDS = RepairKind("offsets that count other line ends", "converted")
+MISQUOTED = RepairKind("span whose offsets miss its quoted text", "marked unknown")
+
+Convert = Callable[[int], int]
+
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+
+
+def corrected_mentions(
+    passage: Passage, starts: Collection[int], ends: Collection[int], source: Source
+) -> list[Mention]:
+    """The mentions under the way of counting that fits the most of them.
+
+    A mention fits if it covers its quoted text or, with no quote, whole tokens.
+    """
+    text = passage.text
+
+    def fits(mention: Mention) -> bool:
+        if mention.quote is None:
+            return mention.start in starts and mention.end in ends
+        return _same_words(text[mention.start : mention.end], mention.quote)
+
+    best, repair = list(passage.mentions), None
+    most = sum(map(fits, best))
+    for kind, convert in _other_countings(text) if most < len(best) else ():
+        moved = [
+            mention._replace(start=convert(mention.start), end=convert(mention.end))
+            for mention in passage.mentions
+        ]
+        if (fitting := sum(map(fits, moved))) > most:
+            best, repair, most = moved, kind, fitting
+    for index, (given, mention) in enumerate(zip(passage.mentions, best, strict=True)):
+        line = mention.line or passage.line
+        found = quoted(text[mention.start : mention.end])
+        if mention.quote is not None and mention.label and not fits(mention):
+            source.repair(MISQUOTED, line, f"{found} for {quoted(mention.quote)}")
+            best[index] = mention._replace(label=None)
+        elif repair and given != mention:
+            source.repair(repair, line, found)
+    return best
+
+
+def _same_words(found: str, quote: str) -> bool:
+    # Label Studio quotes a line break as a backslash and an n.
+    return found.split() in (quote.split(), quote.replace("\\n", " ").split())
+
+
+def _other_countings(text: str) -> Iterator[tuple[RepairKind, Convert]]:
+    if wide := [match.start() for match in _ASTRAL.finditer(text)]:
+        yield UTF16, _counted_as(2, wide)
+    if returns := [match.start() for match in re.finditer("\r(?=\n)", text)]:
+        yield LINE_ENDS, _counted_as(0, returns)
+    elif newlines := [match.start() for match in re.finditer("\n", text)]:
+        yield LINE_ENDS, _counted_as(2, newlines)
+
+
+def _counted_as(units: int, positions: list[int]) -> Convert:
+    """Undo a counting in which the characters at `positions` took `units` each."""
+    extra = units - 1
+    passed = [position + extra * i + 1 for i, position in enumerate(positions)]
+    return lambda offset: offset - extra * bisect_right(passed, offset)

@@ -1,0 +1,144 @@
+"""Other systems' output files, aligned to the text that they tagged."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from spacy_ga_ensemble.core.errors import InputError, warn
+from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
+from spacy_ga_ensemble.core.tags import TagSet
+from spacy_ga_ensemble.corpus.corpus import Corpus
+from spacy_ga_ensemble.corpus.options import CorpusOptions
+from spacy_ga_ensemble.corpus.repairs import RepairKind, Repairs, quoted
+from spacy_ga_ensemble.corpus.source import Purpose
+from spacy_ga_ensemble.corpus.tables.rows import DOCUMENT_MARK
+from spacy_ga_ensemble.corpus.tag_lines import holds_tags_alone, read_tag_lines
+from spacy_ga_ensemble.corpus.tag_sequences import Entity
+from spacy_ga_ensemble.corpus.token_list import TokenList
+
+RESPELLED = RepairKind("token spelled unlike the text's", "aligned by position")
+OFF_TOKENS = RepairKind("entity that does not fit the text's tokens", "dropped")
+ACROSS_SENTENCES = RepairKind("entity across a sentence's end", "split there")
+
+# Fewer differing tokens than this cannot show that two files are out of step.
+_ENOUGH_DIFFERENCES = 8
+
+
+def read_text(path: str | PathLike[str], options: CorpusOptions) -> Corpus:
+    """Read the words of a corpus in any format, or of a file of one token a line."""
+    return replace(options, label_map=None).read(path, purpose=Purpose.WORDS)
+
+
+def read_predictions(
+    path: str | PathLike[str], text: Corpus, options: CorpusOptions
+) -> Spans:
+    """A system's entities, over the tokens of `text` that are not white space.
+
+    The format and column options describe the text, so they do not apply here.
+    """
+    options = CorpusOptions(
+        encoding=options.encoding, label_map=options.label_map, strict=options.strict
+    )
+    tokens = text.token_list
+    repairs = Repairs(options.strict)
+    source = options.source(Path(path), repairs, Purpose.PREDICTIONS)
+    if holds_tags_alone(source):
+        entities = read_tag_lines(source, tokens, options.label_map)
+    else:
+        predicted = options.read(
+            path, text.tokenizer, quiet=True, purpose=Purpose.PREDICTIONS
+        )
+        repairs = predicted.repairs
+        aligned = _aligned(predicted, tokens)
+        entities = list(_within_sentences(aligned, tokens, Path(path), repairs))
+    for repair in repairs:
+        warn(str(repair))
+    return Spans.from_triples(entities)
+
+
+def write_tags(path: Path, text: Corpus, spans: Spans) -> None:
+    """Write one token a line with its IOB2 tag, keeping sentences and documents."""
+    tokens = text.token_list
+    tag_set = TagSet(spans.labels, "iob2")
+    tags = tag_set.encode(spans, len(tokens.words)).tolist()
+    lines = []
+    for start, end in tokens.sentences():
+        if start in tokens.document_marks:
+            lines += [f"{DOCUMENT_MARK}\t{OUTSIDE}", ""]
+        for word, tag in zip(tokens.words[start:end], tags[start:end], strict=True):
+            cell = word.replace("\t", " ").replace("\r", " ").replace("\n", " ")
+            lines.append(f"{cell}\t{tag_set.names[tag]}")
+        lines.append("")
+    write_whole(path, "".join(f"{line}\n" for line in lines).encode())
+
+
+def _aligned(predicted: Corpus, text: TokenList) -> list[Entity]:
+    own = predicted.token_list
+    if own.words == text.words:
+        return own.entities
+    # A file of whole texts does not fix its tokens, so its characters decide.
+    is_untokenized = not any(doc.has_unknown_spaces for doc in predicted)
+    if is_untokenized and own.characters == text.characters:
+        return list(_by_characters(own, text, predicted.repairs))
+    pairs = enumerate(zip(own.words, text.words, strict=False))
+    differing = [i for i, (theirs, ours) in pairs if theirs != ours]
+    if len(own.words) != len(text.words) or _is_out_of_step(own, text, differing):
+        raise _mismatch(own, text, differing)
+    for i in differing:
+        detail = f"{quoted(own.words[i])} for {quoted(text.words[i])}"
+        predicted.repairs.add(RESPELLED, *own.place(i), detail)
+    return own.entities
+
+
+def _is_out_of_step(own: TokenList, text: TokenList, differing: list[int]) -> bool:
+    """Whether the differences are those of a shift or another text, not of spelling."""
+    changed = [i for i in differing if own.words[i].lower() != text.words[i].lower()]
+    shifted = sum(own.words[i] in text.words[max(i - 3, 0) : i + 4] for i in changed)
+    return len(changed) >= _ENOUGH_DIFFERENCES and (
+        2 * shifted > len(changed) or len(changed) > 0.8 * len(text.words)
+    )
+
+
+def _mismatch(own: TokenList, text: TokenList, differing: list[int]) -> InputError:
+    counts = (
+        f"this file has {len(own.words)} tokens, and the text has {len(text.words)}"
+    )
+    # A token that is only respelled is not where the two part.
+    parting = set(differing) | {min(len(own.words), len(text.words))}
+    first = min(
+        i for i in parting if i + 1 in parting or i == max(parting) or i + 2 in parting
+    )
+    theirs = quoted(own.words[first]) if first < len(own.words) else "the file ends"
+    ours = text.describe(first) if first < len(text.words) else "has ended"
+    return InputError(
+        f"{counts}. They part here: {theirs}, where the text {ours}.",
+        *own.place(min(first, len(own.words) - 1)),
+    )
+
+
+def _by_characters(
+    own: TokenList, text: TokenList, repairs: Repairs
+) -> Iterator[Entity]:
+    offsets = own.character_offsets()
+    token_at = {offset: i for i, offset in enumerate(text.character_offsets())}
+    for start, end, label in own.entities:
+        if offsets[start] in token_at and offsets[end] in token_at:
+            yield token_at[offsets[start]], token_at[offsets[end]], label
+        else:
+            name = quoted(" ".join(own.words[start:end]))
+            repairs.add(OFF_TOKENS, *own.place(start), name)
+
+
+def _within_sentences(
+    entities: list[Entity], text: TokenList, path: Path, repairs: Repairs
+) -> Iterator[Entity]:
+    for start, end, label in entities:
+        for cut in np.flatnonzero(text.starts_sentence[start + 1 : end]) + start + 1:
+            repairs.add(ACROSS_SENTENCES, path, None, f"the text {text.describe(cut)}")
+            yield start, int(cut), label
+            start = int(cut)
+        yield start, end, label

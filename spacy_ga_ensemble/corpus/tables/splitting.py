@@ -1,0 +1,123 @@
+"""Splitting lines into cells: at tabs or spaces, or by the rules of CSV."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence, Sized
+
+from spacy_ga_ensemble.corpus.repairs import RepairKind
+from spacy_ga_ensemble.corpus.source import BOM, Source
+from spacy_ga_ensemble.corpus.tables.rows import Row, trimmed
+from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
+
+BARE_QUOTE = RepairKind("quote that opens no quoted cell", "read as a token")
+
+_DELIMITERS = "\t;,|"
+_SAMPLED_LINES = 2_000
+# Not str.split(), which would also split a word at a no-break space.
+_CELL = re.compile(r"[^ \t]+")
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?')
+
+
+def column_rows(source: Source) -> Iterator[Row]:
+    """Rows split at tabs if most lines have one, and otherwise at any blanks."""
+    sample = _sample(source)
+    if 2 * sum("\t" in line.strip() for line in sample) < len(sample):
+        for number, line in enumerate(source.lines, 1):
+            yield number, [] if line.isspace() else _CELL.findall(line)
+        return
+    rows = [trimmed(line.split("\t")) for line in sample]
+    # Runs of tabs may line the columns up, or may stand around empty cells.
+    is_lined_up = _regularity([list(filter(None, r)) for r in rows]) > _regularity(rows)
+    for number, line in enumerate(source.lines, 1):
+        cells = trimmed(line.split("\t"))
+        yield number, list(filter(None, cells)) if is_lined_up else cells
+
+
+def is_csv(source: Source) -> bool:
+    sample = _sample(source)
+    delimiter = _delimiter(sample)
+    if delimiter == "\t":
+        return _has_quoted_cells(source)
+    share = sum(delimiter in line for line in sample) / max(len(sample), 1)
+    if source.suffix == ".csv":
+        return share >= 0.5
+    spaced = sum(" " in line and looks_like_tag(line.split()[-1]) for line in sample)
+    padded = sum(f"{delimiter} " in line for line in sample)
+    return share > 0.7 and 2 * (spaced - padded) < len(sample) and len(sample) > 1
+
+
+def csv_rows(source: Source) -> Iterator[Row]:
+    lines = source.lines
+    delimiter = _delimiter(_sample(source))
+    if hint := _EXCEL_HINT.fullmatch(lines[0]):
+        lines = ["", *lines[1:]]
+        delimiter = hint[1] if hint[1] in _DELIMITERS else delimiter
+    reader = csv.reader(
+        _for_csv(lines, delimiter, source),
+        delimiter=delimiter,
+        skipinitialspace=True,
+        strict=True,
+    )
+    line = 1
+    try:
+        for cells in reader:
+            yield line, trimmed(cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        problem = f"not valid CSV: {error}. Is a quote left open?"
+        raise source.error(problem, line) from None
+
+
+def _for_csv(lines: Iterable[str], delimiter: str, source: Source) -> Iterator[str]:
+    is_in_cell = False
+    for number, line in enumerate(lines, 1):
+        # Where another file was joined on, its mark must not hide an opening quote.
+        if line.startswith(f'{BOM}"'):
+            line = f'"{BOM}{line[2:]}'
+        if line.count('"') % 2:
+            cells = line.split(delimiter)
+            if not is_in_cell and '"' in cells and any(map(looks_like_tag, cells)):
+                source.repair(BARE_QUOTE, number)
+                line = delimiter.join('""""' if c == '"' else c for c in cells)
+            elif is_in_cell or any(cell.startswith('"') for cell in cells):
+                is_in_cell = not is_in_cell
+        yield line + "\n"
+
+
+def _sample(source: Source) -> list[str]:
+    lines = source.head.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
+    filled = [line for line in lines if line.strip()]
+    return [line for line in filled if not line.startswith("# ")] or filled
+
+
+def _regularity(rows: Iterable[Sized]) -> int:
+    """How many rows have the commonest number of cells, if that is more than one."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(widths.values(), default=0)
+
+
+def _delimiter(sample: Sequence[str]) -> str:
+    unquoted = [_QUOTED_CELL.sub("x", line) for line in sample]
+    if 2 * sum("\t" in line.strip() for line in sample) > len(sample):
+        return "\t"
+    return max(
+        _DELIMITERS[1:],
+        key=lambda mark: _regularity(line.split(mark) for line in unquoted),
+    )
+
+
+def _has_quoted_cells(source: Source) -> bool:
+    """Whether quotes in a file of tabs are a spreadsheet's, and not tokens."""
+    cells = {
+        cell
+        for line in source.lines
+        if '"' in line and not line.startswith("# ")
+        for cell in line.lstrip(BOM).split("\t")
+        if cell.startswith('"')
+    }
+    if not all(map(_QUOTED_CELL.fullmatch, cells)):
+        return False
+    contents = [cell[1:-1] for cell in cells]
+    return any('"' in text or text == "," or looks_like_tag(text) for text in contents)

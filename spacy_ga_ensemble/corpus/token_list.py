@@ -1,0 +1,78 @@
+"""A corpus as one run of tokens, for aligning one file with another."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import numpy as np
+from spacy.attrs import IS_SPACE, ORTH, SENT_START
+from spacy.tokens import Doc
+
+from spacy_ga_ensemble.core.arrays import Ints
+from spacy_ga_ensemble.corpus.repairs import quoted
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a Doc was read."""
+
+    path: Path
+    encoding: str
+    lines: Ints  # the line of each token, and 0 where the format has no lines
+    is_marked: bool = False  # whether a document mark stood before it
+
+
+class TokenList:
+    """The tokens that are not white space, each with its place in its file."""
+
+    def __init__(self, docs: Sequence[Doc], origins: Sequence[Origin]) -> None:
+        self.origins = origins
+        self.words: list[str] = []
+        self.entities: list[tuple[int, int, str]] = []
+        self.document_starts: list[int] = []
+        self.document_marks: set[int] = set()
+        lines, starts = [], []
+        for doc, origin in zip(docs, origins, strict=True):
+            orth, is_space, sent_start = doc.to_array([ORTH, IS_SPACE, SENT_START]).T
+            kept, first = is_space == 0, len(self.words)
+            before = (first + np.concatenate([[0], np.cumsum(kept)])).tolist()
+            self.words += [doc.vocab.strings[word] for word in orth[kept].tolist()]
+            self.entities += [
+                (before[ent.start], before[ent.end], ent.label_)
+                for ent in doc.ents
+                if before[ent.start] < before[ent.end]
+            ]
+            self.document_starts.append(first)
+            if origin.is_marked:
+                self.document_marks.add(first)
+            lines.append(origin.lines[kept])
+            starts.append(np.diff(np.cumsum(sent_start == 1)[kept], prepend=-1) > 0)
+        self.lines = np.concatenate(lines)
+        self.starts_sentence = np.concatenate(starts)
+
+    def sentences(self) -> Iterator[tuple[int, int]]:
+        starts = np.flatnonzero(self.starts_sentence).tolist()
+        return pairwise([*starts, len(self.words)])
+
+    def place(self, token: int) -> tuple[Path, int | None]:
+        document = np.searchsorted(self._document_starts, token, side="right") - 1
+        return self.origins[document].path, int(self.lines[token]) or None
+
+    def describe(self, token: int) -> str:
+        path, line = self.place(token)
+        place = f"{path}:{line}" if line else f"token {token + 1} of {path}"
+        return f"has {quoted(self.words[token])} at {place}"
+
+    @cached_property
+    def characters(self) -> str:
+        return "".join("".join(self.words).split())
+
+    def character_offsets(self) -> list[int]:
+        """Where each token starts in `characters`, and where the last one ends."""
+        return [0, *accumulate(len("".join(word.split())) for word in self.words)]
+
+    @cached_property
+    def _document_starts(self) -> Ints:
+        return np.array(self.document_starts, dtype=np.int32)
