@@ -1,6 +1,7 @@
 """AdaBoost.M1 over C4.5, by reweighting the rows."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from spacy_ga_ensemble.taggers.forest import Forest, Tree
 
 
 def boost(
-    values: Keys,
+    blocks: Sequence[Keys],
     numeric: Mask,
     classes: Ints,
     class_count: int,
@@ -21,12 +22,12 @@ def boost(
     min_leaf: float,
     confidence: float,
 ) -> Forest:
-    """Fit up to `rounds` trees to `values`, of shape (rows, columns).
+    """Fit up to `rounds` trees to the columns of some (rows, columns) blocks.
 
     Boosting stops at a tree whose weighted error is zero, or a half or more. That
     tree has no usable vote, so it is kept only if it is the first.
     """
-    table = code_table(values, numeric, classes, class_count)
+    table = code_table(blocks, numeric, classes, class_count)
     weights = np.ones(len(classes))
     trees: list[Tree] = []
     votes: list[float] = []

@@ -1,6 +1,7 @@
 """A table of training rows, coded once for all the trees that grow on it."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +9,12 @@ from numpy.typing import NDArray
 from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask, bounds_of
 from spacy_ga_ensemble.core.compiled import compiled
 
-Unsigned = NDArray[np.uint32]
+Unsigned = NDArray[np.uint16 | np.uint32]
 
 # C4.5 leaves a nominal column out of the average gain when it has this many values
 # a row, because such a column gains much and predicts little.
 _MANY_VALUES = 0.3
+_SMALL_RANGE = 256
 
 
 class Table(NamedTuple):
@@ -34,21 +36,21 @@ class Table(NamedTuple):
     class_count: int
 
 
-def code_table(values: Keys, numeric: Mask, classes: Ints, class_count: int) -> Table:
-    """Code `values`, of shape (rows, columns), with at least one of each."""
-    row_count, column_count = values.shape
-    codes = np.empty((column_count, row_count), dtype=np.uint32)
-    distinct = []
-    for column in range(column_count):
-        column_values = np.ascontiguousarray(values[:, column])
-        distinct.append(np.unique(column_values))
-        codes[column] = np.searchsorted(distinct[-1], column_values)
+def code_table(
+    blocks: Sequence[Keys], numeric: Mask, classes: Ints, class_count: int
+) -> Table:
+    """Code the columns of some (rows, columns) blocks, which stand side by side."""
+    row_count = len(classes)
+    distinct, column_codes, usual = zip(*map(_coded, _columns(blocks)), strict=True)
     bin_bounds = bounds_of([len(column) for column in distinct])
-    usual_codes = np.array([np.bincount(c).argmax() for c in codes], dtype=np.int32)
-    row_bounds = np.zeros(row_count + 1, dtype=np.int64)
-    np.cumsum((codes != usual_codes[:, None]).sum(axis=0), out=row_bounds[1:])
-    unusual_bins = np.empty(row_bounds[-1], dtype=np.uint32)
-    _list_unusual(codes, usual_codes, bin_bounds, row_bounds.copy(), unusual_bins)
+    dtype = np.uint16 if bin_bounds[-1] < 2**16 else np.uint32
+    codes, usual_codes = np.array(column_codes, dtype), np.array(usual, np.int32)
+    unusual_counts = np.zeros(row_count + 1, dtype=np.int32)
+    for column, code in zip(column_codes, usual, strict=True):
+        unusual_counts[1:] += column != code
+    row_bounds = unusual_counts.cumsum(dtype=np.int64)
+    unusual_bins = np.empty(row_bounds[-1] + 1, dtype)
+    _list_unusual(codes, usual_codes, bin_bounds, unusual_bins)
     averaged = numeric | (np.diff(bin_bounds) < _MANY_VALUES * row_count)
     return Table(
         codes,
@@ -64,12 +66,33 @@ def code_table(values: Keys, numeric: Mask, classes: Ints, class_count: int) -> 
     )
 
 
+def _columns(blocks: Sequence[Keys]) -> Iterator[Keys]:
+    for block in blocks:
+        # A cache line's worth at a time, so that the block is read only once.
+        for first in range(0, block.shape[1], 8):
+            yield from block[:, first : first + 8].copy().T.copy()
+
+
+def _coded(column: Keys) -> tuple[Keys, NDArray[Any], int]:
+    """The distinct values, each row's place among them, and the most frequent place."""
+    lowest = int(column.min())
+    if int(column.max()) - lowest < _SMALL_RANGE:
+        column = column - lowest
+        counts = np.bincount(column)
+        distinct = counts.nonzero()[0] + lowest
+        places = (np.cumsum(counts > 0) - 1).astype(np.uint8)
+        return distinct, places.take(column), int(places[counts.argmax()])
+    distinct, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+    return distinct, codes.astype(np.uint32), int(counts.argmax())
+
+
 @compiled
 def _list_unusual(
-    codes: Unsigned, usual_codes: Ints, bin_bounds: Ints, places: Keys, bins: Unsigned
+    codes: Unsigned, usual_codes: Ints, bin_bounds: Ints, bins: Unsigned
 ) -> None:
-    for column in range(len(codes)):
-        for row in range(codes.shape[1]):
-            if codes[column, row] != usual_codes[column]:
-                bins[places[row]] = bin_bounds[column] + codes[column, row]
-                places[row] += 1
+    """Writes each bin and keeps the unusual ones, so `bins` has one spare place."""
+    count = 0
+    for row in range(codes.shape[1]):
+        for column in range(len(codes)):
+            bins[count] = bin_bounds[column] + codes[column, row]
+            count += codes[column, row] != usual_codes[column]

@@ -1,0 +1,108 @@
+"""Finding listed phrases in a text, in time that does not grow with the list."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spacy_ga_ensemble.core.arrays import Ints, Keys, owners_of
+from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.storage import State, checked_array
+from spacy_ga_ensemble.features.hashing import KeyTable, mix
+
+# Longer phrases are not stored, which bounds the work at each token.
+MAX_PHRASE_WORDS = 32
+
+
+class Phrases:
+    """Phrases of word keys, each with a positive value, in a trie of prefixes."""
+
+    def __init__(self, state: State) -> None:
+        prefixes = checked_array(state, "prefixes", np.int64, (None,))
+        self._values = checked_array(
+            state, "values", np.int32, (len(prefixes),), (0, 2**31)
+        )
+        self._table = KeyTable(prefixes)
+
+    @staticmethod
+    def state(words: Keys, starts: Ints, ends: Ints, values: ArrayLike) -> State:
+        """Store each `words[start:end]`. A phrase given twice keeps its last value."""
+        fits = ends - starts <= MAX_PHRASE_WORDS
+        steps = _prefixes(words, starts[fits], ends[fits])
+        prefixes, places = np.unique(steps, return_inverse=True)
+        stored = np.zeros(len(prefixes), dtype=np.int32)
+        wholes = places[np.cumsum((ends - starts)[fits]) - 1]
+        stored[wholes] = np.broadcast_to(values, fits.shape)[fits]
+        return {"prefixes": prefixes, "values": stored}
+
+    def matches(self, words: Keys, sentence_bounds: Ints) -> Ints:
+        """(matches, 3): start, end and value, the shortest first. They may overlap."""
+        limits = sentence_bounds[1:][owners_of(sentence_bounds)]
+        starts = np.arange(len(words), dtype=np.int32)
+        keys = np.ones(len(words), dtype=np.int64)
+        found = []
+        for length in range(1, MAX_PHRASE_WORDS + 1):
+            keys = mixed(keys, words[starts + length - 1])
+            places = self._table.find(keys)
+            known = places >= 0
+            starts, keys = starts[known], keys[known]
+            values = self._values[places[known]]
+            found.append(np.column_stack([starts, starts + length, values])[values > 0])
+            going_on = starts + length < limits[starts]
+            starts, keys = starts[going_on], keys[going_on]
+            if not len(starts):
+                break
+        return np.concatenate(found)
+
+
+def leftmost_longest(matches: Ints) -> Ints:
+    """From left to right, the longest match that overlaps no earlier one."""
+    matches = matches[np.lexsort((-matches[:, 1], matches[:, 0]))]
+    kept, reached = [], 0
+    for i, (start, end, _) in enumerate(matches.tolist()):
+        if start >= reached:
+            kept.append(i)
+            reached = end
+    return matches[kept]
+
+
+def phrase_keys(words: Keys, starts: Ints, ends: Ints) -> Keys:
+    """One key for each `words[start:end]`."""
+    return _prefixes(words, starts, ends)[np.cumsum(ends - starts) - 1]
+
+
+def marked(matches: Ints, token_count: int) -> Keys:
+    """(2, tokens): each match's value on its tokens, and their place in it.
+
+    The places are 1 for the first token, 2 within, 3 for the last and 4 for the only.
+    """
+    starts, ends, values = matches.T
+    steps = np.zeros(token_count + 1, dtype=np.int64)
+    steps[starts] += values
+    steps[ends] -= values
+    inside = np.cumsum(steps[:-1])
+    places = 2 * (inside > 0)
+    places[starts] = 1
+    places[ends - 1] = np.where(ends - starts == 1, 4, 3)
+    return np.array([inside, places])
+
+
+def _prefixes(words: Keys, starts: Ints, ends: Ints) -> Keys:
+    """The key of each phrase's first word, first two words and so on, end to end."""
+    lengths = ends - starts
+    firsts = np.cumsum(lengths) - lengths
+    prefixes = np.empty(lengths.sum(), dtype=np.int64)
+    phrases, keys = np.arange(len(starts)), np.ones(len(starts), dtype=np.int64)
+    for i in range(lengths.max(initial=0)):
+        longer = lengths[phrases] > i
+        phrases = phrases[longer]
+        keys = mixed(keys[longer], words[starts[phrases] + i])
+        prefixes[firsts[phrases] + i] = keys
+    return prefixes
+
+
+@compiled
+def mixed(first: Keys, second: Keys) -> Keys:
+    """One key for each ordered pair."""
+    keys = np.empty(len(first), dtype=np.int64)
+    for i in range(len(first)):
+        keys[i] = mix(first[i], second[i])
+    return keys

@@ -1,0 +1,147 @@
+"""Where a token stands, and the trigger words around it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Keys, owners_of
+from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.features.hashing import EDGE
+from spacy_ga_ensemble.features.phrases import mixed
+from spacy_ga_ensemble.features.recipe import TEMPLATES
+from spacy_ga_ensemble.features.source import MAX_OFFSET, Column, Source
+from spacy_ga_ensemble.features.templates.annotations import Annotation
+from spacy_ga_ensemble.features.templates.context import (
+    CONTEXT,
+    OPENING,
+    PATTERN,
+    RUN_AFTER,
+    RUN_BEFORE,
+    RUN_PLACE,
+    context_of,
+)
+from spacy_ga_ensemble.features.templates.evidence import Cues, Evidence, is_capitalised
+from spacy_ga_ensemble.features.templates.spelling import (
+    CASE,
+    FOLDED,
+    TITLE_CASE,
+    spelling_of,
+)
+from spacy_ga_ensemble.features.templates.windows import WINDOW, narrowed
+
+_DISTANCES = (1, 2, 3, 5, 8, 15)
+_QUOTES = frozenset(['"', "``", "''", *"“”„«»「」"])
+_BRACKETS = {"(": 1, ")": -1, "[": 1, "]": -1}
+
+
+@dataclass(frozen=True)
+class Position(Source, name="position"):
+    fields = ("from_start", "from_end", "sentence", "quoted", "bracketed")
+
+    def values(self, batch: Batch, fitted: Any) -> Keys:
+        text = batch.text
+        bounds, words = text.sentence_bounds, text.words
+        sentences = owners_of(bounds)
+        starts, tokens = bounds[sentences], np.arange(len(text))
+        openings = text.document_bounds[owners_of(text.document_bounds)]
+        distances = [
+            tokens - starts,
+            bounds[sentences + 1] - 1 - tokens,
+            sentences - sentences[openings],
+        ]
+
+        def earlier_in_sentence(steps: list[int]) -> Keys:
+            by_token = np.array(steps, dtype=np.int64)[words.ids]
+            before = by_token.cumsum() - by_token
+            return before - before[starts]
+
+        quotes = earlier_in_sentence([word in _QUOTES for word in words.distinct])
+        depths = earlier_in_sentence(
+            [_BRACKETS.get(word, 0) for word in words.distinct]
+        )
+        return np.array([*np.digitize(distances, _DISTANCES), quotes % 2, depths > 0])
+
+
+@dataclass(frozen=True)
+class Triggers(Evidence, name="triggers"):
+    """The frequent words at these offsets, and a sentence's edge beside the token."""
+
+    offsets: tuple[int, ...]
+    min_count = 3
+    smoothing = 5.0
+    strength = 0.7
+
+    def cues(self, batch: Batch) -> Cues:
+        spelling, bounds = spelling_of(batch), batch.text.sentence_bounds
+        sentences = owners_of(bounds)
+        places = np.arange(len(sentences)) - bounds[sentences]
+        lengths = np.diff(bounds)[sentences]
+        # "Mr" says much of a capitalised word after it, and little of any other.
+        cases = np.where(is_capitalised(spelling[CASE]), TITLE_CASE, spelling[CASE])
+        rows = []
+        for offset in self.offsets:
+            inside = (places >= -offset) & (places + offset < lengths)
+            words = np.where(inside, np.roll(spelling[FOLDED], -offset), EDGE)
+            rows.append(mixed(words, cases) * (inside | (abs(offset) <= 1)))
+        return Cues.of(*rows)
+
+
+@dataclass(frozen=True)
+class RunTriggers(Evidence, name="run_triggers"):
+    """The words about a run of capitalised words, and a short sentence's layout."""
+
+    min_count = 2
+    smoothing = 5.0
+    strength = 0.7
+
+    def cues(self, batch: Batch) -> Cues:
+        context = context_of(batch)
+        before, after = context[RUN_BEFORE], context[RUN_AFTER]
+        both = mixed(before, after) * (context[RUN_PLACE] > 0)
+        return Cues.of(before, after, both, context[PATTERN])
+
+
+@dataclass(frozen=True)
+class Subject(Evidence, name="subject"):
+    """The document's first word, which stands in for a topic code."""
+
+    min_count = 2
+    smoothing = 20.0
+
+    def cues(self, batch: Batch) -> Cues:
+        context = context_of(batch)
+        places = context[RUN_PLACE]
+        return Cues.of(mixed(context[OPENING], places) * (places > 0))
+
+
+@TEMPLATES.register("contextual")
+def contextual(
+    pos: bool = False,
+    zone: bool = False,
+    topic: bool = False,
+    window: Sequence[int] = WINDOW,
+) -> list[Column]:
+    """Trigger words, sentence position and quotes; POS, zone and topic if asked."""
+    position = Position()
+    columns = [
+        *position.across(["from_start", "from_end", "sentence"], (0, 0), numeric=True),
+        *position.across(["quoted", "bracketed"], (0, 0)),
+        CONTEXT.at("setting"),
+        *RunTriggers().verdicts("document"),
+        *Subject().verdicts(),
+    ]
+    first, last = narrowed(window, MAX_OFFSET)
+    if offsets := tuple(offset for offset in range(first, last + 1) if offset):
+        columns += Triggers(offsets).verdicts("run", "document")
+    for offset in offsets:
+        if abs(offset) == 1:
+            columns += Triggers((offset,)).verdicts()
+    if pos:
+        columns += Annotation("pos").across(["value"], narrowed(window, 1))
+    if zone:
+        columns.append(Annotation("zone").at("value"))
+    if topic:
+        columns.append(Annotation("topic").at("value"))
+    return columns

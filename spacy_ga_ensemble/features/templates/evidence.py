@@ -1,0 +1,173 @@
+"""Sources that sum up what some cues, such as neighbouring words, say of a label.
+
+A tree cannot split on a hundred thousand words, but it can on their verdict.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys, Mask, owners_of
+from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.storage import State, checked_array
+from spacy_ga_ensemble.core.tags import TagSet
+from spacy_ga_ensemble.core.text import LabelledText
+from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.features.hashing import KeyTable, number_keys
+from spacy_ga_ensemble.features.phrases import mixed
+from spacy_ga_ensemble.features.source import Column, Source
+from spacy_ga_ensemble.features.templates.context import RUN_PLACE, context_of
+from spacy_ga_ensemble.features.templates.spelling import (
+    CASE,
+    FOLDED,
+    LOWER_CASE,
+    MIXED_CASE,
+    NO_CASE,
+    spelling_of,
+)
+
+_ENTITY_SHARES = (0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)
+_MARGINS = (0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 9)  # in nats
+
+
+class Cues(NamedTuple):
+    """Pairs of a token and the key of a cue that it has."""
+
+    tokens: Ints
+    keys: Keys
+
+    @classmethod
+    def of(cls, *rows: Keys) -> "Cues":
+        """From rows of one key for each token, with 0 for none."""
+        kinds, tokens = np.nonzero(rows)
+        keys = np.concatenate([row[row != 0] for row in rows])
+        return cls(tokens.astype(np.int32), mixed(keys, kinds.copy()))
+
+
+class _Table(NamedTuple):
+    keys: KeyTable
+    # (cues, 2 + labels): a weight, the weighted share of the cue's tokens that are in
+    # entities, and each label's log odds among those.
+    rows: Floats
+
+
+@dataclass(frozen=True)
+class Evidence(Source):
+    """Naive Bayes over a subclass's cues, counted on other documents.
+
+    `entity` is how often the cues were seen in entities. `label` is the label that
+    they favour and `margin` its lead. The `run_` fields add up the token's run of
+    capitalised words, and the `document_` fields all the word's runs in the document.
+    """
+
+    fields = (
+        *("entity", "label", "margin"),
+        *("run_label", "run_margin", "document_label", "document_margin"),
+    )
+    held_out_blocks = 5
+    min_count: ClassVar[int] = 1
+    smoothing: ClassVar[float] = 1.0  # tokens of average behaviour, added to each cue
+    strength: ClassVar[float] = 1.0  # below 1 for cues that repeat one another
+
+    def cues(self, batch: Batch) -> Cues:
+        raise NotImplementedError
+
+    def fit(self, data: LabelledText, resources: State) -> State:
+        tags = TagSet(data.entities.labels, "io")
+        cues = self.cues(Batch(data.text))
+        known = ~data.unknown[cues.tokens]
+        keys, tokens = cues.keys[known], cues.tokens[known]
+        ids, firsts = number_keys(keys)
+        classes = tags.encode(data.entities, len(data.text))[tokens]
+        cells = ids.astype(np.int64) * len(tags) + classes
+        counts = np.bincount(cells, minlength=len(firsts) * len(tags))
+        counts = counts.reshape(-1, len(tags))
+        frequent = counts.sum(axis=1) >= self.min_count
+        counts = counts[frequent]
+        by_label = counts[:, 1:]
+        totals, inside = counts.sum(axis=1), by_label.sum(axis=1)
+        prior = (by_label.sum(axis=0) + 1) / (inside.sum() + len(tags) - 1)
+        odds = (by_label / prior + self.smoothing) / (inside + self.smoothing)[:, None]
+        weights = totals / (totals + self.smoothing)
+        rows = np.column_stack(
+            [weights, weights * inside / totals, self.strength * np.log(odds)]
+        )
+        return {"keys": keys[firsts][frequent], "rows": rows.astype(np.float16)}
+
+    def load(self, state: State) -> _Table:
+        keys = checked_array(state, "keys", np.int64, (None,))
+        rows = checked_array(state, "rows", np.float16, (len(keys), None))
+        # At least two labels, so that there is always a runner-up.
+        missing = max(4 - rows.shape[1], 0)
+        padded = np.pad(rows.astype(np.float32), ((0, 0), (0, missing)))
+        return _Table(KeyTable(keys), padded)
+
+    def values(self, batch: Batch, fitted: _Table) -> Keys:
+        cues, count = self.cues(batch), len(batch.text)
+        sums = _sums(fitted.rows, fitted.keys.find(cues.keys), cues.tokens, count)
+        shares = sums[:, 1] / np.maximum(sums[:, 0], 1e-6)
+        fields = [np.where(sums[:, 0], 1 + np.digitize(shares, _ENTITY_SHARES), 0)]
+        odds = np.ascontiguousarray(sums[:, 2:])
+        fields += _verdict(odds)
+        everyone = np.arange(count, dtype=np.int32)
+        for groups in batch.shared("evidence groups", lambda: _groups(batch)):
+            odds = _sums(_sums(odds, everyone, groups, count), groups, everyone, count)
+            fields += _verdict(odds)
+        return np.array(fields)
+
+    def verdicts(self, *pools: str) -> list[Column]:
+        """The token's own fields, and those of these pools: "run" or "document"."""
+        pooled = [f"{pool}_{field}" for pool in pools for field in ("label", "margin")]
+        return [
+            self.at(field, numeric=not field.endswith("label"))
+            for field in ("entity", "label", "margin", *pooled)
+        ]
+
+
+def is_capitalised(cases: Keys) -> Mask:
+    return (cases > LOWER_CASE) & (cases <= MIXED_CASE)
+
+
+def _groups(batch: Batch) -> tuple[Ints, Ints]:
+    """Each token's run, and its word within its document; -1 for what is no name."""
+    spelling, places = spelling_of(batch), context_of(batch)[RUN_PLACE]
+    # Places 1 to 4 are a run's first token. Outside runs each token stands alone.
+    runs = np.cumsum(places <= 4, dtype=np.int32) - 1
+    documents = owners_of(batch.text.document_bounds).astype(np.int64)
+    words, _ = number_keys(mixed(spelling[FOLDED], documents))
+    named = is_capitalised(spelling[CASE]) | (spelling[CASE] == NO_CASE)
+    return np.where(named, runs, -1), np.where(named, words, -1)
+
+
+def _verdict(odds: Floats) -> list[Keys]:
+    best, lead = _leaders(odds)
+    return [
+        np.where(lead, best + 1, 0),
+        np.where(lead, 1 + np.digitize(lead, _MARGINS), 0),
+    ]
+
+
+@compiled
+def _leaders(odds: Floats) -> tuple[Keys, Floats]:
+    best = np.zeros(len(odds), dtype=np.int64)
+    lead = np.empty(len(odds), dtype=np.float32)
+    for i in range(len(odds)):
+        first, second = odds[i, 0], np.float32(-np.inf)
+        for label in range(1, odds.shape[1]):
+            second = max(second, min(first, odds[i, label]))
+            if odds[i, label] > first:
+                first, best[i] = odds[i, label], label
+        lead[i] = first - second
+    return best, lead
+
+
+@compiled
+def _sums(rows: Floats, sources: Ints, targets: Ints, count: int) -> Floats:
+    """Add each source's row to its target's, unless either is -1."""
+    sums = np.zeros((count, rows.shape[1]), dtype=np.float32)
+    for i in range(len(sources)):
+        if sources[i] >= 0 and targets[i] >= 0:
+            for column in range(rows.shape[1]):
+                sums[targets[i], column] += rows[sources[i], column]
+    return sums

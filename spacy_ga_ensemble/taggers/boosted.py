@@ -1,0 +1,153 @@
+"""Boosted trees that tag from left to right, seeing their own earlier tags."""
+
+import math
+from typing import ClassVar, Self
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Doubles, Floats, Ints, Keys, Mask
+from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.core.storage import State, checked_labels, require
+from spacy_ga_ensemble.core.tags import TagSet
+from spacy_ga_ensemble.taggers.forest import Forest, classify
+from spacy_ga_ensemble.taggers.tagger import TAGGERS
+
+BEFORE_SENTENCE = -1  # the previous tag of a sentence's first token
+
+_BEAM = 4
+# Added to each share of the vote, so that a tag which no tree chose stays possible.
+_FLOOR = 0.1
+# A sequence this many nats behind the best is dropped. After a unanimous vote that
+# is all but one, so the beam costs time only where the trees disagree.
+_BEHIND = 2.0
+
+
+@TAGGERS.register("boosted_trees")
+class BoostedTagger:
+    """The forest's columns are the features, then the tags 1, 2, ... tokens back."""
+
+    kind: ClassVar[str] = "boosted_trees"
+
+    def __init__(self, forest: Forest, tags: TagSet) -> None:
+        self.forest = forest
+        self.tags = tags
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.tags.labels
+
+    def predict(self, values: Keys, sentence_bounds: Ints) -> Spans:
+        forest = self.forest
+        longest = np.diff(sentence_bounds).max(initial=0)
+        tags = np.empty(len(values), dtype=np.int32)
+        shares = np.empty(len(values), dtype=np.float32)
+        _decode(
+            values,
+            sentence_bounds,
+            forest.tests,
+            forest.values,
+            forest.numeric,
+            forest.roots,
+            forest.votes / forest.votes.sum(),
+            self.tags.allowed,
+            np.empty(len(forest.numeric), dtype=np.int64),
+            np.empty(len(self.tags)),
+            np.empty((longest, _BEAM, 2), dtype=np.int32),
+            np.empty((longest + 1, _BEAM, 2)),
+            tags,
+            shares,
+        )
+        spans = self.tags.decode(tags, sentence_bounds)
+        return Spans(spans.labels, spans.rows, _lowest(shares, spans))
+
+    def to_state(self) -> State:
+        return {
+            "labels": self.tags.labels,
+            "scheme": self.tags.scheme,
+            "forest": self.forest.to_state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State, column_count: int) -> Self:
+        tags = TagSet(checked_labels(state), state["scheme"])
+        forest = Forest.from_state(state["forest"], len(tags))
+        require(len(forest.numeric) >= column_count, "the trees lack some columns")
+        return cls(forest, tags)
+
+
+def _lowest(shares: Floats, spans: Spans) -> Floats:
+    """A span's confidence is the lowest share of the vote among its tokens."""
+    padded = np.pad(np.minimum(shares, 1), (0, 1))
+    return np.minimum.reduceat(padded, spans.rows[:, :2].ravel())[::2].copy()
+
+
+@compiled
+def _decode(
+    values: Keys,
+    sentence_bounds: Ints,
+    tests: Ints,
+    branch_values: Keys,
+    numeric: Mask,
+    roots: Ints,
+    votes: Doubles,
+    allowed: Mask,
+    row: Keys,
+    tally: Doubles,
+    steps: Ints,
+    scores: Doubles,
+    tags: Ints,
+    shares: Floats,
+) -> None:
+    """Beam search over valid sequences, by the product of their shares of the vote.
+
+    For each place in the beam, best first, `steps[i]` has token i's tag and the place
+    that it continues; `scores[i + 1]` has the sequence's score and that tag's share.
+    """
+    feature_count = values.shape[1]
+    for sentence in range(len(sentence_bounds) - 1):
+        start = sentence_bounds[sentence]
+        length = sentence_bounds[sentence + 1] - start
+        scores[0, 0, 0], size = 0.0, 1
+        for i in range(length):
+            for column in range(feature_count):
+                row[column] = values[start + i, column]
+            found = 0
+            for place in range(size):
+                if scores[i, place, 0] < scores[i, 0, 0] - _BEHIND:
+                    break
+                earlier = place
+                for back in range(1, len(row) - feature_count + 1):
+                    row[feature_count + back - 1] = BEFORE_SENTENCE
+                    if back <= i:
+                        row[feature_count + back - 1] = steps[i - back, earlier, 0]
+                        earlier = steps[i - back, earlier, 1]
+                for tag in range(len(tally)):
+                    tally[tag] = 0.0
+                for tree in range(len(roots)):
+                    tag = classify(tests, branch_values, numeric, roots[tree], row)
+                    tally[tag] += votes[tree]
+                before = steps[i - 1, place, 0] if i else 0
+                for tag in range(len(tally)):
+                    if not allowed[before, tag] or (
+                        i == length - 1 and not allowed[tag, 0]
+                    ):
+                        continue
+                    score = scores[i, place, 0] + math.log(tally[tag] + _FLOOR)
+                    if found == _BEAM and score <= scores[i + 1, _BEAM - 1, 0]:
+                        continue
+                    found = min(found + 1, _BEAM)
+                    at = found - 1
+                    while at and scores[i + 1, at - 1, 0] < score:
+                        for part in range(2):
+                            steps[i, at, part] = steps[i, at - 1, part]
+                            scores[i + 1, at, part] = scores[i + 1, at - 1, part]
+                        at -= 1
+                    steps[i, at, 0], steps[i, at, 1] = tag, place
+                    scores[i + 1, at, 0], scores[i + 1, at, 1] = score, tally[tag]
+            size = found
+        place = 0
+        for i in range(length - 1, -1, -1):
+            tags[start + i] = steps[i, place, 0]
+            shares[start + i] = scores[i + 1, place, 1]
+            place = steps[i, place, 1]
