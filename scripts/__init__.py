@@ -1,0 +1,1 @@
+"""The steps of project.yml that need more than a fixed command line."""
