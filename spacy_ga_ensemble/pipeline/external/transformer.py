@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from thinc.api import get_torch_default_device
+from thinc.api import get_current_ops
 from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer
 
 from spacy_ga_ensemble.core.arrays import Floats
@@ -38,7 +38,8 @@ class TransformerSystem:
         )
         if report["missing_keys"]:
             raise ValueError(f"it has no weights for {min(report['missing_keys'])}")
-        self._model = model.to(get_torch_default_device()).eval()
+        on_gpu = get_current_ops().device_type == "gpu"  # after `spacy.prefer_gpu()`
+        self._model = model.to("cuda" if on_gpu else "cpu").eval()
         self._window = min(
             self._tokenizer.model_max_length,
             getattr(config, "max_position_embeddings", _LONGEST_WINDOW),

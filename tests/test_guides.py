@@ -1,0 +1,41 @@
+"""Follows the guides: saves their configs, and runs their commands and their code."""
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from spacy_ga_ensemble.cli.app import app
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+def blocks_of(page):
+    return BLOCK.findall((ROOT / "docs" / page).read_text(encoding="utf-8"))
+
+
+@pytest.mark.skipif(not os.environ.get("NER_PRETRAINED"), reason="needs NER_PRETRAINED")
+@pytest.mark.parametrize("page", ["adding-a-label.md", "combining-models.md"])
+def test_guide(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "assets", tmp_path / "assets")
+    monkeypatch.chdir(tmp_path)
+    blocks = blocks_of(page)
+    assert [language for language, _ in blocks] == ["ini", "sh", "python"]
+    config, commands, code = (text for _, text in blocks)
+    Path(config.splitlines()[0].removeprefix("# ")).write_text(config)
+    for command in commands.splitlines():
+        arguments = shlex.split(command.removeprefix("python -m spacy ga-ensemble"))
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+    exec(code, {})
+
+
+def test_the_example_of_a_function_member():
+    names = {}
+    exec(dict(blocks_of("external-members.md"))["python"], names)
+    assert names["nlp"].get_pipe("tickets").labels == ("TICKET",)
