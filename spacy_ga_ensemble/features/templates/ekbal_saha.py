@@ -1,0 +1,154 @@
+"""The spelling, position and tag features of Ekbal & Saha (2011), section 3."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Keys
+from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.features.recipe import TEMPLATES, PreviousTags
+from spacy_ga_ensemble.features.source import Column, Source, offsets_in
+from spacy_ga_ensemble.features.templates.spelling import SPELLING
+from spacy_ga_ensemble.features.word_source import WordSource
+
+_LONGEST_AFFIX = 10
+_NOT_DEFINED = 1  # the paper's ND
+_DIGIT_MARKS = {
+    "comma": ",",
+    "percent": "%",
+    "period": ".",
+    "slash": "/",
+    "hyphen": "-",
+}
+_SECTION_3_DIGITS = (*_DIGIT_MARKS, "four")
+
+
+@dataclass(frozen=True)
+class Affixes(WordSource, name="affixes"):
+    """The first or last 1 to `length` characters of a word of letters, as written."""
+
+    length: int
+    last: bool
+
+    @property
+    def fields(self) -> Sequence[str]:
+        return [str(size) for size in range(1, self.length + 1)]
+
+    def describe(self, word: str) -> Sequence[str | int]:
+        # Vowel signs are marks, which `str.isalpha` would not count as letters.
+        if any(unicodedata.category(character)[0] not in "LM" for character in word):
+            word = ""
+        sizes = range(1, min(self.length, len(word)) + 1)
+        affixes = [word[-size:] if self.last else word[:size] for size in sizes]
+        return [*affixes, *[_NOT_DEFINED] * (self.length - len(affixes))]
+
+
+@dataclass(frozen=True)
+class WordFlags(WordSource, name="word_flags"):
+    fields = ("capitalised", *_SECTION_3_DIGITS, "two")
+
+    def describe(self, word: str) -> Sequence[str | int]:
+        has_digit = any(character.isdecimal() for character in word)
+        return (
+            word[:1].istitle(),
+            *(has_digit and mark in word for mark in _DIGIT_MARKS.values()),
+            word.isdecimal() and len(word) == 4,
+            word.isdecimal() and len(word) == 2,
+        )
+
+
+@dataclass(frozen=True)
+class ShortWord(WordSource, name="short_word"):
+    length: int
+    fields = ("short",)
+
+    def describe(self, word: str) -> Sequence[str | int]:
+        return (len(word) < self.length,)
+
+
+@dataclass(frozen=True)
+class SentenceEdges(Source, name="sentence_edges"):
+    fields = ("first", "last")
+
+    def values(self, batch: Batch, fitted: Any) -> Keys:
+        bounds = batch.text.sentence_bounds
+        edges = np.zeros((2, len(batch.text)), dtype=np.int64)
+        edges[0, bounds[:-1]] = edges[1, bounds[1:] - 1] = 1
+        return edges
+
+
+def check_whole(setting: str, value: object, lowest: int, highest: int) -> None:
+    if type(value) is not int or not lowest <= value <= highest:
+        raise EnsembleError(
+            f"`{setting}` is a whole number from {lowest} to {highest}, not {value!r}."
+        )
+
+
+@TEMPLATES.register("word_pairs")
+def word_pairs(window: Sequence[int] = (-1, 1)) -> list[Column]:
+    """Each two neighbouring words in the window, as written."""
+    at = SPELLING.at
+    return [at("word", i) & at("word", i + 1) for i in offsets_in(window)[:-1]]
+
+
+@TEMPLATES.register("prefixes")
+def prefixes(length: int = 3, window: Sequence[int] = (0, 0)) -> list[Column]:
+    """Prefixes up to this length; undefined for a word with a digit or a symbol."""
+    return _affixes(length, window, last=False)
+
+
+@TEMPLATES.register("suffixes")
+def suffixes(length: int = 3, window: Sequence[int] = (0, 0)) -> list[Column]:
+    """Suffixes up to this length; undefined for a word with a digit or a symbol."""
+    return _affixes(length, window, last=True)
+
+
+def _affixes(length: int, window: Sequence[int], *, last: bool) -> list[Column]:
+    check_whole("length", length, 1, _LONGEST_AFFIX)
+    source = Affixes(length, last)
+    return source.across(source.fields, window)
+
+
+@TEMPLATES.register("first_word")
+def first_word() -> list[Column]:
+    """Whether the token starts its sentence."""
+    return [SentenceEdges().at("first")]
+
+
+@TEMPLATES.register("last_word")
+def last_word() -> list[Column]:
+    """Whether the token ends its sentence."""
+    return [SentenceEdges().at("last")]
+
+
+@TEMPLATES.register("short_word")
+def short_word(length: int = 5) -> list[Column]:
+    """Whether the word has fewer characters than this."""
+    check_whole("length", length, 2, 100)
+    return [ShortWord(length).at("short")]
+
+
+@TEMPLATES.register("capitalised")
+def capitalised() -> list[Column]:
+    """Whether the word starts with a capital. It never fires in a caseless script."""
+    return [WordFlags().at("capitalised")]
+
+
+@TEMPLATES.register("digits")
+def digits(kinds: Sequence[str] = _SECTION_3_DIGITS) -> list[Column]:
+    """A digit of any script with one of five marks; or exactly four, or two, digits."""
+    known = WordFlags.fields[1:]
+    if isinstance(kinds, str) or any(kind not in known for kind in kinds):
+        raise EnsembleError(f"`kinds` is a list of some of {list(known)}.")
+    return WordFlags().across(kinds, (0, 0))
+
+
+@TEMPLATES.register("previous_tags")
+def previous_tags(count: int = 1) -> list[PreviousTags]:
+    """The tags that the member itself gave to the tokens before."""
+    check_whole("count", count, 1, 2)
+    return [PreviousTags(count)]
