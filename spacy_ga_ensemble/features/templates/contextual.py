@@ -23,13 +23,17 @@ from spacy_ga_ensemble.features.templates.context import (
     context_of,
 )
 from spacy_ga_ensemble.features.templates.evidence import Cues, Evidence, is_capitalised
+from spacy_ga_ensemble.features.templates.group_settings import (
+    WINDOW,
+    check_switches,
+    narrowed,
+)
 from spacy_ga_ensemble.features.templates.spelling import (
     CASE,
     FOLDED,
     TITLE_CASE,
     spelling_of,
 )
-from spacy_ga_ensemble.features.templates.windows import WINDOW, narrowed
 
 _DISTANCES = (1, 2, 3, 5, 8, 15)
 _QUOTES = frozenset(['"', "``", "''", *"“”„«»「」"])
@@ -124,6 +128,7 @@ def contextual(
     window: Sequence[int] = WINDOW,
 ) -> list[Column]:
     """Trigger words, sentence position and quotes; POS, zone and topic if asked."""
+    check_switches(pos=pos, zone=zone, topic=topic)
     position = Position()
     columns = [
         *position.across(["from_start", "from_end", "sentence"], (0, 0), numeric=True),

@@ -8,8 +8,8 @@ from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import Column
 from spacy_ga_ensemble.features.templates.evidence import Cues, Evidence
+from spacy_ga_ensemble.features.templates.group_settings import WINDOW, narrowed
 from spacy_ga_ensemble.features.templates.spelling import FOLDED, WORD, spelling_of
-from spacy_ga_ensemble.features.templates.windows import WINDOW, narrowed
 from spacy_ga_ensemble.features.templates.word_lists import WordList
 
 

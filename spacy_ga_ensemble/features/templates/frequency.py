@@ -14,6 +14,7 @@ from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import Column, Source
 from spacy_ga_ensemble.features.templates.context import CONTEXT
 from spacy_ga_ensemble.features.templates.evidence import is_capitalised
+from spacy_ga_ensemble.features.templates.group_settings import WINDOW, narrowed
 from spacy_ga_ensemble.features.templates.spelling import (
     CASE,
     FOLDED,
@@ -21,7 +22,6 @@ from spacy_ga_ensemble.features.templates.spelling import (
     spell,
     spelling_of,
 )
-from spacy_ga_ensemble.features.templates.windows import WINDOW, narrowed
 
 _COUNTS = (1, 2, 4, 10, 30, 100, 1000)
 _SHARES = (1e-9, 0.1, 0.3, 0.7, 0.9, 1)

@@ -18,8 +18,8 @@ from spacy_ga_ensemble.features.phrases import (
 )
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import Column, Source
+from spacy_ga_ensemble.features.templates.group_settings import WINDOW
 from spacy_ga_ensemble.features.templates.spelling import WORD, spell, spelling_of
-from spacy_ga_ensemble.features.templates.windows import WINDOW
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from spacy_ga_ensemble.features.templates.evidence import (
     Evidence,
     is_capitalised,
 )
+from spacy_ga_ensemble.features.templates.group_settings import WINDOW, narrowed
 from spacy_ga_ensemble.features.templates.spelling import (
     CASE,
     HEAD,
@@ -26,7 +27,6 @@ from spacy_ga_ensemble.features.templates.spelling import (
     TAIL,
     spelling_of,
 )
-from spacy_ga_ensemble.features.templates.windows import WINDOW, narrowed
 from spacy_ga_ensemble.features.word_source import WordSource
 
 _COMMON_MARKS = frozenset(".,():-&/")
