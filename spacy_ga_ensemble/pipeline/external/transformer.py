@@ -72,7 +72,7 @@ class TransformerSystem:
         lengths = [len(ids) for ids in encoded["input_ids"]]
         waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
         names = [name for name in self._tokenizer.model_input_names if name in encoded]
-        found = {}
+        found: dict[int, Floats] = {}
         while waiting:
             count = min(_BATCH_PIECES // max(lengths[waiting[-1]], 1), len(waiting))
             rows = [waiting.pop() for _ in range(count)]
