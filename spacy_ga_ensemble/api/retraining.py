@@ -1,0 +1,106 @@
+"""Getting a saved pipeline's members ready to be fitted again."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from spacy.tokens import Doc
+
+from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble
+from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.folds import assign_folds
+from spacy_ga_ensemble.core.text import LabelledText, Text
+from spacy_ga_ensemble.pipeline.fitting import recipe_of, seed_of
+from spacy_ga_ensemble.pipeline.gold import Gold, training_data
+from spacy_ga_ensemble.pipeline.member import Member
+from spacy_ga_ensemble.pipeline.outside import outside_votes
+from spacy_ga_ensemble.reports.refitting import Refitting
+from spacy_ga_ensemble.training.cache import FitCache
+from spacy_ga_ensemble.training.cross_validation import fit_members, read_resources
+from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
+
+_FOLDS = 3
+
+
+def own_members(saved: SavedEnsemble) -> list[Member]:
+    """The members that training fitted, as against those that it only ran."""
+    if saved.nlp is None or saved.vote is None:
+        return []
+    names = set(saved.vote.members)
+    if saved.table is not None:
+        names = {member.name for member in saved.table.members if member.fit_seconds}
+    return [c for n, c in saved.nlp.components if isinstance(c, Member) and n in names]
+
+
+def refitting_obstacle(saved: SavedEnsemble, *, has_corpus: bool) -> str | None:
+    """Why no member can be fitted again, if none can."""
+    members = own_members(saved)
+    if not members:
+        return "it trains members again, and all of these are outside systems"
+    needs = sorted({name for member in members for name in member.features.annotations})
+    if needs and not has_corpus:
+        return (
+            f"the members use {' and '.join(needs)} features, which the vote table "
+            "does not keep. Give the training corpus as --train"
+        )
+    return None
+
+
+def refitting_of(
+    saved: SavedEnsemble, table: VoteTable, docs: Sequence[Doc] | None, test: Text
+) -> Refitting:
+    nlp, members = saved.nlp, own_members(saved)
+    assert nlp is not None
+    labelled = table.corpus.select(~table.dev_sentences)
+    if docs is not None:
+        labelled = _with_annotations(labelled, Gold(nlp, docs, members).labelled.text)
+    recipes = {member.name: recipe_of(member) for member in members}
+    configs = nlp.config.interpolate()["components"]
+    return Refitting(
+        recipes,
+        {name: configs[name]["features"] for name in recipes},
+        training_data(nlp, labelled, members),
+        read_resources(list(recipes.values())),
+        seed_of(nlp),
+        saved.work,
+        test,
+    )
+
+
+def cross_validated_table(
+    saved: SavedEnsemble, docs: Sequence[Doc], progress: Callable[[int, int], None]
+) -> VoteTable:
+    """For a pipeline whose vote table is lost, or was never made."""
+    nlp = saved.nlp
+    assert nlp is not None and saved.vote is not None
+    members = own_members(saved)
+    gold = Gold(nlp, docs, members)
+    data = training_data(nlp, gold.labelled, members)
+    folds = assign_folds(gold.labelled.text, saved.vote.folds or _FOLDS)
+    others = [n for n in saved.vote.members if n not in {m.name for m in members}]
+    votes = outside_votes(nlp, saved.vote, others, gold)
+    fitted = fit_members(
+        [recipe_of(member) for member in members],
+        data,
+        folds=folds,
+        final=False,
+        seed=seed_of(nlp),
+        fit_cache=FitCache(saved.work / "cache"),
+        progress=progress,
+    )
+    for member in members:
+        fit = fitted[member.name]
+        assert fit.held_out is not None
+        seconds = fit.fitting_seconds, fit.tagging_seconds
+        votes.append(MemberVotes(member.name, member.labels, fit.held_out, *seconds))
+    return VoteTable(gold.labelled, folds, tuple(votes))
+
+
+def _with_annotations(labelled: LabelledText, given: Text) -> LabelledText:
+    own = labelled.text
+    if own.words.to_list() != given.words.to_list():
+        raise EnsembleError(
+            f"--train is not the text that this pipeline was trained on: it has "
+            f"{len(given):,} tokens, and the vote table has {len(own):,}"
+            f"{', though other ones' * (len(own) == len(given))}."
+        )
+    return replace(labelled, text=replace(own, annotations=given.annotations))

@@ -1,0 +1,171 @@
+"""Opening a trained pipeline, or weights from `combine`, in order to examine it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from spacy.language import Language
+
+from spacy_ga_ensemble.api.inputs import (
+    CorpusArgument,
+    PathArgument,
+    docs_of,
+    load_pipeline,
+)
+from spacy_ga_ensemble.api.systems import Systems, read_system, table_of
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
+from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
+from spacy_ga_ensemble.corpus.language import blank_pipeline
+from spacy_ga_ensemble.evolution.result import SearchResult
+from spacy_ga_ensemble.evolution.settings import SearchSettings
+from spacy_ga_ensemble.pipeline.annotations import labelled_text
+from spacy_ga_ensemble.pipeline.docs import Layout
+from spacy_ga_ensemble.pipeline.vote import WeightedVote
+from spacy_ga_ensemble.reports.tagging import pipeline_trial
+from spacy_ga_ensemble.reports.trial import Trial
+from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
+from spacy_ga_ensemble.voting.weights import Weights
+from spacy_ga_ensemble.voting.weights_file import load_weights
+
+
+@dataclass(frozen=True, eq=False)
+class SavedEnsemble:
+    path: Path
+    work: Path
+    weights: Weights | None  # None for a majority vote that never learned
+    settings: SearchSettings
+    table: VoteTable | None
+    nlp: Language | None = None  # these two are None for weights from `combine`
+    vote: WeightedVote | None = None
+
+    @classmethod
+    def open(
+        cls, source: PathArgument, work_dir: PathArgument | None
+    ) -> "SavedEnsemble":
+        path = Path(source)
+        work = work_folder(path, None if work_dir is None else Path(work_dir))
+        nlp = vote = None
+        if path.is_file() or (path.suffix == ".json" and not path.exists()):
+            weights: Weights | None = load_weights(path)
+        else:
+            nlp = load_pipeline(source)
+            vote = _vote_of(nlp, path)
+            weights = vote.weights
+        table = _own_table(
+            weights, work / TABLE_FILE, path, needed=work_dir is not None
+        )
+        return cls(path, work, weights, _settings(weights, vote), table, nlp, vote)
+
+    def missing_table(self, advice: str) -> InputError:
+        if self.weights is None or self.weights.table is None:
+            problem = "this vote learned nothing, so it has no vote table."
+            return InputError(f"{problem} {advice}", self.path)
+        problem = "there is no vote table here. If it is elsewhere, give --work-dir."
+        return InputError(f"{problem} {advice}".strip(), self.work / TABLE_FILE)
+
+    def try_on(
+        self,
+        test: CorpusArgument,
+        systems: Systems,
+        options: CorpusOptions,
+        on_read: Callable[[Corpus], None] | None,
+    ) -> Trial:
+        """Run the pipeline on a labelled corpus, or vote on the systems' output."""
+        if self.nlp is not None and self.vote is not None:
+            if systems:
+                raise EnsembleError(
+                    "A pipeline runs its own members. NAME=PREDICTIONS goes with a "
+                    "weights file from `combine`."
+                )
+            docs = docs_of(test, options, self.nlp, on_read)
+            trial = pipeline_trial(self.nlp, self.vote, docs)
+        else:
+            trial = self._systems_trial(test, systems, options, on_read)
+        _check_labels(trial, self.weights)
+        return trial
+
+    def _systems_trial(
+        self,
+        test: CorpusArgument,
+        systems: Systems,
+        options: CorpusOptions,
+        on_read: Callable[[Corpus], None] | None,
+    ) -> Trial:
+        assert self.weights is not None
+        names = self.table.names if self.table else self.weights.electorate.names
+        if missing := [name for name in names if name not in systems]:
+            raise InputError(
+                f"these weights need the output of {', '.join(missing)} on the test "
+                "text. Give each as NAME=PREDICTIONS.",
+                self.path,
+            )
+        if extra := sorted(set(systems) - set(names)):
+            warn(f"The weights give no vote to {', '.join(extra)}.")
+        docs = docs_of(test, options, blank_pipeline(options.lang), on_read)
+        spans = {
+            name: read_system(name, systems[name], docs, options) for name in names
+        }
+        layout = Layout(docs)
+        gold = labelled_text(docs, layout)
+        entities = self.weights.vote(spans, layout.text)
+        return Trial(gold, layout.text, table_of(gold, spans).members, entities)
+
+
+def _vote_of(nlp: Language, path: Path) -> WeightedVote:
+    votes = [each for _, each in nlp.pipeline if isinstance(each, WeightedVote)]
+    if len(votes) != 1:
+        raise InputError(
+            f"expected a pipeline with one weighted_vote_ner, and found {len(votes)}. "
+            "`evaluate` scores any pipeline.",
+            path,
+        )
+    return votes[0]
+
+
+def _own_table(
+    weights: Weights | None, file: Path, owner: Path, *, needed: bool
+) -> VoteTable | None:
+    if weights is None or weights.table is None:
+        return None
+    if not file.is_file():
+        if needed:
+            raise InputError("there is no vote table here.", file)
+        return None
+    table = VoteTable.load(file)
+    if table.fingerprint() != weights.table:
+        raise InputError(
+            f"this vote table does not belong to {owner}: it holds other text or "
+            "other votes. Give the right --work-dir.",
+            file,
+        )
+    return table
+
+
+def _settings(weights: Weights | None, vote: WeightedVote | None) -> SearchSettings:
+    """The weights have the last word, since `evolve` does not rewrite the config."""
+    settings = vote.settings if vote else SearchSettings(other_labels="drop")
+    if weights is None:
+        return settings
+    own_maps = {member.name: member.label_map for member in weights.electorate.members}
+    settings = replace(
+        settings,
+        rule=weights.electorate.rule,
+        label_maps={**settings.label_maps, **own_maps},
+        other_labels="keep" if weights.majority_labels else settings.other_labels,
+    )
+    search = SearchResult.of(weights)
+    if search is None or search.strategy == settings.strategy:
+        return settings
+    return replace(settings, strategy=search.strategy, parameters={})
+
+
+def _check_labels(trial: Trial, weights: Weights | None) -> None:
+    if not len(trial.gold.entities):
+        raise EnsembleError("The test corpus has no entities to score against.")
+    known = {*trial.entities.labels, *(weights.labels if weights else ())}
+    known.update(label for member in trial.members for label in member.labels)
+    if strange := sorted(set(trial.gold.entities.labels) - known):
+        warn(
+            f"The ensemble does not know the labels {', '.join(strange)}, so all "
+            "their entities count as missed. --label-map renames or drops labels."
+        )
