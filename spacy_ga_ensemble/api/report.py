@@ -1,0 +1,45 @@
+"""One HTML page that explains an ensemble."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+
+from spacy_ga_ensemble.api.inputs import CorpusArgument, PathArgument
+from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble
+from spacy_ga_ensemble.api.systems import Systems, check_not_an_input
+from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
+from spacy_ga_ensemble.reports.findings import Findings, majority_weights
+from spacy_ga_ensemble.reports.page.render import render_page
+from spacy_ga_ensemble.reports.trial import held_out_trial
+
+
+def report(
+    ensemble: PathArgument,
+    test: CorpusArgument | None = None,
+    systems: Systems | None = None,
+    *,
+    output: PathArgument,
+    work_dir: PathArgument | None = None,
+    options: CorpusOptions | None = None,
+    on_read: Callable[[Corpus], None] | None = None,
+) -> Findings:
+    """Write the page, from `test` or else from the vote table's held-out votes.
+
+    ensemble: a pipeline's folder, or a weights file from `combine`.
+    systems: with a weights file, each system's output on the test text.
+    """
+    systems = systems or {}
+    check_not_an_input(output, ensemble, test or (), *systems.values())
+    saved = SavedEnsemble.open(ensemble, work_dir)
+    if test is not None:
+        trial = saved.try_on(test, systems, options or CorpusOptions(), on_read)
+    elif saved.table is not None and saved.weights is not None:
+        trial = held_out_trial(saved.table, saved.weights)
+    else:
+        raise saved.missing_table("With a test set, the report needs none.")
+    weights = saved.weights or majority_weights(trial, saved.settings)
+    findings = Findings(weights, saved.settings, saved.table, trial)
+    source = Path(test).resolve().name if isinstance(test, str | PathLike) else None
+    write_whole(Path(output), render_page(findings, saved.path.resolve().name, source))
+    return findings

@@ -1,0 +1,1 @@
+"""The HTML report: one page, with no script and nothing to fetch."""
