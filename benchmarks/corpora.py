@@ -16,6 +16,7 @@ from spacy.tokens import Doc, Span
 
 from spacy_ga_ensemble.corpus import CorpusOptions
 from spacy_ga_ensemble.corpus.corpus import count
+from spacy_ga_ensemble.corpus.docs import set_attributes
 from spacy_ga_ensemble.corpus.language import blank_pipeline
 
 SENTENCES_PER_DOC = 10
@@ -47,7 +48,9 @@ def block_split(lang: str, read: Read) -> Split:
 
 def tenth_split(lang: str, read: Read) -> Split:
     """Every tenth sentence of the training files tests."""
-    train, test, number = [], [], 0
+    train: list[Doc] = []
+    test: list[Span] = []
+    number = 0
     for doc in read("train"):
         kept: list[Span] = []
         for sentence in doc.sents:
@@ -126,7 +129,8 @@ def joined(sentences: Sequence[Span]) -> Doc:
     attributes = [ENT_IOB, ENT_TYPE, SENT_START, TAG]
     words = [token.text for sentence in sentences for token in sentence]
     doc = Doc(sentences[0].vocab, words=words)
-    doc.from_array(attributes, np.vstack([s.to_array(attributes) for s in sentences]))
+    values = [s.to_array(attributes) for s in sentences]  # type: ignore[attr-defined]
+    set_attributes(doc, attributes, np.vstack(values))
     chunks, offset = [], 0
     for sentence in sentences:
         shift = offset - sentence.start

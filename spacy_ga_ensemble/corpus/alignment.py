@@ -1,12 +1,11 @@
 """From entities by character offsets to entities by tokens."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from spacy.attrs import IDX, LENGTH
 from spacy.tokens import Doc
-from spacy.vocab import Vocab
 
 from spacy_ga_ensemble.corpus.offsets import corrected_mentions
 from spacy_ga_ensemble.corpus.records import Passage
@@ -31,27 +30,6 @@ class _Placed(NamedTuple):
     label: str | None  # None for tokens that become unknown
     line: int | None
     detail: str
-
-
-def doc_from_offsets(
-    vocab: Vocab, text: str, tokens: Sequence[tuple[int, int]]
-) -> Doc | None:
-    """A Doc of the exact text with these tokens, or None if they do not tile it."""
-    words: list[str] = []
-    spaces: list[bool] = []
-    position = 0
-    for start, end in [*tokens, (len(text), None)]:
-        gap = text[position:start]
-        if start < position or gap.strip() or (end is not None and end <= start):
-            return None
-        if gap.startswith(" ") and words:
-            spaces[-1], gap = True, gap[1:]
-        for word in (gap, text[start:end]):
-            if word:
-                words.append(word)
-                spaces.append(False)
-        position = end or position
-    return Doc(vocab, words=words, spaces=spaces)
 
 
 def align(passage: Passage, doc: Doc, source: Source) -> Annotation:

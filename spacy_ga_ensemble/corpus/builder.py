@@ -10,7 +10,7 @@ from spacy.tokens import Doc, DocBin
 from spacy_ga_ensemble.core.errors import warn
 from spacy_ga_ensemble.core.limits import MAX_LABELS
 from spacy_ga_ensemble.core.spans import OUTSIDE
-from spacy_ga_ensemble.corpus.alignment import align, doc_from_offsets
+from spacy_ga_ensemble.corpus.alignment import align
 from spacy_ga_ensemble.corpus.corpus import IOB_UNKNOWN, Corpus
 from spacy_ga_ensemble.corpus.docs import (
     annotate,
@@ -19,8 +19,7 @@ from spacy_ga_ensemble.corpus.docs import (
     without_empty,
 )
 from spacy_ga_ensemble.corpus.json_values import whole_characters
-from spacy_ga_ensemble.corpus.label_map import numbered_tags
-from spacy_ga_ensemble.corpus.limits import MAX_TEXT_LENGTH
+from spacy_ga_ensemble.corpus.label_map import whole_tags
 from spacy_ga_ensemble.corpus.records import Passage, Record, Sentence
 from spacy_ga_ensemble.corpus.repairs import RepairKind
 from spacy_ga_ensemble.corpus.source import Source
@@ -31,6 +30,7 @@ from spacy_ga_ensemble.corpus.tag_sequences import (
 )
 from spacy_ga_ensemble.corpus.tag_spelling import is_number
 from spacy_ga_ensemble.corpus.token_list import Origin
+from spacy_ga_ensemble.corpus.tokenizing import tokenized
 
 NUMBERED = RepairKind("label that is a number", "kept, but --label-map can name it")
 
@@ -42,7 +42,7 @@ class CorpusBuilder:
         self._corpus = corpus
         self._vocab = corpus.tokenizer("").vocab
         self._label_map = label_map
-        self._numbered_tags = numbered_tags(label_map)
+        self._whole_tags = whole_tags(label_map)
         self._sentences_per_doc = sentences_per_doc
         self._labels_seen: set[str] = set()
 
@@ -62,7 +62,7 @@ class CorpusBuilder:
         self._add_sentences(sentences, source)
 
     def warn_of_idle_map(self) -> None:
-        names = self._label_map.keys() - self._numbered_tags.keys()
+        names = self._label_map.keys() - self._whole_tags.keys()
         if names and self._labels_seen and names.isdisjoint(self._labels_seen):
             warn(
                 f"--label-map names none of the labels in {self._corpus.path}: "
@@ -75,7 +75,7 @@ class CorpusBuilder:
             return
         if not source.needs_tags:
             sentences = [replace(sentence, tags=[]) for sentence in sentences]
-        annotations = annotations_of(sentences, source, self._numbered_tags)
+        annotations = annotations_of(sentences, source, self._whole_tags)
         for annotation in annotations:
             self._relabel(annotation, source)
         chunks = chunks_of(sentences)
@@ -87,11 +87,6 @@ class CorpusBuilder:
             self._append(doc, source, lines, sentences[part.start].starts_document)
 
     def _add_passage(self, passage: Passage, source: Source) -> None:
-        if len(passage.text) > MAX_TEXT_LENGTH:
-            raise source.error(
-                f"this text is past the limit of {MAX_TEXT_LENGTH:,} characters.",
-                passage.line,
-            )
         if not source.needs_tags:
             passage = replace(passage, mentions=[], is_complete=False)
         # Labels change first, so that a dropped span hides none nested in it.
@@ -103,17 +98,9 @@ class CorpusBuilder:
             if label != OUTSIDE:
                 mentions.append(mention._replace(label=label))
         text = whole_characters(passage.text, source, passage.line)
-        doc = doc_from_offsets(self._vocab, text, passage.tokens or ())
-        doc = self._corpus.tokenizer(text) if doc is None else doc
-        if doc.text != text:
-            raise source.error(
-                "the language's tokenizer alters this text, so its offsets cannot "
-                "be followed. Use --lang xx.",
-                passage.line,
-            )
-        annotate(
-            doc, align(replace(passage, text=text, mentions=mentions), doc, source)
-        )
+        passage = replace(passage, text=text, mentions=mentions)
+        doc = tokenized(passage, self._corpus.tokenizer, self._vocab, source)
+        annotate(doc, align(passage, doc, source))
         if len(doc):
             self._append(doc, source, [passage.line or 0] * len(doc))
 

@@ -59,12 +59,12 @@ def doc_from_sentences(
         joined.unknown += [offset + token for token in annotation.unknown]
         phrases += _shifted(found, offset)
         offset += len(sentence.words)
-    doc.from_array([SENT_START], sentence_starts.astype(np.uint64))
+    set_attributes(doc, [SENT_START], sentence_starts)
     annotate(doc, joined)
     if any(sentence.pos for sentence in sentences):
         pos = [tag for s in sentences for tag in s.pos or [""] * len(s.words)]
         ids = {tag: vocab.strings.add(tag) for tag in set(pos)}
-        doc.from_array([TAG], np.array([ids[tag] for tag in pos], dtype=np.uint64))
+        set_attributes(doc, [TAG], np.array([ids[tag] for tag in pos], dtype=np.uint64))
     if any(sentence.chunk_tags for sentence in sentences):
         doc.spans[CHUNKS] = [Span(doc, *phrase) for phrase in phrases]
     return doc
@@ -79,7 +79,11 @@ def annotate(doc: Doc, annotation: Annotation) -> None:
     for start, end, label in annotation.entities:
         values[start:end] = IOB_INSIDE, doc.vocab.strings.add(label)
         values[start, 0] = IOB_BEGIN
-    doc.from_array([ENT_IOB, ENT_TYPE], values)
+    set_attributes(doc, [ENT_IOB, ENT_TYPE], values)
+
+
+def set_attributes(doc: Doc, attributes: list[int | str], values: np.ndarray) -> None:
+    doc.from_array(attributes, values.astype(np.uint64))  # type: ignore[arg-type]
 
 
 def _shifted(entities: Sequence[Entity], offset: int) -> list[Entity]:

@@ -9,7 +9,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import Source
-from spacy_ga_ensemble.corpus.tag_spelling import is_number
+from spacy_ga_ensemble.corpus.tag_spelling import PLACEHOLDERS, is_number
 
 # A mapping, tag names in order of number, either as JSON or a JSON file, or a name.
 LabelMap = Mapping[str, str] | Sequence[str] | str | PathLike[str]
@@ -42,9 +42,13 @@ def load_label_map(given: LabelMap | None) -> dict[str, str]:
     return {str(old).strip(): new.strip() for old, new in pairs.items()}
 
 
-def numbered_tags(label_map: Mapping[str, str]) -> dict[str, str]:
-    """The entries that name a whole tag, since a file gives it as a number."""
-    return {old: new for old, new in label_map.items() if is_number(old)}
+def whole_tags(label_map: Mapping[str, str]) -> dict[str, str]:
+    """The entries that name a whole tag: a number, or a placeholder such as `-`."""
+    return {
+        old: new
+        for old, new in label_map.items()
+        if is_number(old) or old in PLACEHOLDERS
+    }
 
 
 def _is_label(value: object) -> bool:

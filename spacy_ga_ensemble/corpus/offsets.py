@@ -1,6 +1,7 @@
 """Offsets as other tools count them, and as Python does."""
 
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
 
@@ -10,6 +11,7 @@ from spacy_ga_ensemble.corpus.source import Source
 
 UTF16 = RepairKind("offsets in UTF-16 units", "converted")
 LINE_ENDS = RepairKind("offsets that count other line ends", "converted")
+ACCENTS = RepairKind("offsets that do not count separate accents", "converted")
 MISQUOTED = RepairKind("span whose offsets miss its quoted text", "marked unknown")
 
 Convert = Callable[[int], int]
@@ -29,7 +31,8 @@ def corrected_mentions(
     def fits(mention: Mention) -> bool:
         if mention.quote is None:
             return mention.start in starts and mention.end in ends
-        return _same_words(text[mention.start : mention.end], mention.quote)
+        found = text[mention.start : mention.end]
+        return mention.end <= len(text) and _same_words(found, mention.quote)
 
     best, repair = list(passage.mentions), None
     most = sum(map(fits, best))
@@ -43,7 +46,8 @@ def corrected_mentions(
     for index, (given, mention) in enumerate(zip(passage.mentions, best, strict=True)):
         line = mention.line or passage.line
         found = quoted(text[mention.start : mention.end])
-        if mention.quote is not None and mention.label and not fits(mention):
+        is_checked = mention.quote is not None and mention.end <= len(text)
+        if is_checked and mention.label and not fits(mention):
             source.repair(MISQUOTED, line, f"{found} for {quoted(mention.quote)}")
             best[index] = mention._replace(label=None)
         elif repair and given != mention:
@@ -53,12 +57,17 @@ def corrected_mentions(
 
 def _same_words(found: str, quote: str) -> bool:
     # Label Studio quotes a line break as a backslash and an n.
+    found, quote = (unicodedata.normalize("NFC", text) for text in (found, quote))
     return found.split() in (quote.split(), quote.replace("\\n", " ").split())
 
 
 def _other_countings(text: str) -> Iterator[tuple[RepairKind, Convert]]:
     if wide := [match.start() for match in _ASTRAL.finditer(text)]:
         yield UTF16, _counted_as(2, wide)
+    if not unicodedata.is_normalized("NFC", text):
+        # The text was decomposed after it was annotated.
+        marks = [i for i, mark in enumerate(text) if unicodedata.combining(mark)]
+        yield ACCENTS, _counted_as(0, marks)
     if returns := [match.start() for match in re.finditer("\r(?=\n)", text)]:
         yield LINE_ENDS, _counted_as(0, returns)
     elif newlines := [match.start() for match in re.finditer("\n", text)]:

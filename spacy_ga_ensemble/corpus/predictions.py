@@ -137,8 +137,9 @@ def _within_sentences(
     entities: list[Entity], text: TokenList, path: Path, repairs: Repairs
 ) -> Iterator[Entity]:
     for start, end, label in entities:
-        for cut in np.flatnonzero(text.starts_sentence[start + 1 : end]) + start + 1:
+        cuts = np.flatnonzero(text.starts_sentence[start + 1 : end]) + start + 1
+        for cut in cuts.tolist():
             repairs.add(ACROSS_SENTENCES, path, None, f"the text {text.describe(cut)}")
-            yield start, int(cut), label
-            start = int(cut)
+            yield start, cut, label
+            start = cut
         yield start, end, label

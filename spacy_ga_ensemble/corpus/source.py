@@ -11,12 +11,15 @@ from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.corpus.limits import MAX_LINE_LENGTH
 from spacy_ga_ensemble.corpus.repairs import RepairKind, Repairs
 
+FENCE = RepairKind("Markdown code fence", "skipped", fails_strict=False)
+
 BOM = "\ufeff"
 # A number from 1, a negative number from the right, or a name in the header.
 Column = int | str
 
 # Python's csv module writes \r\r\n on Windows unless it is told not to.
 _LINE_END = re.compile(r"\r\r\n|\r\n?")
+_FENCE = re.compile(r"```\w* *(?=\n)")
 _HEAD_LENGTH = 100_000
 
 
@@ -60,7 +63,13 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        return _LINE_END.sub("\n", self.exact_text.lstrip(BOM))
+        text = _LINE_END.sub("\n", self.exact_text.lstrip(BOM))
+        # Language models' saved output often keeps its fence.
+        fence = _FENCE.match(text)
+        if fence and (body := text[fence.end() :].rstrip()).endswith("\n```"):
+            self.repair(FENCE, 1)
+            return body.removesuffix("```")
+        return text
 
     @cached_property
     def head(self) -> str:

@@ -14,7 +14,7 @@ _NERSSEAL = frozenset(
     {"NEP", "NEL", "NEO", "NED", "NEA", "NEB", "NEN", "NEM"}
     | {"NETP", "NETO", "NETE", "NETI"}
 )
-_ATTRIBUTE = re.compile(r"""[<\s]ne=['"]?([\w.-]+)['"]?(?=[\s>])""")
+_ATTRIBUTE = re.compile(r"""[<\s]ne=['"]?([^\s<>=/'"]+)['"]?(?=[\s>])""")
 _ANY_ENTITY_ATTRIBUTE = re.compile(r"[<\s]ne\w{0,4}=", re.I)
 _LOOKALIKES = str.maketrans("01", "OI")
 

@@ -1,12 +1,11 @@
 """Prediction files that hold one tag a line, and no words."""
 
-from itertools import pairwise
-
 import numpy as np
 
+from spacy_ga_ensemble.core.arrays import Mask
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.spans import OUTSIDE
-from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map, numbered_tags
+from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map, whole_tags
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.source import BOM, Source
 from spacy_ga_ensemble.corpus.tables.rows import is_document_mark
@@ -47,7 +46,7 @@ def read_tag_lines(
         for a, b in bounds
     ]
     renamed = load_label_map(label_map)
-    annotations = annotations_of(sentences, source, numbered_tags(renamed))
+    annotations = annotations_of(sentences, source, whole_tags(renamed))
     return [
         (first + start, first + end, renamed.get(label, label))
         for (first, _), annotation in zip(bounds, annotations, strict=True)
@@ -67,13 +66,12 @@ def _line_of_each_token(tags: Tags, text: TokenList, source: Source) -> list[int
         tags[lines[mark]] in OUTSIDE_SPELLINGS for mark in marks
     ):
         lines = [line for index, line in enumerate(lines) if index not in marks]
-    breaks = np.array([True] + [b > a + 1 for a, b in pairwise(lines)])
     # A break where the text has none would mean that equal counts are an accident.
     if len(lines) == len(text.words) and (
-        not text_lines or not np.any(breaks & ~text.starts_sentence)
+        not text_lines or not np.any(_breaks(lines) & ~text.starts_sentence)
     ):
         return lines
-    raise _mismatch(tags, lines, breaks, text, text_lines, source)
+    raise _mismatch(tags, text, text_lines, source)
 
 
 def _text_lines(text: TokenList) -> list[bool]:
@@ -99,28 +97,28 @@ def _follows_lines(tags: Tags, text: TokenList, is_filled: list[bool]) -> bool:
 
 
 def _mismatch(
-    tags: Tags,
-    lines: list[int],
-    breaks: np.ndarray,
-    text: TokenList,
-    is_filled: list[bool],
-    source: Source,
+    tags: Tags, text: TokenList, is_filled: list[bool], source: Source
 ) -> InputError:
-    token_lines = set(text.lines.tolist()) if is_filled else set()
-    marks = {n for n in tags.keys() - token_lines if any(is_filled[n - 1 : n])}
-    counts = f"{len(tags)} tags, and the text has {len(text.words)} tokens"
-    if marks:
+    """Report by token or by the text's lines, whichever the file follows further."""
+    lines, token_count = list(tags), len(text.words)
+    breaks = _breaks(lines)
+    first = min(len(lines), token_count)
+    if breaks[1:].any():
+        differing = np.flatnonzero(breaks[:first] != text.starts_sentence[:first])
+        first = int(differing[0]) if len(differing) else first
+    is_surplus = first < len(lines) and not breaks[first]
+    line = lines[first] if is_surplus else lines[first - 1] + 1
+    counts = f"{len(tags)} tags for {token_count} tokens"
+    filled = {number for number, is_so in enumerate(is_filled, 1) if is_so}
+    if (by_lines := min(tags.keys() ^ filled, default=0)) > line:
+        line, marks = by_lines, len(filled) - token_count
         counts = (
-            f"{len(tags)} tags, and the text needs {sum(is_filled)}. Without document "
-            f"marks, that is {len(tags) - sum(is_filled) + len(text.words)} tags for "
-            f"{len(text.words)} tokens"
+            f"{len(tags)} tags where the text has {len(filled)} filled lines, or, "
+            f"without its marks, {len(tags) - marks} tags for {token_count} tokens"
         )
-    if marks and breaks[1:].any():
-        line = min(tags.keys() ^ (token_lines | marks), default=lines[-1])
-    else:
-        shared = min(len(lines), len(text.words))
-        differing = np.flatnonzero(breaks[:shared] != text.starts_sentence[:shared])
-        first = int(differing[0]) if breaks[1:].any() and len(differing) else shared
-        is_surplus = first < len(lines) and not breaks[first]
-        line = lines[first] if is_surplus else lines[max(first - 1, 0)] + 1
-    return source.error(f"this file has {counts}. They first differ here.", line)
+    return source.error(f"the text and this file first differ here: {counts}.", line)
+
+
+def _breaks(lines: list[int]) -> Mask:
+    """Which of the lines come first or after a gap."""
+    return np.diff(lines, prepend=-1) > 1

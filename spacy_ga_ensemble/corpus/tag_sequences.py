@@ -35,11 +35,11 @@ class Annotation:
 def annotations_of(
     sentences: Sequence[Sentence],
     source: Source,
-    numbered_tags: Mapping[str, str],
+    whole_tags: Mapping[str, str],
 ) -> list[Annotation]:
     """Decode and check the tags. A sentence with none is unknown throughout."""
     counts = Counter(chain.from_iterable(sentence.tags for sentence in sentences))
-    meanings = _meanings(counts, numbered_tags)
+    meanings = _meanings(counts, whole_tags)
     if len({tag.label for tag in meanings.values()} - {""}) > MAX_LABELS:
         raise source.error(
             f"there are more than the limit of {MAX_LABELS:,} labels. "

@@ -20,7 +20,7 @@ NO_TAG = RepairKind("token with no annotation", "marked unknown")
 
 # BILOU and BMEWO, in the letters of BIOES.
 _POSITIONS = dict(zip("BIESLUMW", "BIESESIS", strict=True))
-_PREFIXED = re.compile(r"(?P<position>[BIESLUMW])[-_:.](?P<label>\S.*)", re.I)
+_PREFIXED = re.compile(r"(?P<position>[BIESLUMW])[-_:](?P<label>\S.*)", re.I)
 _SUFFIXED = re.compile(r"(?P<label>\S.*)[-_](?P<position>[BIESLUMW])", re.I)
 _UNLABELLED = re.compile(r"(?P<position>[BIESLU])-?(?P<label>)", re.I)
 _NUMBER = re.compile(r"-?[0-9]+")
@@ -64,7 +64,7 @@ class TagSpelling:
             if tag not in OUTSIDE_SPELLINGS and tag not in PLACEHOLDERS
         }
         self._pattern = _commonest_pattern(inside)
-        self._labels = {
+        self.labels = {
             match["label"]
             for tag in inside
             if self._pattern and (match := self._pattern.fullmatch(tag))
@@ -84,6 +84,8 @@ class TagSpelling:
         if cell in PLACEHOLDERS:
             outside = self._placeholders_are_outside and cell != "-"
             return OUTSIDE_TAG if outside else UNKNOWN_TAG
+        if not cell.isprintable():
+            return None
         if self._pattern is None:
             is_label = cell[0].isalnum() and not is_number(cell)
             return Tag("I", cell) if is_label else None
@@ -92,7 +94,7 @@ class TagSpelling:
             if label == OUTSIDE:
                 return OUTSIDE_TAG
             return Tag(_POSITIONS[match["position"].upper()], label)
-        if cell.lstrip("-_") in self._labels:
+        if cell.lstrip("-_") in self.labels:
             return Tag("I", cell.lstrip("-_"), NO_PREFIX)
         return None
 
@@ -107,7 +109,7 @@ def _commonest_pattern(counts: Mapping[str, int]) -> re.Pattern[str] | None:
                 positions.add(match["position"].upper())
                 break
         else:
-            support[None] += count
+            support[None] += count * tag[0].isalnum()
     bare = support.pop(None, 0)
     if positions.isdisjoint("BISUW"):
         return None

@@ -1,5 +1,6 @@
 """A corpus as one run of tokens, for aligning one file with another."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -57,7 +58,7 @@ class TokenList:
         return pairwise([*starts, len(self.words)])
 
     def place(self, token: int) -> tuple[Path, int | None]:
-        document = np.searchsorted(self._document_starts, token, side="right") - 1
+        document = bisect_right(self.document_starts, token) - 1
         return self.origins[document].path, int(self.lines[token]) or None
 
     def describe(self, token: int) -> str:
@@ -72,7 +73,3 @@ class TokenList:
     def character_offsets(self) -> list[int]:
         """Where each token starts in `characters`, and where the last one ends."""
         return [0, *accumulate(len("".join(word.split())) for word in self.words)]
-
-    @cached_property
-    def _document_starts(self) -> Ints:
-        return np.array(self.document_starts, dtype=np.int32)

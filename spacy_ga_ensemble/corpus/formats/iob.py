@@ -29,9 +29,12 @@ def _separator(source: Source) -> str | None:
 
 def _is_iob(source: Source) -> bool:
     lines = [line for line in source.head.split("\n") if line.strip()]
+    separator = _separator(source)
+    if separator is None:
+        return False
     # With one item a line, it is a table whose separator is a bar.
-    has_sentences = 2 * sum(" " in line.strip() for line in lines) >= len(lines)
-    return has_sentences and _separator(source) is not None
+    items = (sum(separator in item for item in line.split()) for line in lines)
+    return 5 * sum(count > 1 for count in items) >= len(lines)
 
 
 @file_format("iob", recognises=_is_iob, order=50)

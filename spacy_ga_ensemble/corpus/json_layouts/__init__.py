@@ -63,7 +63,7 @@ def _read(
                 yield from _read(item, layouts, source, line)
             return
     raise source.error(
-        f'this record has no "text" or "tokens", only {quoted(list(fields))}. '
-        "Name its fields with --word-column and --tag-column.",
+        f'expected a "text" or a list of "tokens" in {quoted(fields)}. '
+        "Name other fields with --word-column and --tag-column.",
         line,
     )

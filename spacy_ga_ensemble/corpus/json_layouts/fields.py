@@ -1,6 +1,6 @@
 """Finding a record's fields, and checking what they hold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from spacy_ga_ensemble.corpus.json_layouts import Fields
@@ -57,7 +57,7 @@ def mentions_of(span: Any, source: Source, line: int) -> list[Mention]:
 
 
 def sentence_of(
-    columns: dict[str, tuple[str, Sequence[Any]]], source: Source, line: int
+    columns: Mapping[str, tuple[str, Sequence[Any]]], source: Source, line: int
 ) -> Sentence:
     """From the name and the values of the field for each role."""
     words_name, words = columns["word"]

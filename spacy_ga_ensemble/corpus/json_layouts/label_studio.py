@@ -46,8 +46,9 @@ def _mentions(annotation: Fields, source: Source, line: int) -> list[Mention]:
         mention
         for result in objects_in(annotation.get("result"), "results", source, line)
         # Other results are relations, ratings and choices for the whole text.
-        if result.get("type", "labels") == "labels"
-        for mention in mentions_of(result.get("value"), source, line)
+        if isinstance(value := result.get("value"), dict)
+        and any(name.endswith("labels") for name in value)
+        for mention in mentions_of(value, source, line)
     ]
 
 
@@ -56,7 +57,7 @@ def _text(data: Fields, mentions: Sequence[Mention], source: Source, line: int) 
     names = fields_for("word", list(data), str, data, source)
     quotes = [mention.quote for mention in mentions if mention.quote]
     if not names:
-        raise source.error(f"this task has no text among {quoted(list(data))}.", line)
+        raise source.error(f"this task has no text in {quoted(data)}.", line)
 
     def likelihood(name: str) -> tuple[int, bool, int]:
         text = data[name]

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import Source
 from spacy_ga_ensemble.corpus.tables.rows import Row, holds_token
-from spacy_ga_ensemble.corpus.tag_spelling import is_number
+from spacy_ga_ensemble.corpus.tag_spelling import is_number, looks_like_tag
 
 TITLE = RepairKind("line above the header", "skipped", fails_strict=False)
+GUESSED_HEADER = RepairKind("first row with no tag", "read as the header")
 
 # For each role, its usual names with the likeliest first.
 _NAMES = {
@@ -79,6 +80,23 @@ def find_header(rows: Sequence[Row], source: Source) -> Row | None:
             if in_table or (cells[1:] and any(columns_for(r, cells) for r in others)):
                 return line, cells
     return None
+
+
+def guess_header(rows: Sequence[Row], source: Source) -> Row | None:
+    """In a spreadsheet, a row of unknown names just above the first tagged row."""
+    filled = [row for row in rows if holds_token(row[1])]
+    tagged = (i for i, row in enumerate(filled) if any(map(looks_like_tag, row[1])))
+    first = next(tagged, 0)
+    if source.suffix not in (".csv", ".tsv") or not 0 < first < _SEARCHED_ROWS:
+        return None
+    (line, names), cells = filled[first - 1], filled[first][1]
+    below = {row[-1] for _, row in filled[first:]}
+    has_prefixes = any(len(tag) > 2 and looks_like_tag(tag) for tag in below)
+    is_name = names[-1][0].isalpha() and not any(names[-1] in tag for tag in below)
+    if len(names) != len(cells) or not has_prefixes or not is_name:
+        return None
+    source.repair(GUESSED_HEADER, line, quoted(" ".join(names)))
+    return line, names
 
 
 def _fits(header: Sequence[str], rows: Sequence[Row]) -> bool:

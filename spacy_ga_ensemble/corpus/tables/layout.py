@@ -1,7 +1,7 @@
 """Which column holds what: as the user says, the header names, or the cells show."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -34,69 +34,94 @@ class Layout:
     token_number: int | None = None
 
 
+class _Roles(dict[str, int]):
+    """The column of each role. The first to claim a role or a column keeps it."""
+
+    def free(self, columns: Iterable[int]) -> list[int]:
+        return [column for column in columns if column not in self.values()]
+
+    def claim(self, role: str, candidates: Iterable[int]) -> None:
+        for column in self.free(candidates):
+            self.setdefault(role, column)
+
+
 def find_layout(rows: Sequence[Row], header: Sequence[str], source: Source) -> Layout:
     """The layout of a table, from a sample of its tokens' rows."""
-    width = len(header) or _usual_width(rows)
+    first_line, first_row = rows[0]
+    width = len(header) or _usual_width(rows, source)
     if width > MAX_COLUMNS:
-        raise source.error(
-            f"there are more than the limit of {MAX_COLUMNS:,} columns.", rows[0][0]
-        )
+        problem = f"there are more than the limit of {MAX_COLUMNS:,} columns."
+        raise source.error(problem, first_line)
     full = [cells for _, cells in rows if header or len(cells) == width]
     columns = [[row[i] if i < len(row) else "" for row in full] for i in range(width)]
-    roles = _chosen_roles(header, width, source)
+    filled = [i for i in range(width) if any(columns[i])]
 
-    def free(candidates: Sequence[int]) -> list[int]:
-        return [i for i in candidates if i not in roles.values()]
-
-    def assign(role: str, candidates: Sequence[int]) -> None:
-        if role not in roles and free(candidates):
-            roles[role] = free(candidates)[0]
-
-    for role in ("word", "sentence", "document", "pos", "chunk"):
-        assign(role, columns_for(role, header))
-    tagged = free(tag_columns(columns)) if width > 1 else []
-    inner: list[int] = []
-    if source.purpose is Purpose.PREDICTIONS and width > 1:
-        assign("tag", [width - 1] if tag_columns(columns[-1:]) else tagged[-1:])
-    if "tag" not in roles:
-        named = free(columns_for("tag", header))
-        assign("tag", [i for i in named if i in tagged] or named)
-    if "tag" not in roles and tagged:
-        roles["tag"], *inner = entity_columns(tagged, columns, source)
+    roles = _Roles(_chosen_roles(header, width, source))
+    roles.claim("word", columns_for("word", header))
+    for role in ("sentence", "document", "pos", "chunk"):
+        roles.claim(role, [i for i in columns_for(role, header) if i in filled])
+    tagged = roles.free(tag_columns(columns, source)) if width > 1 else []
+    inner = _claim_tags(roles, tagged, columns, header, source)
     if "tag" not in roles and source.needs_tags:
-        raise source.error(_no_tags(rows[0][1], width), rows[0][0])
-    assign("chunk", [i for i in tagged if holds_chunks(columns[i])])
+        raise source.error(_no_tags(first_row, width), first_line)
 
-    others = [i for i in free(range(width)) if i not in tagged]
-    for i in others if "word" in roles else others[:-1]:
-        if _counts_tokens(columns[i]):
-            assign("token_number", [i])
-        elif "word" in roles or not _names_groups(columns[i]):
-            if "word" in roles:
-                continue
-            break
-        else:
-            assign("sentence" if "sentence" not in roles else "document", [i])
-    if {"sentence", "document"} <= roles.keys() and not header:
-        pair = (roles["document"], roles["sentence"])
-        if "sentence" not in source.columns:
-            roles["document"], roles["sentence"] = sorted(pair)
-    assign("word", [i for i in others if any(columns[i])] + list(range(width)))
+    untagged = [i for i in roles.free(filled) if i not in tagged]
+    leading = [i for i in untagged if i < roles.get("word", untagged[-1])]
+    gaps = sum(after[0] > before[0] + 1 for before, after in pairwise(rows))
+    ids = _claim_ids(roles, leading, columns, gaps)
+    roles.claim("word", [i for i in [*untagged, *range(width)] if i not in ids])
     if "word" not in roles:
-        raise source.error("there is no column left for the words.", rows[0][0])
-    after_word = [i for i in others if roles["word"] < i < roles.get("tag", width)]
-    words = columns[roles["word"]]
-    if not header:
-        assign("pos", [i for i in after_word if _holds_pos(columns[i], words)])
-    if "sentence" in roles and not any(columns[roles["sentence"]]):
-        del roles["sentence"]
+        raise source.error("there is no column left for the words.", first_line)
+    word, tag = roles["word"], roles.get("tag", width)
+    between = [i for i in untagged if word < i < tag and not header]
+    roles.claim("pos", [i for i in between if _holds_pos(columns[i], columns[word])])
     return Layout(width, roles.pop("word"), roles.pop("tag", None), inner, **roles)
 
 
-def _usual_width(rows: Sequence[Row]) -> int:
+def _claim_tags(
+    roles: _Roles,
+    tagged: Sequence[int],
+    columns: Sequence[Cells],
+    header: Sequence[str],
+    source: Source,
+) -> list[int]:
+    """Find the entity and chunk tags. Returns the columns of nested entities."""
+    if source.purpose is Purpose.PREDICTIONS and len(columns) > 1:
+        is_last = bool(tag_columns(columns[-1:], source))
+        roles.claim("tag", [len(columns) - 1] if is_last else tagged[-1:])
+    named = columns_for("tag", header)
+    roles.claim("tag", [i for i in named if i in tagged] + named)
+    inner: list[int] = []
+    if "tag" not in roles and tagged:
+        roles["tag"], *inner = entity_columns(tagged, columns, source)
+    roles.claim("chunk", [i for i in tagged if holds_chunks(columns[i])])
+    return inner
+
+
+def _claim_ids(
+    roles: _Roles, leading: Sequence[int], columns: Sequence[Cells], gaps: int
+) -> list[int]:
+    """Find and return the ids before the words, given the number of blank lines."""
+    numbers, groups = [], []
+    for i in leading:
+        if _counts_tokens(columns[i]):
+            numbers.append(i)
+        elif _names_groups(columns[i]):
+            groups.append(i)
+        elif "word" not in roles:
+            break
+    groups.sort(key=lambda i: _changes(columns[i]))
+    # An id that changes less often than the blank lines come is a document's.
+    roles.claim("sentence", [i for i in groups[-1:] if _changes(columns[i]) >= gaps])
+    roles.claim("document", groups)
+    roles.claim("token_number", numbers[::-1])
+    return numbers + groups
+
+
+def _usual_width(rows: Sequence[Row], source: Source) -> int:
     widths = Counter(len(cells) for _, cells in rows)
     # Where many rows are a word alone, they have lost their tags.
-    if len(widths) > 1 and 4 * (len(rows) - widths[1]) >= len(rows):
+    if source.needs_tags and 4 * (len(rows) - widths[1]) >= len(rows):
         del widths[1]
     return widths.most_common(1)[0][0]
 
@@ -134,8 +159,11 @@ def _names_groups(cells: Cells) -> bool:
     """Whether the cells are ids, on each row of a sentence or only on its first."""
     ids = [cell for cell in cells if cell]
     has_digits = sum(any(map(str.isdigit, cell)) for cell in ids) >= 0.9 * len(ids)
-    changes = sum(b not in ("", a) for a, b in pairwise(cells))
-    return bool(ids) and has_digits and 3 * changes <= 2 * (len(cells) - 1) != 0
+    return has_digits and 3 * _changes(cells) < 2 * (len(cells) - 1)
+
+
+def _changes(ids: Cells) -> int:
+    return sum(after not in ("", before) for before, after in pairwise(ids))
 
 
 def _holds_pos(cells: Cells, words: Cells) -> bool:

@@ -1,14 +1,19 @@
 """From the rows of a table to sentences."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice, pairwise
 from sys import intern
 
+from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import NESTED, NO_WORD, RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import BOM, Source
-from spacy_ga_ensemble.corpus.tables.header import find_header, report_title
+from spacy_ga_ensemble.corpus.tables.header import (
+    find_header,
+    guess_header,
+    report_title,
+)
 from spacy_ga_ensemble.corpus.tables.layout import Layout, find_layout
 from spacy_ga_ensemble.corpus.tables.rows import (
     METADATA,
@@ -22,10 +27,10 @@ from spacy_ga_ensemble.corpus.tables.tag_columns import is_in_entity
 from spacy_ga_ensemble.corpus.tag_spelling import (
     PLACEHOLDERS,
     TagSpelling,
-    is_number,
     looks_like_tag,
 )
 
+DOUBLE_SPACED = RepairKind("blank line after every row", "two end a sentence")
 LONE_HASHTAG = RepairKind("word after # with no tag", "skipped as a comment")
 
 _SAMPLED_ROWS = 20_000
@@ -34,20 +39,41 @@ _SAMPLED_ROWS = 20_000
 def read_table(rows: Iterable[Row], source: Source) -> list[Sentence]:
     rows = iter(rows)
     sample = list(islice(rows, _SAMPLED_ROWS))
-    header_line, header = find_header(sample, source) or (0, [])
+    header_line, header = (
+        find_header(sample, source) or guess_header(sample, source) or (0, [])
+    )
     report_title(sample, header_line, source)
     sample = [row for row in sample if row[0] > header_line]
     tokens = [row for row in sample if holds_token(row[1]) and row[1] != header]
-    tokens = tokens or [row for row in sample if _is_tagged_hashtag(row[1])]
+    hashtags = [row for row in sample if _is_tagged_hashtag(row[1])]
+    tokens = tokens or hashtags
     if not tokens:
         return []
     layout = find_layout(tokens, header, source)
-    reader = _TableReader(layout, header, tokens, source)
-    return split_run_on(list(reader.sentences(chain(sample, rows))), source)
+    rows = chain(sample, rows)
+    if _is_double_spaced(tokens):
+        source.repair(DOUBLE_SPACED, tokens[0][0] + 1)
+        rows = (
+            row
+            for last, row in pairwise(chain([(0, [])], rows))
+            if row[1] or not last[1]
+        )
+    hashtags = [row for row in hashtags if len(row[1]) == layout.width]
+    reader = _TableReader(layout, header, tokens + hashtags, source)
+    return split_run_on(reader.sentences(rows), source)
+
+
+def _is_double_spaced(tokens: Sequence[Row]) -> bool:
+    """A list of one-word sentences looks alike, but has no entity that continues."""
+    steps = {after[0] - before[0] for before, after in pairwise(tokens)}
+    tags = [cells[-1][:2] for _, cells in tokens]
+    return 1 not in steps and (("B-", "I-") in pairwise(tags) or steps == {2, 4})
 
 
 def _is_tagged_hashtag(cells: Sequence[str]) -> bool:
-    return len(cells) > 1 and cells[0].startswith("#") and looks_like_tag(cells[-1])
+    if len(cells) < 2 or not cells[0].startswith("#"):
+        return False
+    return looks_like_tag(cells[-1]) and not METADATA.match(" ".join(cells))
 
 
 class _TableReader:
@@ -69,7 +95,7 @@ class _TableReader:
         self._token_number = -1
         self._inner_tags = dict.fromkeys(layout.inner_tags, "")
 
-    def sentences(self, rows: Iterable[Row]) -> Iterator[Sentence]:
+    def sentences(self, rows: Iterable[Row]) -> list[Sentence]:
         layout = self._layout
         for line, cells in rows:
             if cells and cells[0].startswith(BOM) and cells[0] != BOM:
@@ -89,7 +115,7 @@ class _TableReader:
             else:
                 self._add_token(cells, line)
         self._end_sentence()
-        return iter(self._finished)
+        return self._finished
 
     def _end_sentence(self, *, ends_document: bool = False) -> None:
         if self._sentence.words:
@@ -98,9 +124,13 @@ class _TableReader:
         self._sentence.starts_document |= ends_document
 
     def _is_tag(self, cell: str) -> bool:
-        if self._spelling.is_bare or not looks_like_tag(cell) or is_number(cell):
-            return cell in self._tags or cell == "O"
-        return True
+        """Stricter than the spelling, since words such as `e-mail` follow that."""
+        if cell in self._tags or cell == OUTSIDE:
+            return True
+        tag = None if self._spelling.is_bare else self._spelling.parse(cell)
+        if tag is None or tag.repair:
+            return False
+        return tag.label in self._spelling.labels or cell.startswith(("B-", "I-"))
 
     def _is_comment(self, cells: list[str], line: int) -> bool:
         layout, text = self._layout, " ".join(cells)
@@ -185,6 +215,8 @@ class _TableReader:
         problem = f"expected {layout.width} columns, but found {len(row)}"
         if len(row) > layout.width:
             advice = "A word with a separator in it needs tabs around it, or quotes."
+        elif any(" " in cell for cell in row):
+            advice = "Is a cell missing, or does this line have another separator?"
         else:
             advice = "Is its tag missing?"
         raise self._source.error(f"{problem}: {quoted(' '.join(row))}. {advice}", line)

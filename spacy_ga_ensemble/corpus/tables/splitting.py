@@ -44,7 +44,7 @@ def is_csv(source: Source) -> bool:
     if source.suffix == ".csv":
         return share >= 0.5
     spaced = sum(" " in line and looks_like_tag(line.split()[-1]) for line in sample)
-    padded = sum(f"{delimiter} " in line for line in sample)
+    padded = sum(f"{delimiter} " in line[1:] for line in sample)
     return share > 0.7 and 2 * (spaced - padded) < len(sample) and len(sample) > 1
 
 

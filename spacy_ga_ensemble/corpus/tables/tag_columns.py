@@ -23,22 +23,18 @@ def is_in_entity(cell: str) -> bool:
     return cell not in OUTSIDE_SPELLINGS and cell not in PLACEHOLDERS
 
 
-def tag_columns(columns: Sequence[Cells]) -> list[int]:
+def tag_columns(columns: Sequence[Cells], source: Source) -> list[int]:
     """The columns that hold tags, by the strongest sign that any column shows."""
-    counts = [Counter(cells) for cells in columns]
-    for sign in (_has_prefixes, _has_bare_labels, _has_zeros):
-        found = [i for i, cells in enumerate(counts) if sign(cells)]
-        if (
-            sign is _has_prefixes
-            and found
-            and all(holds_chunks(columns[i]) for i in found)
-        ):
-            found += [i for i, c in enumerate(counts) if i and _has_bare_labels(c)]
-        if found and sign is not _has_prefixes:
-            return found[-1:]
-        if found:
-            return sorted(set(found))
-    return []
+    counts = dict(enumerate(map(Counter, columns)))
+    found = [i for i, cells in counts.items() if _has_prefixes(cells)]
+    if not all(holds_chunks(columns[i]) for i in found):
+        return found
+    if found or not source.needs_tags:
+        del counts[0]  # the words, which may show the weaker signs by chance
+    for sign in (_has_bare_labels, _has_zeros):
+        if bare := [i for i in counts if i not in found and sign(counts[i])]:
+            return sorted([*found, bare[-1]])
+    return found
 
 
 def holds_chunks(cells: Cells) -> bool:
