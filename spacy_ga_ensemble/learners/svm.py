@@ -49,8 +49,8 @@ class Svm:
         tag_count = len(TagSet(table.entities.labels, self.scheme))
         if self.pairwise and tag_count > MAX_PAIRWISE_TAGS:
             raise EnsembleError(
-                f"A pairwise SVM takes up to {MAX_PAIRWISE_TAGS} tags, and these labels "
-                f"make {tag_count}. Set `pairwise = false`."
+                f"A pairwise SVM takes up to {MAX_PAIRWISE_TAGS} tags, and these "
+                f"labels make {tag_count}. Set `pairwise = false`."
             )
         examples = TokenExamples(
             table,
