@@ -1,0 +1,96 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spacy_ga_ensemble.cli.app import command
+from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
+from spacy_ga_ensemble.cli.progress import progress_bars
+from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
+from spacy_ga_ensemble.corpus import CorpusOptions
+
+
+@command("select-features")
+@with_corpus_options
+def select_features_command(
+    source: Annotated[
+        Path, typer.Argument(metavar="TRAIN", help="A labelled file, or a folder.")
+    ],
+    *,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The config file to write.")
+    ],
+    method: Annotated[
+        str, typer.Option(help="ga (Ekbal & Saha) or subsets (Szarvas et al.).")
+    ] = "ga",
+    preset: Annotated[
+        str | None,
+        typer.Option(
+            help="Whose templates to choose among. Default: the method's own."
+        ),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="A spaCy config file, in place of a preset.")
+    ] = None,
+    member: Annotated[
+        str | None,
+        typer.Option(help="Default: the first one's learner, on all the templates."),
+    ] = None,
+    population: Annotated[int, typer.Option(help="For ga. The paper has 100.")] = 12,
+    generations: Annotated[int, typer.Option(help="For ga. The paper has 50.")] = 6,
+    fixed_rates: Annotated[
+        bool,
+        typer.Option("--fixed-rates", help="For ga: crossover 0.9 and mutation 0.2."),
+    ] = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option(help="Processes; -1 for every core. Default: the cores, up to 4."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="The address of a Dask scheduler to fit on.")
+    ] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="The same seed gives the same choice.")
+    ] = None,
+    work_dir: Annotated[
+        Path | None,
+        typer.Option(help="For the fits that a rerun reuses. Default: OUTPUT.work."),
+    ] = None,
+    code: CodeOption = None,
+    corpus: CorpusOptions,
+) -> None:
+    """Choose feature templates by cross-validation, and write a config for `train`."""
+    from spacy_ga_ensemble.api.select_features import select_features
+
+    import_user_code(code)
+    with progress_bars() as progress:
+        result = select_features(
+            source,
+            output,
+            method=method,
+            preset=preset,
+            config=config,
+            member=member,
+            population=population,
+            generations=generations,
+            fixed_rates=fixed_rates,
+            jobs=jobs,
+            scheduler=scheduler,
+            seed=seed,
+            work_dir=work_dir,
+            options=corpus,
+            progress=progress,
+            on_read=print_corpus,
+        )
+    total = len(result.everything.features)
+    print(
+        f"Tried {result.tried:,} sets of templates with the learner of {result.member}."
+    )
+    print(f"All {total} templates: cross-validated F1 {100 * result.everything.f1:.2f}")
+    for chosen in result.chosen:
+        print(f"Chose {len(chosen.features)}: cross-validated F1 {100 * chosen.f1:.2f}")
+        for spec in chosen.features:
+            print(f"  {json.dumps(spec, ensure_ascii=False)}")
+    print("The same folds chose these, so expect a smaller gain on new text.")
+    print(f"Wrote {output}")

@@ -1,0 +1,1 @@
+"""Choosing a member's feature templates by cross-validation."""

@@ -1,0 +1,1 @@
+"""The methods of `select-features`, one to a file."""
