@@ -1,0 +1,1 @@
+"""Query by committee: the sentences that are most worth labelling."""
