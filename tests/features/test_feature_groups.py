@@ -13,7 +13,14 @@ from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.training.data import TrainingData
 from spacy_ga_ensemble.training.fitter import Fitter
 
-GROUPS = ["gazetteers", "dictionaries", "orthography", "frequency", "contextual"]
+GROUPS = [
+    "gazetteers",
+    "dictionaries",
+    "orthography",
+    "frequency",
+    "phrasal",
+    "contextual",
+]
 
 
 def labelled(*sentences):

@@ -22,7 +22,12 @@ from spacy_ga_ensemble.features.templates.context import (
     RUN_PLACE,
     context_of,
 )
-from spacy_ga_ensemble.features.templates.evidence import Cues, Evidence, is_capitalised
+from spacy_ga_ensemble.features.templates.evidence import (
+    Cues,
+    Evidence,
+    is_capitalised,
+    neighbours,
+)
 from spacy_ga_ensemble.features.templates.group_settings import (
     WINDOW,
     check_switches,
@@ -78,17 +83,13 @@ class Triggers(Evidence, name="triggers"):
     strength = 0.7
 
     def cues(self, batch: Batch) -> Cues:
-        spelling, bounds = spelling_of(batch), batch.text.sentence_bounds
-        sentences = owners_of(bounds)
-        places = np.arange(len(sentences)) - bounds[sentences]
-        lengths = np.diff(bounds)[sentences]
+        spelling = spelling_of(batch)
         # "Mr" says much of a capitalised word after it, and little of any other.
         cases = np.where(is_capitalised(spelling[CASE]), TITLE_CASE, spelling[CASE])
         rows = []
         for offset in self.offsets:
-            inside = (places >= -offset) & (places + offset < lengths)
-            words = np.where(inside, np.roll(spelling[FOLDED], -offset), EDGE)
-            rows.append(mixed(words, cases) * (inside | (abs(offset) <= 1)))
+            words = neighbours(batch, spelling[FOLDED], offset)
+            rows.append(mixed(words, cases) * ((words != EDGE) | (abs(offset) == 1)))
         return Cues.of(*rows)
 
 

@@ -5,11 +5,23 @@ from dataclasses import dataclass
 
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.features.phrases import mixed
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import Column
-from spacy_ga_ensemble.features.templates.evidence import Cues, Evidence
+from spacy_ga_ensemble.features.templates.evidence import (
+    Cues,
+    Evidence,
+    capitals_about,
+    neighbours,
+)
 from spacy_ga_ensemble.features.templates.group_settings import WINDOW, narrowed
-from spacy_ga_ensemble.features.templates.spelling import FOLDED, WORD, spelling_of
+from spacy_ga_ensemble.features.templates.spelling import (
+    CASE,
+    FOLDED,
+    NO_CASE,
+    WORD,
+    spelling_of,
+)
 from spacy_ga_ensemble.features.templates.word_lists import WordList
 
 
@@ -24,6 +36,22 @@ class EntityWords(Evidence, name="entity_words"):
         return Cues.of(spelling[WORD], spelling[FOLDED])
 
 
+@dataclass(frozen=True)
+class EntityPairs(Evidence, name="entity_pairs"):
+    """The labels that a word has had beside the same word, or among like capitals."""
+
+    strength = 0.6
+
+    def cues(self, batch: Batch) -> Cues:
+        spelling, capitals = spelling_of(batch), capitals_about(batch)
+        folded = spelling[FOLDED]
+        own = mixed(folded, capitals & 2)
+        pairs = [mixed(own, neighbours(batch, folded, offset)) for offset in (-1, 1)]
+        # Pairs of lower-case words would fill the table, and the words say enough.
+        wanted = (capitals > 0) | (spelling[CASE] == NO_CASE)
+        return Cues.of(*(row * wanted for row in (*pairs, mixed(folded, capitals))))
+
+
 @TEMPLATES.register("dictionaries")
 def dictionaries(
     lists: Sequence[str] = (), window: Sequence[int] = WINDOW
@@ -31,7 +59,7 @@ def dictionaries(
     """The words of the training entities, and files with one phrase a line."""
     if not isinstance(lists, list | tuple) or not all(type(p) is str for p in lists):
         raise EnsembleError('`lists` is a list of paths, such as ["cities.txt"].')
-    words = EntityWords()
+    words, pairs = EntityWords(), EntityPairs()
     return [
         *(
             column
@@ -41,4 +69,6 @@ def dictionaries(
         *words.across(["label"], window),
         *words.across(["entity", "margin"], narrowed(window, 1), numeric=True),
         *words.verdicts("run", "document"),
+        *pairs.across(["entity"], narrowed(window, 1), numeric=True),
+        *pairs.verdicts("run"),
     ]

@@ -14,7 +14,7 @@ from spacy_ga_ensemble.core.storage import State, checked_array
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.features.batch import Batch
-from spacy_ga_ensemble.features.hashing import KeyTable, number_keys
+from spacy_ga_ensemble.features.hashing import EDGE, KeyTable, number_keys
 from spacy_ga_ensemble.features.phrases import mixed
 from spacy_ga_ensemble.features.source import Column, Source
 from spacy_ga_ensemble.features.templates.context import RUN_PLACE, context_of
@@ -73,21 +73,26 @@ class Evidence(Source):
     def cues(self, batch: Batch) -> Cues:
         raise NotImplementedError
 
-    def fit(self, data: LabelledText, resources: State) -> State:
+    def tags(self, data: LabelledText) -> tuple[int, Ints]:
+        """How many things are counted, and which each token is; 0 outside entities."""
         tags = TagSet(data.entities.labels, "io")
+        return len(tags), tags.encode(data.entities, len(data.text))
+
+    def fit(self, data: LabelledText, resources: State) -> State:
+        tag_count, tags = self.tags(data)
         cues = self.cues(Batch(data.text))
         known = ~data.unknown[cues.tokens]
         keys, tokens = cues.keys[known], cues.tokens[known]
         ids, firsts = number_keys(keys)
-        classes = tags.encode(data.entities, len(data.text))[tokens]
-        cells = ids.astype(np.int64) * len(tags) + classes
-        counts = np.bincount(cells, minlength=len(firsts) * len(tags))
-        counts = counts.reshape(-1, len(tags))
+        classes = tags[tokens]
+        cells = ids.astype(np.int64) * tag_count + classes
+        counts = np.bincount(cells, minlength=len(firsts) * tag_count)
+        counts = counts.reshape(-1, tag_count)
         frequent = counts.sum(axis=1) >= self.min_count
         counts = counts[frequent]
         by_label = counts[:, 1:]
         totals, inside = counts.sum(axis=1), by_label.sum(axis=1)
-        prior = (by_label.sum(axis=0) + 1) / (inside.sum() + len(tags) - 1)
+        prior = (by_label.sum(axis=0) + 1) / (inside.sum() + tag_count - 1)
         odds = (by_label / prior + self.smoothing) / (inside + self.smoothing)[:, None]
         weights = totals / (totals + self.smoothing)
         rows = np.column_stack(
@@ -123,6 +128,24 @@ class Evidence(Source):
             self.at(field, numeric=not field.endswith("label"))
             for field in ("entity", "label", "margin", *pooled)
         ]
+
+
+def neighbours(batch: Batch, values: Keys, offset: int) -> Keys:
+    """The value of the token at `offset` from each token, or EDGE past its sentence."""
+    bounds = batch.text.sentence_bounds
+    shifted = np.roll(values, -offset)
+    for distance in range(abs(offset)):
+        edges = bounds[1:] - 1 - distance if offset > 0 else bounds[:-1] + distance
+        shifted[edges[np.diff(bounds) > distance]] = EDGE
+    return shifted
+
+
+def capitals_about(batch: Batch) -> Keys:
+    """For each token, three bits: which of it and its neighbours are capitalised."""
+    own = is_capitalised(spelling_of(batch)[CASE]).astype(np.int64)
+    return (
+        4 * (neighbours(batch, own, -1) > 0) + 2 * own + (neighbours(batch, own, 1) > 0)
+    )
 
 
 def is_capitalised(cases: Keys) -> Mask:
