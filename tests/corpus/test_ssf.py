@@ -70,6 +70,12 @@ def test_an_unclosed_entity_does_not_swallow_its_sentence(read):
     assert (result.entities, result.unknown) == ([], ["Ines", "left"])
 
 
+def test_an_empty_sentence_is_reported(read):
+    result = read(story("", word("Ines") + word("left")), "a.ssf", strict=True)
+    assert result.sentences == [["Ines", "left"]]
+    assert result.repairs == {"sentence with no token": 1}
+
+
 def test_a_broken_line_is_named(read):
     with pytest.raises(EnsembleError, match=r"a\.ssf:4: expected an address"):
         read(story("Ines left\n"), "a.ssf")

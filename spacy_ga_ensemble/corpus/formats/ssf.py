@@ -15,6 +15,7 @@ from spacy_ga_ensemble.corpus.tag_spelling import REPORTED_UNKNOWN
 
 EMPTY_TOKEN = RepairKind("row with no token", "dropped")
 EMPTY_ENTITY = RepairKind("entity with no token", "dropped")
+EMPTY_SENTENCE = RepairKind("sentence with no token", "dropped", fails_strict=False)
 STRAY_MARKUP = RepairKind("tag typed in place of a token", "tag removed")
 UNCLOSED = RepairKind(
     "bracket that is never closed", "any entity left open is marked unknown"
@@ -78,6 +79,8 @@ def _trees(source: Source) -> Iterator[_Tree]:
             in_header = name == "head" or (
                 in_header and name not in ("/head", "sentence")
             )
+            if name == "/sentence" and not tree.sentence.words:
+                source.repair(EMPTY_SENTENCE, number)
             if tree.sentence.words and name.lstrip("/") in ("sentence", "story"):
                 yield _finished(tree, source)
                 tree = _Tree()
