@@ -1,0 +1,146 @@
+"""Searching a saved pipeline's weights again, from its vote table."""
+
+import configparser
+import json
+from collections.abc import Callable, Collection
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from spacy.util import load_config, load_meta
+from thinc.api import Config
+
+from spacy_ga_ensemble.api.inputs import PathArgument
+from spacy_ga_ensemble.core.errors import InputError
+from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.evolution.result import SearchResult
+from spacy_ga_ensemble.evolution.search import search
+from spacy_ga_ensemble.evolution.settings import SearchSettings
+from spacy_ga_ensemble.pipeline.factories.vote import FACTORY
+from spacy_ga_ensemble.pipeline.vote import idle_components, saved_weights
+from spacy_ga_ensemble.training.parallel import workers
+from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
+from spacy_ga_ensemble.voting.weights import Weights
+from spacy_ga_ensemble.voting.weights_file import WEIGHTS_FILE, save_weights
+
+
+def evolve(
+    pipeline: PathArgument,
+    *,
+    strategy: str | None = None,
+    parameters: dict[str, Any] | None = None,
+    rule: str | None = None,
+    beta: float | None = None,
+    min_votes: int | None = None,
+    threshold: float | None = None,
+    fallback: bool | None = None,
+    prune: bool | None = None,
+    seed: int | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    work_dir: PathArgument | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> SearchResult:
+    """Replace the pipeline's weights. No member is fitted, run or even loaded.
+
+    A setting that is not given is the one that the pipeline was trained with.
+    """
+    folder = Path(pipeline)
+    config, name = _config_and_vote(folder)
+    filled = config.interpolate()
+    components = filled["components"]
+    own = components[name]
+    earlier, table = saved_vote(folder, name, work_dir)
+
+    settings = {f.name: own[f.name] for f in fields(SearchSettings) if f.name in own}
+    if strategy not in (None, settings.get("strategy")):
+        settings["parameters"] = {}
+    given = {
+        "strategy": strategy,
+        "parameters": settings.get("parameters", {}) | (parameters or {}),
+        "rule": rule,
+        "beta": beta,
+        "min_votes": min_votes,
+        "threshold": threshold,
+        "fallback": fallback,
+        "prune": prune,
+    }
+    settings |= {key: value for key, value in given.items() if value is not None}
+    seeds = (seed, own.get("seed"), filled["training"].get("seed"), 0)
+    seed = next(seed for seed in seeds if seed is not None)
+    with workers(jobs, scheduler):
+        result = search(table, SearchSettings(**settings), seed, progress)
+
+    # The pipeline works after each write: no member is off while the weights need it.
+    was_pruned = [n for n in table.names if n not in earlier.electorate.names]
+    was_idle = set(idle_components(components, name, was_pruned))
+    idle = set(idle_components(components, name, result.pruned))
+    disabled = set(config["nlp"]["disabled"])
+    _set_disabled(folder, config, disabled - (was_idle - idle))
+    save_weights(result.weights, folder / name / WEIGHTS_FILE)
+    _set_disabled(folder, config, disabled - was_idle | idle)
+    if threshold is not None and own.get("threshold") not in (None, threshold):
+        config["components"][name]["threshold"] = threshold  # it overrides the weights
+        write_whole(folder / "config.cfg", config.to_bytes(interpolate=False))
+    return result
+
+
+def saved_vote(
+    folder: Path, name: str, work_dir: PathArgument | None = None
+) -> tuple[Weights, VoteTable]:
+    """The weights of the vote `name`, and the vote table that they came from."""
+    weights = saved_weights(folder / name)
+    if weights is None or weights.table is None:
+        raise InputError(
+            "this pipeline's vote was not learned from a vote table. Train it with "
+            "at least 2 folds.",
+            folder,
+        )
+    path = (
+        work_folder(folder, None if work_dir is None else Path(work_dir)) / TABLE_FILE
+    )
+    if not path.is_file():
+        raise InputError(
+            "there is no vote table here. `ga-ensemble train` writes one; if its work "
+            "folder is elsewhere, give --work-dir.",
+            path,
+        )
+    table = VoteTable.load(path)
+    if table.fingerprint() != weights.table:
+        raise InputError(
+            f"this vote table does not belong to {folder}: it holds other text or "
+            "other votes. Give the pipeline's own --work-dir, or train it again.",
+            path,
+        )
+    return weights, table
+
+
+def _config_and_vote(folder: Path) -> tuple[Config, str]:
+    path = folder / "config.cfg"
+    if not path.is_file():
+        raise InputError(
+            "this is not a pipeline's folder: it has no config.cfg.", folder
+        )
+    try:
+        config = load_config(path)
+        components = config.interpolate()["components"]
+        votes = [
+            n for n in config["nlp"]["pipeline"] if components[n]["factory"] == FACTORY
+        ]
+    except (ValueError, LookupError, TypeError, configparser.Error) as error:
+        raise InputError(f"cannot read this config. {error}", path) from error
+    if len(votes) != 1:
+        raise InputError(f"expected one {FACTORY}, and found {len(votes)}.", path)
+    return config, votes[0]
+
+
+def _set_disabled(folder: Path, config: Config, names: Collection[str]) -> None:
+    if set(names) == set(config["nlp"]["disabled"]):
+        return
+    components = config["nlp"]["pipeline"]
+    config["nlp"]["disabled"] = [name for name in components if name in names]
+    meta = load_meta(folder / "meta.json")
+    meta["disabled"] = config["nlp"]["disabled"]
+    meta["pipeline"] = [name for name in components if name not in names]
+    write_whole(folder / "config.cfg", config.to_bytes(interpolate=False))
+    write_whole(folder / "meta.json", json.dumps(meta, indent=2).encode())

@@ -1,0 +1,67 @@
+"""Applying weights to other systems' output."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from spacy_ga_ensemble.api.inputs import PathArgument
+from spacy_ga_ensemble.api.systems import Systems, check_not_an_input, read_system
+from spacy_ga_ensemble.core.errors import InputError, warn
+from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.corpus import CorpusOptions
+from spacy_ga_ensemble.corpus.predictions import read_text, write_tags
+from spacy_ga_ensemble.evolution.settings import check_probability
+from spacy_ga_ensemble.pipeline.docs import Layout
+from spacy_ga_ensemble.voting.weights_file import load_weights
+
+
+def vote(
+    weights_file: PathArgument,
+    text_file: PathArgument,
+    systems: Systems,
+    output: PathArgument,
+    *,
+    threshold: float | None = None,
+    explain: PathArgument | None = None,
+    options: CorpusOptions | None = None,
+) -> Spans:
+    """Write the text with the winning tags, and any explanations as JSON lines."""
+    options = options or CorpusOptions()
+    check_probability("threshold", threshold)
+    inputs = weights_file, text_file, *systems.values()
+    check_not_an_input(output, *inputs)
+    if explain is not None:
+        check_not_an_input(explain, *inputs)
+        if Path(explain).resolve() == Path(output).resolve():
+            raise InputError("the tags and the explanations need a file each.", output)
+    weights = load_weights(Path(weights_file))
+    if threshold is not None:
+        weights = replace(weights, threshold=threshold)
+    names = weights.electorate.names
+    if missing := [name for name in names if name not in systems]:
+        raise InputError(
+            f"these weights need the output of {', '.join(missing)}. "
+            f"Given: {', '.join(sorted(systems))}.",
+            weights_file,
+        )
+    if extra := sorted(set(systems) - set(names)):
+        warn(f"The weights give no vote to {', '.join(extra)}.")
+
+    docs = read_text(text_file, options)
+    text = Layout(docs).text
+    spans = {name: read_system(name, systems[name], docs, options) for name in names}
+    for name in names:
+        if labels := weights.uncounted(name, spans[name].labels):
+            warn(f"Ignored {', '.join(labels)} from {name}: no weights for those.")
+    entities = weights.vote(spans, text)
+    if explain is not None:
+        words = text.words.to_list()
+        records = (
+            {"text": " ".join(words[each.start : each.end]), **asdict(each)}
+            for each in weights.explain(spans, text)
+        )
+        lines = "".join(f"{json.dumps(record)}\n" for record in records)
+        write_whole(Path(explain), lines.encode())
+    write_tags(Path(output), docs, entities)
+    return entities

@@ -1,0 +1,81 @@
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spacy_ga_ensemble.cli import search_options as shared
+from spacy_ga_ensemble.cli.app import command
+from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
+from spacy_ga_ensemble.cli.progress import progress_bars
+from spacy_ga_ensemble.cli.search_summary import print_search
+from spacy_ga_ensemble.corpus import CorpusOptions
+
+
+@command("combine")
+@with_corpus_options
+def combine_command(
+    gold: Annotated[
+        Path, typer.Argument(metavar="GOLD", help="A labelled file, or a folder.")
+    ],
+    systems: shared.SystemsArgument,
+    *,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The JSON file for the weights.")
+    ],
+    strategy: Annotated[str, shared.STRATEGY] = "ga",
+    parameter: shared.ParameterOption = None,
+    rule: Annotated[str, shared.RULE] = "span",
+    beta: Annotated[float, shared.BETA] = 1.0,
+    min_votes: shared.MinVotesOption = None,
+    threshold: shared.ThresholdOption = None,
+    fallback: Annotated[bool, shared.FALLBACK] = True,
+    prune: Annotated[bool, shared.PRUNE] = False,
+    member_map: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=MAP", help="One system's label map: a JSON object or file."
+        ),
+    ] = None,
+    other_labels: Annotated[
+        str, typer.Option(help="Labels that the gold lacks: drop, keep or auto.")
+    ] = "drop",
+    seed: Annotated[
+        int, typer.Option(help="The same seed gives the same weights.")
+    ] = 0,
+    jobs: shared.JobsOption = 1,
+    work_dir: Annotated[
+        Path | None,
+        typer.Option(
+            help="For the vote table that `report` reads. Default: OUTPUT.work."
+        ),
+    ] = None,
+    corpus: CorpusOptions,
+) -> None:
+    """Learn weights for other systems, from their output on gold data."""
+    from spacy_ga_ensemble.api.combine import combine
+
+    with progress_bars() as progress:
+        result = combine(
+            gold,
+            shared.systems_of(systems),
+            output,
+            strategy=strategy,
+            parameters=shared.parameters_of(parameter),
+            rule=rule,
+            beta=beta,
+            min_votes=min_votes,
+            threshold=threshold,
+            fallback=fallback,
+            prune=prune,
+            label_maps=shared.by_name(member_map, "NAME=MAP, such as sm=map.json"),
+            other_labels=other_labels,
+            seed=seed,
+            jobs=jobs,
+            work_dir=work_dir,
+            options=corpus,
+            progress=partial(progress, "Evolving"),
+            on_read=print_corpus,
+        )
+    print_search(result)
+    print(f"Wrote {output}")

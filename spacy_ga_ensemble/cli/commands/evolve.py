@@ -1,0 +1,61 @@
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spacy_ga_ensemble.cli import search_options as shared
+from spacy_ga_ensemble.cli.app import command
+from spacy_ga_ensemble.cli.progress import progress_bars
+from spacy_ga_ensemble.cli.search_summary import print_search
+
+
+@command("evolve")
+def evolve_command(
+    pipeline: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A folder that `train` wrote.")
+    ],
+    strategy: Annotated[str | None, shared.STRATEGY] = None,
+    parameter: shared.ParameterOption = None,
+    rule: Annotated[str | None, shared.RULE] = None,
+    beta: Annotated[float | None, shared.BETA] = None,
+    min_votes: shared.MinVotesOption = None,
+    threshold: shared.ThresholdOption = None,
+    fallback: Annotated[bool | None, shared.FALLBACK] = None,
+    prune: Annotated[bool | None, shared.PRUNE] = None,
+    seed: Annotated[
+        int | None, typer.Option(help="The same seed gives the same weights.")
+    ] = None,
+    jobs: shared.JobsOption = 1,
+    scheduler: Annotated[
+        str | None, typer.Option(help="The address of a Dask scheduler to search on.")
+    ] = None,
+    work_dir: Annotated[
+        Path | None, typer.Option(help="Where the vote table is. Default: DIR.work.")
+    ] = None,
+) -> None:
+    """Search a pipeline's weights again, from its saved vote table.
+
+    Options that are not given are as the pipeline was trained.
+    """
+    from spacy_ga_ensemble.api.evolve import evolve
+
+    with progress_bars() as progress:
+        result = evolve(
+            pipeline,
+            strategy=strategy,
+            parameters=shared.parameters_of(parameter),
+            rule=rule,
+            beta=beta,
+            min_votes=min_votes,
+            threshold=threshold,
+            fallback=fallback,
+            prune=prune,
+            seed=seed,
+            jobs=jobs,
+            scheduler=scheduler,
+            work_dir=work_dir,
+            progress=partial(progress, "Evolving"),
+        )
+    print_search(result)
+    print(f"Wrote the weights in {pipeline}")

@@ -1,0 +1,69 @@
+"""The options that `evolve`, `combine` and `vote` share."""
+
+import os
+from typing import Annotated, Any
+
+import typer
+
+from spacy_ga_ensemble.core.errors import EnsembleError
+
+SystemsArgument = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="NAME=PREDICTIONS...", help="Each system's name and its output file."
+    ),
+]
+ParameterOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=VALUE", help="One of the strategy's, such as generations=100."
+    ),
+]
+MinVotesOption = Annotated[
+    int | None, typer.Option(help="How many members must agree, at least.")
+]
+ThresholdOption = Annotated[
+    float | None, typer.Option(help="The least confidence of an entity, from 0 to 1.")
+]
+JobsOption = Annotated[int, typer.Option(help="Processes; -1 for every core.")]
+
+# These have a default in `combine`, and the pipeline's own value in `evolve`.
+STRATEGY = typer.Option(
+    help="ga, ekbal-saha, nsga2, logistic, svm, majority, f1 or class-f1."
+)
+RULE = typer.Option(help="span votes on whole entities, and token on tags.")
+BETA = typer.Option(help="Maximise F-beta: 2 favours recall, and 0.5 precision.")
+FALLBACK = typer.Option(
+    "--fallback/--no-fallback",
+    help="Keep the best baseline or member, unless the strategy beats it.",
+)
+PRUNE = typer.Option("--prune/--no-prune", help="Drop the members that add nothing.")
+
+
+def by_name(pairs: list[str] | None, form: str) -> dict[str, str]:
+    """Read arguments of the `form` NAME=VALUE."""
+    values: dict[str, str] = {}
+    for pair in pairs or ():
+        name, _, value = (part.strip() for part in pair.partition("="))
+        if not (name and value):
+            raise EnsembleError(f"Expected {form}, and found {pair!r}.")
+        if name in values:
+            raise EnsembleError(f"The name {name!r} is given twice.")
+        values[name] = value
+    return values
+
+
+def systems_of(pairs: list[str]) -> dict[str, str]:
+    systems = by_name(pairs, "NAME=PREDICTIONS, such as crf=crf.conll")
+    # Not every shell expands a `~` that follows an `=`.
+    return {name: os.path.expanduser(path) for name, path in systems.items()}  # noqa: PTH111
+
+
+def parameters_of(pairs: list[str] | None) -> dict[str, Any]:
+    parameters = {}
+    for name, value in by_name(pairs, "NAME=VALUE, such as runs=4").items():
+        try:
+            parameters[name] = int(value) if value.isdecimal() else float(value)
+        except ValueError:
+            raise EnsembleError(f"{name} must be a number, not {value!r}.") from None
+    return parameters

@@ -1,0 +1,88 @@
+"""Choosing between a strategy and its simpler rivals, by their held-out scores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Doubles, Ints
+from spacy_ga_ensemble.evolution.strategy import Problem
+from spacy_ga_ensemble.voting.evidence import f_measure
+
+_SPLITS = 200
+_CLEAR_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    is_member: bool
+    reason: str
+
+
+def choose(
+    asked: str,
+    strategies: Mapping[str, Ints],
+    members: Mapping[str, Ints],
+    problem: Problem,
+    importance: Doubles,
+    *,
+    fallback: bool,
+) -> Choice:
+    """Keep the best rival unless `asked` beats it. Counts are (sentences, 3)."""
+    rivals = [(name, True) for name in members]
+    rivals += [(name, False) for name in strategies if name != asked]
+    counts = [(members if alone else strategies)[name] for name, alone in rivals]
+    by_block = np.array(
+        [_by_block(each, problem, importance) for each in (strategies[asked], *counts)]
+    )
+    scores = f_measure(by_block.sum(axis=1), problem.beta)
+    own, best = scores[0], scores[1:].max()
+    rival, is_member = rivals[scores[1:].argmax()]
+
+    described = f"the member {rival} alone" if is_member else f"the baseline {rival}"
+    figures = f"held-out F{problem.beta:g} {100 * own:.2f} against {100 * best:.2f}"
+    if problem.evidence.table.dev_fold is not None:
+        figures += ", with the dev set's share raised"
+    luck, is_clear, noise = _uncertainty(by_block, problem.beta)
+    verdict = f"{'beat' if own > best else 'did not beat'} {described} ({figures})"
+    if not fallback:
+        return Choice(asked, False, f"Kept {asked}, as asked. It {verdict}.")
+    if is_member and is_clear and best < own <= best + noise:
+        # A member that beats even the plain votes leaves little to gain.
+        verdict += f" by less than the standard error, {100 * noise:.2f}"
+    elif own > best:
+        return Choice(asked, False, f"Kept {asked}: it {verdict}.")
+    elif not is_clear and own > best - luck - noise * is_member:
+        # The top of many near-equal scores is inflated, and a wrong pick of one
+        # member costs far more than a wrong pick of one vote.
+        return Choice(
+            asked,
+            False,
+            f"Kept {asked}. It {verdict}, but that is the best of {len(rivals)} "
+            "rivals, and on this much text its lead is within chance.",
+        )
+    return Choice(rival, is_member, f"Kept {rival}, as a fallback: {asked} {verdict}.")
+
+
+def _by_block(counts: Ints, problem: Problem, importance: Doubles) -> Doubles:
+    return np.stack([np.bincount(problem.blocks, importance * c) for c in counts.T], 1)
+
+
+def _uncertainty(by_block: Doubles, beta: float) -> tuple[float, bool, float]:
+    """Pick the best rival on some blocks and score it on the rest, many times.
+
+    by_block: (1 + rivals, blocks, 3), with the strategy's own counts first.
+    Returns how far the top rival's score flatters it, which on little text can be a
+    point or more; whether that rival is nearly always the pick; and the standard
+    error of the strategy's lead over it.
+    """
+    rng = np.random.default_rng(0)
+    picking = rng.random((_SPLITS, by_block.shape[1])) < 1 / 2
+    picked = 1 + f_measure(picking @ by_block[1:], beta).argmax(axis=0)
+    top = 1 + f_measure(by_block[1:].sum(axis=1), beta).argmax()
+    scores = f_measure(~picking @ by_block, beta)
+    luck = (scores[top] - scores[picked, np.arange(_SPLITS)]).mean()
+    # Halves of a sample vary about it as much as samples vary about the truth.
+    noise = (scores[0] - scores[top]).std()
+    return float(luck), bool((picked == top).mean() >= _CLEAR_SHARE), float(noise)

@@ -1,0 +1,79 @@
+"""What a search for weights can be told. Importing this loads nothing heavy."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from spacy_ga_ensemble.core.errors import EnsembleError
+
+_CHOICES = {"rule": ("span", "token"), "other_labels": ("auto", "keep", "drop")}
+_MAX_BETA = 100
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    rule: str = "span"
+    strategy: str = "ga"
+    parameters: Mapping[str, Any] = field(default_factory=dict)  # the strategy's own
+    fallback: bool = True
+    beta: float = 1.0
+    min_votes: int | None = None
+    prune: bool = False
+    label_maps: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    other_labels: str = "auto"  # what becomes of labels that the gold data lacks
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise EnsembleError(
+                    f"Unknown {name} {getattr(self, name)!r}. "
+                    f"Choose from: {', '.join(choices)}."
+                )
+        if not (is_number(self.beta) and 0 < self.beta <= _MAX_BETA):
+            raise EnsembleError(
+                f"beta must be above 0 and at most {_MAX_BETA}, not {self.beta!r}. "
+                "2 favours recall, and 0.5 precision."
+            )
+        if self.min_votes is not None:
+            check_count("min_votes", self.min_votes, 1)
+        check_probability("threshold", self.threshold)
+        for member, label_map in self.label_maps.items():
+            if not isinstance(label_map, Mapping) or not all(
+                isinstance(label, str) and label for label in label_map.values()
+            ):
+                raise EnsembleError(
+                    f"The label map of {member} must go from label to label, "
+                    'such as {"GPE": "LOC", "DATE": "O"}.'
+                )
+
+    def check_members(self, names: tuple[str, ...]) -> None:
+        if strangers := sorted(set(self.label_maps) - set(names)):
+            raise EnsembleError(
+                f"There is a label map for {', '.join(strangers)}, but the members "
+                f"are: {', '.join(names)}."
+            )
+        if (self.min_votes or 0) > len(names):
+            raise EnsembleError(
+                f"min_votes is {self.min_votes}, but the vote has only "
+                f"{len(names)} members."
+            )
+
+
+def is_number(value: object) -> bool:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return False
+    return math.isfinite(value)
+
+
+def check_count(name: str, value: object, least: int, most: int | None = None) -> None:
+    whole = isinstance(value, int) and not isinstance(value, bool)
+    if not (whole and isinstance(value, int) and least <= value <= (most or value)):
+        allowed = f"from {least} to {most:,}" if most else f"of at least {least}"
+        raise EnsembleError(f"{name} must be a whole number {allowed}, not {value!r}.")
+
+
+def check_probability(name: str, value: float | None) -> None:
+    if value is not None and not (is_number(value) and 0 <= value <= 1):
+        raise EnsembleError(f"{name} must be from 0 to 1, such as 0.9, not {value!r}.")

@@ -1,0 +1,1 @@
+"""The built-in strategies. Each module registers its own."""

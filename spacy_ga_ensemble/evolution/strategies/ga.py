@@ -1,0 +1,72 @@
+"""The default genetic algorithm."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+from numpy.random import Generator
+
+from spacy_ga_ensemble.core.arrays import Doubles, Keys
+from spacy_ga_ensemble.evolution.breeding import Breeder
+from spacy_ga_ensemble.evolution.strategy import (
+    STRATEGIES,
+    Problem,
+    Run,
+    Strategy,
+    rounded,
+)
+from spacy_ga_ensemble.voting.evidence import f_measure
+from spacy_ga_ensemble.voting.tally import Tally, WeightedTally
+
+# Each run counts each block of text a random number of times, with a mean of 1 and
+# this variance. No block is left out, so no rare label is lost.
+_RESAMPLING_VARIANCE = 0.5
+# How many entities a unit of `Breeder.straying` must win, to pay for itself.
+_STRAYING_COST = 1.0
+
+
+@STRATEGIES.register("ga")
+@dataclass(frozen=True)
+class AveragedGA(Strategy):
+    """Short runs on resampled text, averaged, since one run fits the table's noise."""
+
+    population: int = 32
+    generations: int = 20
+    runs: int = 6
+
+    def run(self, problem: Problem, importance: Doubles, rng: Generator) -> Run:
+        shape, blocks = 1 / _RESAMPLING_VARIANCE, problem.blocks
+        times = rng.gamma(shape, _RESAMPLING_VARIANCE, blocks[-1] + 1)[blocks]
+        fitness = problem.contests.fitness((importance * times)[None])
+        breeder = Breeder(problem.evidence, importance)
+        cost = _STRAYING_COST / max(fitness.gold[0], 1)
+
+        def evaluate(population: Doubles) -> Doubles:
+            scores = f_measure(fitness.counts(population)[:, 0], problem.beta)
+            return scores - cost * breeder.straying(population)
+
+        population = breeder.first_population(self.population, rng)
+        scores = evaluate(population)
+        history = [float(scores.max())]
+        for _ in range(self.generations):
+            mothers, fathers = population[tournament(scores, (2, self.population), rng)]
+            children = breeder.children(mothers, fathers, rng)
+            population = np.concatenate([population, children])
+            scores = np.concatenate([scores, evaluate(children)])
+            survivors = np.argsort(-scores, kind="stable")[: self.population]
+            population, scores = population[survivors], scores[survivors]
+            history.append(float(scores[0]))
+        tally = WeightedTally(problem.evidence.electorate, population[0])
+        return Run(tally, tuple(history))
+
+    def merge(self, runs: list[Run]) -> Tally:
+        genes = np.array([cast(WeightedTally, run.tally).genes for run in runs])
+        # Any weight at all wins an unopposed vote, so a majority for none stands.
+        mean = np.where(np.median(genes, axis=0) > 0, genes.mean(axis=0), 0)
+        return WeightedTally(runs[0].tally.electorate, rounded(mean))
+
+
+def tournament(fitness: Doubles, shape: tuple[int, ...], rng: Generator) -> Keys:
+    """Each pick is the fitter of two chromosomes drawn at random."""
+    first, second = rng.integers(len(fitness), size=(2, *shape))
+    return np.where(fitness[first] >= fitness[second], first, second)

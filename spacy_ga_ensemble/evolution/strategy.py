@@ -1,0 +1,94 @@
+"""Strategies: ways to get from a vote table to weights."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+
+from spacy_ga_ensemble.core.arrays import Doubles, Ints
+from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.registry import Registry
+from spacy_ga_ensemble.evolution.fitness import Contests
+from spacy_ga_ensemble.evolution.settings import check_count
+from spacy_ga_ensemble.voting.evidence import Evidence
+from spacy_ga_ensemble.voting.tally import Tally
+
+_COUNTS = {"population": (4, 10_000), "generations": (1, 100_000), "runs": (1, 1_000)}
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A vote table, made ready for many fits."""
+
+    evidence: Evidence
+    beta: float
+    blocks: Ints  # (sentences,): runs of sentences that are sampled together
+
+    @cached_property
+    def contests(self) -> Contests:
+        return Contests(self.evidence)
+
+    def prepare(self) -> None:
+        """Fill the caches here, or every task on another process fills its own."""
+        _ = self.contests, self.evidence.correct, self.evidence.member_counts
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    tally: Tally
+    history: tuple[float, ...] = ()  # the best fitness so far, by generation
+    front: tuple[tuple[float, float], ...] = ()  # precision and recall
+    warning: str | None = None  # for the caller to give, as a worker's would be lost
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """A subclass's fields are the parameters that users can set."""
+
+    rule: ClassVar[str | None] = None  # the only vote rule that it works with
+    is_costly: ClassVar[bool] = True  # worth sending to other processes
+
+    def __post_init__(self) -> None:
+        for name, limits in _COUNTS.items():
+            if hasattr(self, name):
+                check_count(name, getattr(self, name), *limits)
+
+    @property
+    def run_count(self) -> int:
+        return getattr(self, "runs", 1)
+
+    @property
+    def may_fall_back(self) -> bool:
+        """Whether a rival with a better F would serve the user as well."""
+        return True
+
+    def run(self, problem: Problem, importance: Doubles, rng: Generator) -> Run:
+        """Fit on the sentences that have some `importance`."""
+        raise NotImplementedError
+
+    def merge(self, runs: list[Run]) -> Tally:
+        return runs[0].tally
+
+
+STRATEGIES: Registry[type[Strategy]] = Registry(
+    "strategy", "spacy_ga_ensemble.evolution.strategies"
+)
+
+
+def make_strategy(name: str, parameters: Mapping[str, Any]) -> Strategy:
+    kind = STRATEGIES.get(name)
+    known = [field.name for field in fields(kind)]
+    if unknown := sorted(set(parameters) - set(known)):
+        raise EnsembleError(
+            f"The strategy {name!r} has no parameter {', '.join(unknown)}. "
+            f"It takes: {', '.join(known) or 'none'}."
+        )
+    return kind(**parameters)
+
+
+def rounded(values: Doubles) -> Doubles:
+    """Four decimals read well, and what is scored is then what is stored."""
+    return np.round(values, 4) + 0.0

@@ -1,0 +1,152 @@
+"""The vote itself, for many sets of weights at once.
+
+Tagging calls these loops with one set of weights and the GA with a population, so
+the GA optimises exactly what runs. The sets of weights are always the last axis.
+"""
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Doubles, Ints, Mask
+from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.voting.candidates import Choices, Doubts
+
+# Margins are rounded, so that 0.1 + 0.2 against 0.3 is a tie.
+_STEPS = 1e9
+_STEP = 1 / _STEPS
+
+
+@compiled
+def count_margins(
+    rows: Ints,
+    choices: Choices,
+    doubts: Doubts,
+    extremes: Doubles,
+    support: Doubles,
+    opposition: Doubles,
+    discount: Doubles,
+) -> Doubles:
+    """(candidates, sets): the weight for each candidate, less the weight against.
+
+    Most candidates get nearly no votes or nearly all, so counting starts from the
+    nearer of `extremes`, (2, classes, sets), and visits only the members that differ.
+    The rest are (classes, members, sets): what a member adds by leaving `O` for the
+    class, what it adds by leaving `O` for another, and what a step of doubt takes off.
+    """
+    members, sets = support.shape[1:]
+    margins = np.empty((len(rows), sets))
+    for candidate in range(len(rows)):
+        voted, voters = rows[candidate, 2], 0
+        for member in range(members):
+            voters += choices[candidate, member] == voted
+        popular = 2 * voters > members
+        sign = -1.0 if popular else 1.0
+        for i in range(sets):
+            margins[candidate, i] = extremes[int(popular), voted, i]
+        for member in range(members):
+            choice, doubt = choices[candidate, member], doubts[candidate, member]
+            if (choice == voted) != popular:
+                for i in range(sets):
+                    margins[candidate, i] += sign * support[voted, member, i]
+            if choice >= 0 and choice != voted:
+                for i in range(sets):
+                    margins[candidate, i] += opposition[voted, member, i]
+            if doubt:
+                for i in range(sets):
+                    margins[candidate, i] -= doubt * discount[voted, member, i]
+        for i in range(sets):
+            margins[candidate, i] = np.rint(margins[candidate, i] * _STEPS) * _STEP
+    return margins
+
+
+@compiled
+def choose_winners(rows: Ints, margins: Doubles, floor: float) -> Mask:
+    """(candidates, sets): those above `floor`, by margin, without overlap.
+
+    Of equal margins the longer goes first, then the earlier, then the lower class.
+    """
+    sets = margins.shape[1]
+    winners = np.empty(margins.shape, dtype=np.bool_)
+    for candidate in range(len(rows)):
+        for i in range(sets):
+            winners[candidate, i] = margins[candidate, i] > floor
+    standing = np.empty(sets, dtype=np.int32)
+    queue = np.empty(len(rows), dtype=np.int32)
+    reach = 0
+    for candidate in range(len(rows)):
+        reach = max(reach, rows[candidate, 1])
+    taken = np.zeros(reach, dtype=np.bool_)
+    first = 0
+    while first < len(rows):
+        last, end = first + 1, rows[first, 1]
+        while last < len(rows) and rows[last, 0] < end:
+            last, end = last + 1, max(end, rows[last, 1])
+        if last - first > 1:
+            standing.fill(0)
+            for rival in range(first, last):
+                for i in range(sets):
+                    standing[i] += winners[rival, i]
+            for i in range(sets):
+                if standing[i] < 2:
+                    continue
+                count = 0
+                for rival in range(first, last):
+                    queue[count] = rival
+                    count += winners[rival, i]
+                _rank(queue, count, rows, margins, i)
+                for place in range(count):
+                    rival, free = queue[place], True
+                    for token in range(rows[rival, 0], rows[rival, 1]):
+                        free = free and not taken[token]
+                    winners[rival, i] = free
+                    for token in range(rows[rival, 0], rows[rival, 1]):
+                        taken[token] |= free
+                for token in range(rows[first, 0], end):
+                    taken[token] = False
+        first = last
+    return winners
+
+
+@compiled
+def _rank(queue: Ints, count: int, rows: Ints, margins: Doubles, i: int) -> None:
+    """Shell's sort of `queue[:count]`: it allocates nothing, and most queues hold 2."""
+    gap = 1
+    while 9 * gap < count:
+        gap = 3 * gap + 1
+    while gap:
+        for end in range(gap, count):
+            own, place = queue[end], end
+            rank = (margins[own, i], rows[own, 1] - rows[own, 0], -own)
+            while place >= gap:
+                other = queue[place - gap]
+                if rank < (margins[other, i], rows[other, 1] - rows[other, 0], -other):
+                    break
+                queue[place], place = other, place - gap
+            queue[place] = own
+        gap //= 3
+
+
+@compiled
+def join_winners(
+    rows: Ints, winners: Mask, margins: Doubles, labels: Ints, continues: Mask
+) -> tuple[Ints, Ints]:
+    """The entities of one set's winners, and the weakest candidate in each.
+
+    `labels` and `continues` describe the classes. As in conlleval, an `I-` tag that
+    cannot continue an entity starts one.
+    """
+    entities = np.empty((len(rows), 3), dtype=np.int32)
+    weakest = np.empty(len(rows), dtype=np.int32)
+    last = -1
+    for candidate in range(len(rows)):
+        if not winners[candidate]:
+            continue
+        start, voted = rows[candidate, 0], rows[candidate, 2]
+        adjoins = last >= 0 and entities[last, 1] == start
+        if not (adjoins and continues[voted] and entities[last, 2] == labels[voted]):
+            last += 1
+            entities[last, 0], entities[last, 2] = start, labels[voted]
+            weakest[last] = candidate
+        entities[last, 1] = rows[candidate, 1]
+        if margins[candidate] < margins[weakest[last]]:
+            weakest[last] = candidate
+    return entities[: last + 1], weakest[: last + 1]

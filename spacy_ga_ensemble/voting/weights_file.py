@@ -1,0 +1,210 @@
+"""Weights as JSON that people can read and edit."""
+
+import json
+import math
+import re
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Doubles
+from spacy_ga_ensemble.core.errors import InputError
+from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.limits import MAX_LABELS, MAX_MEMBERS
+from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.core.storage import State, StoredFormat, require
+from spacy_ga_ensemble.voting.calibration import PRIOR, Calibration
+from spacy_ga_ensemble.voting.context import CONTEXT_FEATURES
+from spacy_ga_ensemble.voting.electorate import Electorate, Member
+from spacy_ga_ensemble.voting.stacking import STANCES, SpanStacker, TokenStacker
+from spacy_ga_ensemble.voting.tally import SCORE_WEIGHT, Tally, WeightedTally
+from spacy_ga_ensemble.voting.weights import Weights
+
+WEIGHTS_FILE = "weights.json"
+_FORMAT = StoredFormat("vote weights", 1)
+_MAX_WEIGHT = 1e6
+# JSON strings hold no raw line break, so this matches only whole lists of numbers.
+_NUMBER_LIST = re.compile(r"\[\n[-+.,\de\s]+\]")
+
+
+def save_weights(weights: Weights, path: Path) -> None:
+    write_whole(path, dump_weights(weights))
+
+
+def load_weights(path: Path) -> Weights:
+    return parse_weights(path.read_bytes(), path)
+
+
+def dump_weights(weights: Weights) -> bytes:
+    electorate, tally = weights.electorate, weights.tally
+    members = {
+        member.name: {
+            **_member_weights(tally, i),
+            "labels": sorted(member.labels),
+            "label_map": dict(sorted(member.label_map.items())),
+        }
+        for i, member in enumerate(electorate.members)
+    }
+    state = _FORMAT.header() | {
+        "rule": electorate.rule,
+        "threshold": weights.threshold,
+        "min_votes": electorate.min_votes,
+        "labels": electorate.labels,
+        "majority_labels": weights.majority_labels,
+        "members": members,
+        "stacker": _stacker_state(tally),
+        "calibration": weights.calibration and asdict(weights.calibration),
+        "table": weights.table,
+        "search": weights.search,
+    }
+    text = json.dumps(state, indent=2, ensure_ascii=False)
+    text = _NUMBER_LIST.sub(lambda found: json.dumps(json.loads(found[0])), text)
+    return f"{text}\n".encode(errors="backslashreplace")
+
+
+def parse_weights(data: bytes, source: str | PathLike[str]) -> Weights:
+    with _FORMAT.reading(source):
+        try:
+            state = json.loads(data)
+        except json.JSONDecodeError as error:
+            problem = f"this vote weights file is not valid JSON ({error.msg})."
+            raise InputError(problem, source, error.lineno) from error
+        _FORMAT.check_header(state if isinstance(state, dict) else {}, source)
+        electorate = _electorate(state)
+        majority_labels = _names(state.get("majority_labels", []), "majority_labels")
+        require(
+            not {*majority_labels} & {*electorate.labels}, "a label is listed twice"
+        )
+        threshold = state.get("threshold")
+        if threshold is not None:
+            require(
+                0 <= _number(threshold, "threshold") <= 1, "threshold is not 0 to 1"
+            )
+        return Weights(
+            _tally(state, electorate),
+            _calibration(state.get("calibration"), electorate),
+            threshold,
+            majority_labels,
+            state.get("table"),
+            dict(state.get("search", {})),
+        )
+
+
+def _member_weights(tally: Tally, member: int) -> State:
+    if not isinstance(tally, WeightedTally):
+        return {}
+    electorate, genes = tally.electorate, tally.genes[member].tolist()
+    classes, knows = (*electorate.classes, OUTSIDE), (*electorate.knows[member], True)
+    return {
+        "weights": {c: w for c, w, k in zip(classes, genes, knows, strict=False) if k},
+        "score_weight": genes[SCORE_WEIGHT],
+    }
+
+
+def _stacker_state(tally: Tally) -> State | None:
+    if not isinstance(tally, SpanStacker | TokenStacker):
+        return None
+    names, classes = tally.electorate.names, tally.electorate.classes
+    state: State = {"biases": dict(zip(classes, tally.biases.tolist(), strict=True))}
+    if isinstance(tally, SpanStacker):
+        context = dict(zip(CONTEXT_FEATURES, tally.context.tolist(), strict=True))
+        state = {"kind": "logistic", **state, "context": context}
+    else:
+        state, classes = {"kind": "svm", **state}, (*classes, OUTSIDE)
+    state["coefficients"] = {
+        name: dict(zip(classes, rows, strict=True))
+        for name, rows in zip(names, tally.coefficients.tolist(), strict=True)
+    }
+    return state
+
+
+def _names(values: Any, what: str) -> tuple[str, ...]:
+    named = isinstance(values, list) and all(isinstance(v, str) and v for v in values)
+    require(named, f"{what} must be a list of names")
+    require(len(values) <= MAX_LABELS, f"{what} has over {MAX_LABELS:,} names")
+    return tuple(sorted(set(values)))
+
+
+def _number(value: Any, what: str) -> float:
+    numeric = isinstance(value, int | float) and not isinstance(value, bool)
+    require(numeric and math.isfinite(value), f"{what} is {value!r}, not a number")
+    require(abs(value) <= _MAX_WEIGHT, f"{what} is beyond {_MAX_WEIGHT:,.0f}")
+    return float(value)
+
+
+def _numbers(values: State, names: tuple[str, ...], what: str) -> list[float]:
+    return [_number(values[name], f"{what} for {name}") for name in names]
+
+
+def _electorate(state: State) -> Electorate:
+    require(state["rule"] in ("span", "token"), 'rule must be "span" or "token"')
+    count = len(state["members"])
+    require(1 <= count <= MAX_MEMBERS, f"it must have 1 to {MAX_MEMBERS:,} members")
+    min_votes = state.get("min_votes")
+    valid = min_votes is None or (
+        isinstance(min_votes, int) and 1 <= min_votes <= count
+    )
+    require(valid, f"min_votes must be from 1 to {count}")
+    members = []
+    for name, member in state["members"].items():
+        label_map = member.get("label_map", {})
+        _names(list(label_map.values()), f"the label map of {name}")
+        labels = _names(member["labels"], f"the labels of {name}")
+        members.append(Member(name, frozenset(labels), label_map))
+    labels = _names(state["labels"], "labels")
+    return Electorate(state["rule"], labels, tuple(members), min_votes)
+
+
+def _tally(state: State, electorate: Electorate) -> Tally:
+    if state.get("stacker") is not None:
+        return _stacker(state["stacker"], electorate)
+    genes = []
+    for name, knows in zip(electorate.names, electorate.knows, strict=True):
+        member = state["members"][name]
+        classes = (*electorate.classes, OUTSIDE)
+        known = {c for c, k in zip(classes, (*knows, True), strict=True) if k}
+        for problem, labels in (
+            ("has no weight for", known - set(member["weights"])),
+            ("has a weight for a label it lacks:", set(member["weights"]) - known),
+        ):
+            require(not labels, f"{name} {problem} {', '.join(sorted(labels))}")
+        weights = dict.fromkeys(classes, 0) | member["weights"]
+        row = _numbers(weights, classes, f"the weight of {name}")
+        row.append(_number(member.get("score_weight", 0), f"score_weight of {name}"))
+        require(min(row) >= 0, f"{name} has a negative weight")
+        genes.append(row)
+    return WeightedTally(electorate, np.array(genes))
+
+
+def _stacker(state: State, electorate: Electorate) -> Tally:
+    classes, kind = electorate.classes, (state["kind"], electorate.rule)
+    biases = np.array(_numbers(state["biases"], classes, "the bias"))
+
+    def coefficients(rows: tuple[str, ...], width: int) -> Doubles:
+        values = [
+            [[_number(v, "a coefficient") for v in member[row]] for row in rows]
+            for member in map(state["coefficients"].__getitem__, electorate.names)
+        ]
+        return np.array(values).reshape(len(electorate.names), len(rows), width)
+
+    if kind == ("svm", "token"):
+        table = coefficients((*classes, OUTSIDE), len(classes))
+        return TokenStacker(electorate, table, biases)
+    require(kind == ("logistic", "span"), "the stacker does not fit the rule")
+    context = np.array(_numbers(state["context"], CONTEXT_FEATURES, "the coefficient"))
+    return SpanStacker(electorate, coefficients(classes, len(STANCES)), biases, context)
+
+
+def _calibration(state: State | None, electorate: Electorate) -> Calibration | None:
+    if state is None:
+        return None
+    features, labels = tuple(PRIOR), electorate.labels
+    coefficients = _numbers(state["coefficients"], features, "the calibration")
+    biases = _numbers(state["label_biases"], labels, "the calibration")
+    return Calibration(
+        dict(zip(features, coefficients, strict=True)),
+        dict(zip(labels, biases, strict=True)),
+    )
