@@ -90,6 +90,12 @@ def compare(
             saved, docs or [], partial(progress, "Fitting members")
         )
         notes = []
+        if absent := [name for name in table.names if name not in trial.spans]:
+            notes.append(
+                f"Left out, with no output on the test set: {', '.join(absent)}."
+            )
+            present = tuple(m for m in table.members if m.name in trial.spans)
+            table = replace(table, members=present)
         if ecoc is None:
             reason = obstacle or _ecoc_obstacle(saved, table)
             notes += [f"ECOC was left out: {reason}."] if reason else []

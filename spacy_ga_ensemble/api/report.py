@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument, PathArgument
-from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble
+from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble, own_files
 from spacy_ga_ensemble.api.systems import Systems, check_not_an_input
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
@@ -30,7 +30,8 @@ def report(
     systems: with a weights file, each system's output on the test text.
     """
     systems = systems or {}
-    check_not_an_input(output, ensemble, test or (), *systems.values())
+    inputs = [*own_files(ensemble, work_dir), test or (), *systems.values()]
+    check_not_an_input(output, *inputs)
     saved = SavedEnsemble.open(ensemble, work_dir)
     if test is not None:
         trial = saved.try_on(test, systems, options or CorpusOptions(), on_read)

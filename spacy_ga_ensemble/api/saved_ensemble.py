@@ -25,7 +25,7 @@ from spacy_ga_ensemble.reports.tagging import pipeline_trial
 from spacy_ga_ensemble.reports.trial import Trial
 from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
 from spacy_ga_ensemble.voting.weights import Weights
-from spacy_ga_ensemble.voting.weights_file import load_weights
+from spacy_ga_ensemble.voting.weights_file import WEIGHTS_FILE, load_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +92,15 @@ class SavedEnsemble:
         on_read: Callable[[Corpus], None] | None,
     ) -> Trial:
         assert self.weights is not None
-        names = self.table.names if self.table else self.weights.electorate.names
+        names = self.weights.electorate.names
         if missing := [name for name in names if name not in systems]:
             raise InputError(
                 f"these weights need the output of {', '.join(missing)} on the test "
                 "text. Give each as NAME=PREDICTIONS.",
                 self.path,
             )
+        if self.table is not None:  # which also has the systems that were pruned
+            names = tuple(name for name in self.table.names if name in systems)
         if extra := sorted(set(systems) - set(names)):
             warn(f"The weights give no vote to {', '.join(extra)}.")
         docs = docs_of(test, options, blank_pipeline(options.lang), on_read)
@@ -109,6 +111,14 @@ class SavedEnsemble:
         gold = labelled_text(docs, layout)
         entities = self.weights.vote(spans, layout.text)
         return Trial(gold, layout.text, table_of(gold, spans).members, entities)
+
+
+def own_files(source: PathArgument, work_dir: PathArgument | None) -> list[Path]:
+    """Those of an ensemble's files that a careless `--output` could land on."""
+    path = Path(source)
+    work = work_folder(path, None if work_dir is None else Path(work_dir))
+    inside = [path / "config.cfg", path / "meta.json", *path.glob(f"*/{WEIGHTS_FILE}")]
+    return [path, work / TABLE_FILE, *inside]
 
 
 def _vote_of(nlp: Language, path: Path) -> WeightedVote:

@@ -2,13 +2,10 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from spacy_ga_ensemble.core.arrays import owners_of
-from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
+from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.reports.trial import Trial
 
@@ -20,7 +17,7 @@ _SMOOTHING = 0.5
 
 Entity = tuple[int, int, str]
 Phrase = tuple[str, ...]
-Usage = Mapping[Phrase, Counter[str]]
+Labelling = tuple[Entity, ...]  # counted from a phrase's first token
 
 
 @dataclass(frozen=True)
@@ -65,17 +62,19 @@ def find_mistakes(
     `candidates` carry the vote's confidence, in rejected entities too.
     """
     words = trial.text.words.to_list()
-    mistakes = list(_clusters(trial))
-    phrases = {tuple(words[s:e]) for m in mistakes for s, e, _ in m.gold + m.predicted}
-    usage = _usage(phrases, [trial.gold, *other_gold])
+    phrases = {m: tuple(words[m.start : m.end]) for m in _clusters(trial)}
+    usage = _usage(set(phrases.values()), [trial.gold, *other_gold])
     assert candidates.scores is not None
     confidence = dict(zip(candidates, candidates.scores.tolist(), strict=True))
-    judged = [_judged(mistake, words, usage, confidence) for mistake in mistakes]
+    judged = [
+        (_judged(m, usage[phrase], confidence), phrase) for m, phrase in phrases.items()
+    ]
     alike = defaultdict(list)
-    for mistake in sorted(judged, key=lambda mistake: -mistake.suspicion):
-        sides = mistake.gold, mistake.predicted
-        key = tuple(tuple((*words[s:e], label) for s, e, label in x) for x in sides)
-        alike[key].append(mistake)
+    for mistake, phrase in sorted(judged, key=lambda pair: -pair[0].suspicion):
+        sides = (
+            _labelling(x, mistake.start) for x in (mistake.gold, mistake.predicted)
+        )
+        alike[phrase, *sides].append(mistake)
     return [replace(group[0], count=len(group)) for group in alike.values()]
 
 
@@ -94,14 +93,13 @@ def _clusters(trial: Trial) -> Iterator[Mistake]:
 
 
 def _judged(
-    mistake: Mistake, words: list[str], usage: Usage, confidence: Mapping[Entity, float]
+    mistake: Mistake,
+    usage: Counter[Labelling],
+    confidence: Mapping[Entity, float],
 ) -> Mistake:
-    def times(entities: tuple[Entity, ...], label: str | None = None) -> int:
-        return min(usage[tuple(words[s:e])][label or own] for s, e, own in entities)
-
     gold, predicted = mistake.gold, mistake.predicted
-    with_predicted = times(predicted) if predicted else times(gold, OUTSIDE)
-    with_gold = max((times(gold) if gold else times(predicted, OUTSIDE)) - 1, 0)
+    with_predicted = usage[_labelling(predicted, mistake.start)]
+    with_gold = max(usage[_labelling(gold, mistake.start)] - 1, 0)
     known = None
     if not predicted:
         # Members miss new names all the time, so their silence alone proves nothing.
@@ -115,27 +113,31 @@ def _judged(
     return Mistake(gold, predicted, known, with_predicted, with_gold, math.log(odds))
 
 
-def _usage(phrases: Collection[Phrase], corpora: Sequence[LabelledText]) -> Usage:
-    """How often each phrase is an entity of each label, or wholly outside any."""
-    usage: dict[Phrase, Counter[str]] = {phrase: Counter() for phrase in phrases}
+def _labelling(entities: Iterable[Entity], offset: int) -> Labelling:
+    return tuple((start - offset, end - offset, x) for start, end, x in entities)
+
+
+def _usage(
+    phrases: Collection[Phrase], corpora: Sequence[LabelledText]
+) -> dict[Phrase, Counter[Labelling]]:
+    """How the gold labels each phrase, wherever it is not part of a longer entity."""
+    usage = {phrase: Counter[Labelling]() for phrase in phrases}
     lengths = defaultdict(set)
     for phrase in phrases:
         lengths[phrase[0]].add(len(phrase))
     for corpus in corpora:
         words = corpus.text.words.to_list()
-        is_outside = ~corpus.unknown
-        for start, end, label in corpus.entities:
-            is_outside[start:end] = False
-            if (phrase := tuple(words[start:end])) in usage:
-                usage[phrase][label] += 1
-        # Tokens share a run when only outside tokens of one sentence lie between them.
-        runs = (
-            np.cumsum(~is_outside) + owners_of(corpus.text.sentence_bounds)
-        ).tolist()
-        for start in is_outside.nonzero()[0].tolist():
-            for length in lengths.get(words[start], ()):
+        starting = {entity[0]: entity for entity in corpus.entities}
+        inner = {
+            i for start, end, _ in starting.values() for i in range(start + 1, end)
+        }
+        for start, word in enumerate(words):
+            for length in () if start in inner else lengths.get(word, ()):
                 end = start + length
-                is_free = end <= len(words) and runs[end - 1] == runs[start]
-                if is_free and (phrase := tuple(words[start:end])) in usage:
-                    usage[phrase][OUTSIDE] += 1
+                counts = usage.get(tuple(words[start:end]))
+                if counts is None or end > len(words) or end in inner:
+                    continue
+                if not corpus.unknown[start:end].any():
+                    found = (starting[i] for i in range(start, end) if i in starting)
+                    counts[_labelling(found, start)] += 1
     return usage

@@ -73,13 +73,15 @@ def compare_command(
 ) -> None:
     """Score every member and every way of combining them on a test set."""
     from spacy_ga_ensemble.api.compare import compare
+    from spacy_ga_ensemble.api.saved_ensemble import own_files
     from spacy_ga_ensemble.api.systems import check_not_an_input
     from spacy_ga_ensemble.cli.comparison_summary import print_comparison
     from spacy_ga_ensemble.reports.plots import check_plot, save_plot
 
     outputs = systems_of(systems or [])
+    inputs = [*own_files(ensemble, work_dir), test, train or test]
     for file in filter(None, (output, plot)):
-        check_not_an_input(file, ensemble, test, train or test, *outputs.values())
+        check_not_an_input(file, *inputs, *outputs.values())
     if plot is not None:
         check_plot(plot)
         if output is not None and output.resolve() == plot.resolve():

@@ -1,6 +1,6 @@
 """Tables of shaded cells: the weights, F1 by member and label, and agreement."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from spacy_ga_ensemble.voting.stacking import STANCES, SpanStacker, TokenStacker
 from spacy_ga_ensemble.voting.tally import SCORE_WEIGHT, Tally, WeightedTally
 
 _SHADES = 8
+_PALEST_SHARE = 0.15
+_LEAST_RANGE = 0.1
 _MOST_WEIGHTS = 21_000
 _MOST_SCORES = 3_000
 _MOST_LABELS = 60
@@ -56,19 +58,21 @@ def weights_map(findings: Findings) -> HeatMap:
 
 def label_map(findings: Findings) -> HeatMap:
     labels = list(findings.labels)[:_MOST_LABELS]
-    rows = {}
-    for member in findings.members[: _MOST_SCORES // len(labels)]:
+    members = findings.members[: _MOST_SCORES // len(labels)]
+    scores = {}
+    for member in members:
         spans = findings.member_spans[member.name]
-        rows[member.name] = [
-            Cell(
-                f"{100 * estimate.score.f1:.1f}",
-                round(_SHADES * estimate.score.f1**2),
-                "{:.1%} to {:.1%}".format(*estimate.interval()),
-            )
-            if label in spans.labels
-            else Cell()
-            for label, estimate in findings.bootstrap.by_label(spans, labels).items()
-        ]
+        known = [label for label in labels if label in spans.labels]
+        for label, estimate in findings.bootstrap.by_label(spans, known).items():
+            scores[member.name, label] = estimate.score.f1, estimate.interval()
+    shade = _shading([f1 for f1, _ in scores.values()])
+    cells = {
+        place: Cell(
+            f"{100 * f1:.1f}", shade(f1), f"{100 * low:.1f} to {100 * high:.1f}"
+        )
+        for place, (f1, (low, high)) in scores.items()
+    }
+    rows = {m.name: [cells.get((m.name, x), Cell()) for x in labels] for m in members}
     missing = len(findings.members) - len(rows), len(findings.labels) - len(labels)
     return HeatMap(labels, rows, _left_out(*missing))
 
@@ -77,17 +81,23 @@ def agreement_map(findings: Findings) -> HeatMap:
     """Columns go by number, as names would not fit."""
     names = findings.diversity.names[:_MOST_AGREEING]
     agreement = findings.diversity.agreement[: len(names), : len(names)]
-    lowest = agreement.min()
-    shades = 1 + (_SHADES - 1) * (agreement - lowest) / (1 - lowest or 1)
+    shade = _shading(agreement[np.triu_indices(len(names), 1)].tolist())
     rows = {
         f"{i + 1}. {name}": [
-            Cell("") if i == j else Cell(f"{100 * value:.0f}", round(shades[i, j]))
+            Cell("") if i == j else Cell(f"{100 * value:.0f}", shade(value))
             for j, value in enumerate(agreement[i].tolist())
         ]
         for i, name in enumerate(names)
     }
     columns = [str(i + 1) for i in range(len(names))]
     return HeatMap(columns, rows, _left_out(len(findings.members) - len(names)))
+
+
+def _shading(rates: list[float]) -> Callable[[float], int]:
+    """Spreads the shades over the rates, so that one outlier does not use them up."""
+    high = max(rates, default=1.0)
+    low = min(np.quantile(rates or [0.0], _PALEST_SHARE), high - _LEAST_RANGE)
+    return lambda rate: round(np.interp(rate, [low, high], [1, _SHADES]))
 
 
 def _weights(tally: Tally) -> Doubles:
