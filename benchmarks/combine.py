@@ -135,7 +135,7 @@ def speed(dev: VoteTable) -> None:
     print(f"combine, {len(files)} systems: {cost.cpu_seconds:.0f} CPU seconds")
     table, printed = paper_sized(dev), SETTINGS["--rule token --strategy ekbal-saha"]
     print(
-        f"The printed GA, run once on everything and {PARTS} times for held-out scores, "
+        f"The printed GA, and {PARTS} more runs of it for its held-out score, "
         f"with {len(table.members)} members and {len(table.corpus.text):,} tokens: "
         f"{cpu_seconds(lambda: search(table, printed)):.0f} CPU seconds"
     )

@@ -1,6 +1,7 @@
 """The `weighted_vote_ner` component."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
@@ -117,11 +118,13 @@ class WeightedVote(BatchPipe):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        if self.weights is not None:
-            return self.weights.labels
+        # spaCy asks before `from_disk`, when the weights file may be long gone.
+        with suppress(EnsembleError):
+            if self.weights is not None:
+                return self.weights.labels
         labels = {
             self.label_maps.get(member, {}).get(label, label)
-            for member in self.members
+            for member in self._members
             for label in self._component_labels(member) or ()
         }
         return tuple(sorted(labels - {OUTSIDE}))

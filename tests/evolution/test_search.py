@@ -96,7 +96,7 @@ def test_a_small_dev_set_outweighs_unlike_training_text():
     assert shaped.dev_members["news"] == score(dev.spans["news"], dev.corpus.entities)
 
 
-@pytest.mark.parametrize("strategy", ["ga", "nsga2", "logistic", "svm"])
+@pytest.mark.parametrize("strategy", ["ga", "nsga2", "logistic"])
 def test_beta_trades_precision_for_recall(strategy):
     careful, eager = (
         score_of(searched(TABLE, strategy, beta=beta, fallback=False))

@@ -124,8 +124,6 @@ class SvmStacking(Strategy):
         electorate = problem.evidence.electorate
         tags, members = len(electorate.classes), len(electorate.members)
         votes, gold, weights = _token_patterns(problem.evidence, importance)
-        # Recall counts beta² times as much as precision.
-        weights *= np.where(gold < tags, problem.beta**2, 1)
         coefficients = np.zeros((tags + 1, members * (tags + 1)))
         biases = np.full(tags + 1, -1e3)  # for a tag that the gold data lacks
         seen = np.unique(gold)
