@@ -38,13 +38,15 @@ def flags(spec, *documents):
     ],
 )
 def test_affixes(name, word, expected):
-    assert columns(name, word) == [[key_of(affix) for affix in expected]]
+    found, *alone = columns(name, " ".join([word, *expected]))
+    assert found == [row[i] for i, row in enumerate(alone)]
+    assert len(set(found)) == 3
 
 
 def test_affixes_of_short_words_digits_and_symbols_are_not_defined():
     short, *others = columns("prefixes", "of B52 , U.S. ২০")
     undefined = short[2]
-    assert short[:2] == [key_of("o"), key_of("of")]
+    assert undefined not in short[:2]
     assert others == [[undefined] * 3] * 4
 
 

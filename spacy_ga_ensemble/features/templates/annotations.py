@@ -12,6 +12,7 @@ from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.hashing import key_of
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import Column, Source
+from spacy_ga_ensemble.features.templates.group_settings import check_switches
 
 _NOMINAL = re.compile(r"NN|N_|NST|NLOC|NOUN|PROPN|NOMINAL|N$", re.IGNORECASE)
 _ADPOSITIONS = frozenset(["PREP", "PSP", "ADP", "IN", "TO"])
@@ -54,6 +55,7 @@ def _coarse(tag: str) -> str:
 @TEMPLATES.register("pos")
 def pos(window: Sequence[int] | None = (-1, 1), coarse: bool = False) -> list[Column]:
     """Parts of speech, from `token.tag_`. A null window turns them off."""
+    check_switches(coarse=coarse)
     source = CoarsePos() if coarse else Annotation("pos")
     return [] if window is None else source.across(["value"], window)
 

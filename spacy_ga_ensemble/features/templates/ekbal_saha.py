@@ -1,19 +1,26 @@
 """The spelling, position and tag features of Ekbal & Saha (2011), section 3."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Keys
+from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask, bounds_of
+from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.features.characters import (
+    CASELESS,
+    DIGIT,
+    LOWER,
+    UPPER,
+    Characters,
+)
+from spacy_ga_ensemble.features.hashing import mix
 from spacy_ga_ensemble.features.recipe import TEMPLATES, PreviousTags
 from spacy_ga_ensemble.features.source import Column, Source, offsets_in
 from spacy_ga_ensemble.features.templates.spelling import SPELLING
-from spacy_ga_ensemble.features.word_source import WordSource
 
 _LONGEST_AFFIX = 10
 _NOT_DEFINED = 1  # the paper's ND
@@ -28,7 +35,7 @@ _SECTION_3_DIGITS = (*_DIGIT_MARKS, "four")
 
 
 @dataclass(frozen=True)
-class Affixes(WordSource, name="affixes"):
+class Affixes(Source, name="affixes"):
     """The first or last 1 to `length` characters of a word of letters, as written."""
 
     length: int
@@ -38,36 +45,42 @@ class Affixes(WordSource, name="affixes"):
     def fields(self) -> Sequence[str]:
         return [str(size) for size in range(1, self.length + 1)]
 
-    def describe(self, word: str) -> Sequence[str | int]:
-        # Vowel signs are marks, which `str.isalpha` would not count as letters.
-        if any(unicodedata.category(character)[0] not in "LM" for character in word):
-            word = ""
-        sizes = range(1, min(self.length, len(word)) + 1)
-        affixes = [word[-size:] if self.last else word[:size] for size in sizes]
-        return [*affixes, *[_NOT_DEFINED] * (self.length - len(affixes))]
+    def values(self, batch: Batch, fitted: Any) -> Keys:
+        affixes = _affix_keys(*_characters(batch), self.length, self.last)
+        return affixes.take(batch.text.words.ids, axis=1)
 
 
 @dataclass(frozen=True)
-class WordFlags(WordSource, name="word_flags"):
+class WordFlags(Source, name="word_flags"):
     fields = ("capitalised", *_SECTION_3_DIGITS, "two")
 
-    def describe(self, word: str) -> Sequence[str | int]:
-        has_digit = any(character.isdecimal() for character in word)
-        return (
-            word[:1].istitle(),
-            *(has_digit and mark in word for mark in _DIGIT_MARKS.values()),
-            word.isdecimal() and len(word) == 4,
-            word.isdecimal() and len(word) == 2,
-        )
+    def values(self, batch: Batch, fitted: Any) -> Keys:
+        codes, traits, bounds = _characters(batch)
+
+        def counts(characters: Mask) -> Ints:
+            return np.diff(bounds_of(characters)[bounds])
+
+        lengths, kinds = np.diff(bounds), traits[:, 1]
+        digits = counts(kinds == DIGIT)
+        flags = [
+            (lengths > 0) & (np.append(kinds, 0)[bounds[:-1]] == UPPER),
+            *(
+                (digits > 0) & (counts(codes == ord(m)) > 0)
+                for m in _DIGIT_MARKS.values()
+            ),
+            *((digits == size) & (lengths == size) for size in (4, 2)),
+        ]
+        return np.array(flags, dtype=np.int64).take(batch.text.words.ids, axis=1)
 
 
 @dataclass(frozen=True)
-class ShortWord(WordSource, name="short_word"):
+class ShortWord(Source, name="short_word"):
     length: int
     fields = ("short",)
 
-    def describe(self, word: str) -> Sequence[str | int]:
-        return (len(word) < self.length,)
+    def values(self, batch: Batch, fitted: Any) -> Keys:
+        is_short = np.diff(_characters(batch).bounds) < self.length
+        return is_short.astype(np.int64)[None, batch.text.words.ids]
 
 
 @dataclass(frozen=True)
@@ -79,6 +92,26 @@ class SentenceEdges(Source, name="sentence_edges"):
         edges = np.zeros((2, len(batch.text)), dtype=np.int64)
         edges[0, bounds[:-1]] = edges[1, bounds[1:] - 1] = 1
         return edges
+
+
+def _characters(batch: Batch) -> Characters:
+    return batch.shared("characters", lambda: Characters.of(batch.text.words.distinct))
+
+
+@compiled
+def _affix_keys(
+    codes: Ints, traits: Ints, bounds: Ints, length: int, last: bool
+) -> Keys:
+    keys = np.full((length, len(bounds) - 1), _NOT_DEFINED, dtype=np.int64)
+    for word in range(len(bounds) - 1):
+        start, end = bounds[word], bounds[word + 1]
+        letters = 0
+        for kind in traits[start:end, 1]:
+            letters += kind in (UPPER, LOWER, CASELESS)
+        key = np.int64(1)
+        for i in range(min(length, letters) if letters == end - start else 0):
+            key = keys[i, word] = mix(key, codes[end - 1 - i if last else start + i])
+    return keys
 
 
 def check_whole(setting: str, value: object, lowest: int, highest: int) -> None:

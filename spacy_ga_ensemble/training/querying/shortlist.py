@@ -81,7 +81,7 @@ def _worth(entry: _Entry, settled: Counter[tuple[str, ...]]) -> float:
 
 
 class _DistinctSets:
-    """Two alike sets must share one of their rarest words, so only those are indexed."""
+    """Alike sets must share one of their rarest words, so only those are indexed."""
 
     def __init__(self, everything: Iterable[frozenset[int]]) -> None:
         self._counts = Counter(word for words in everything for word in words)

@@ -1,4 +1,4 @@
-"""Ekbal & Saha's query by committee (section 6.2), with gold labels as the annotator."""
+"""Query by committee as in Ekbal & Saha (section 6.2), simulated with gold labels."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence

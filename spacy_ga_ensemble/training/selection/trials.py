@@ -70,7 +70,7 @@ class Trials:
         return replace(self._member, name=digest_of(repr(features)), features=features)
 
     def score(self, masks: Mask) -> Doubles:
-        """Each subset's mean F1 over the folds; 0 for one with nothing to learn from."""
+        """Each subset's mean F1 over the folds; 0 for one without columns."""
         masks = np.asarray(masks, dtype=bool)
         new = {
             mask.tobytes(): self.recipe(mask)
