@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from typing import Literal
 
 from wasabi import table
 
@@ -103,7 +104,9 @@ def _p(value: float | None) -> str:
 
 
 def _print_table(header: list[str], rows: list[list[str]], left: int = 1) -> None:
-    aligns = ["l"] * left + ["r"] * (len(header) - left)
+    aligns: list[Literal["l", "r"]] = [
+        "l" if i < left else "r" for i in range(len(header))
+    ]
     print(
         table(rows, header=header, divider=True, aligns=aligns, max_col=1000, spacing=2)
     )

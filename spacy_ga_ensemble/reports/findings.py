@@ -125,7 +125,7 @@ class Findings:
 
     @cached_property
     def _combiner(self) -> Combiner | None:
-        return self.table and Combiner(self.table, self.settings)
+        return None if self.table is None else Combiner(self.table, self.settings)
 
 
 def majority_weights(trial: Trial, settings: SearchSettings) -> Weights:

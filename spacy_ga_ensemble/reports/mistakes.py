@@ -75,7 +75,8 @@ def find_mistakes(
             _labelling(x, mistake.start) for x in (mistake.gold, mistake.predicted)
         )
         alike[phrase, *sides].append(mistake)
-    return [replace(group[0], count=len(group)) for group in alike.values()]
+    merged = (replace(group[0], count=len(group)) for group in alike.values())
+    return sorted(merged, key=lambda mistake: not mistake.is_likely_gold_mistake)
 
 
 def _clusters(trial: Trial) -> Iterator[Mistake]:

@@ -15,7 +15,7 @@ from spacy_ga_ensemble.voting.table import MemberVotes
 SAMPLE = Path(__file__).parents[2] / "assets" / "sample"
 CONFIG = """
 [nlp]
-lang = "en"
+lang = "xx"
 pipeline = ["words", "rich", "affixes", "vote"]
 
 [components]
@@ -24,16 +24,19 @@ pipeline = ["words", "rich", "affixes", "vote"]
 factory = "perceptron_ner"
 features = {words}
 augment = []
+epochs = 4
 
 [components.rich]
 factory = "perceptron_ner"
 features = ["folded_words", "shapes", "folded_affixes"]
 augment = []
+epochs = 4
 
 [components.affixes]
 factory = "perceptron_ner"
 features = ["shapes", "folded_affixes"]
 augment = []
+epochs = 4
 
 [components.vote]
 factory = "weighted_vote_ner"

@@ -153,6 +153,7 @@ def test_members_that_use_pos_tags_need_the_corpus(
     assert rows["ecoc"].estimate.score.f1 > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:Labels with few examples")
 def test_ecoc_names_its_limit(train_small, systems, baselines_only):
     gold, _ = systems({}, labels=list("ABCDEFGH"))
     model = train_small('strategy = "f1"', corpus=gold)

@@ -52,15 +52,12 @@ class Errors:
             counts[mistake.kind] += mistake.count
             if mistake.kind == "wrong label":
                 confusions[mistake.gold[0][2], mistake.predicted[0][2]] += mistake.count
-        ranked = sorted(
-            mistakes, key=lambda mistake: not mistake.is_likely_gold_mistake
-        )
-        rest = sorted(ranked[_FIRST:], key=lambda mistake: -mistake.count)
+        rest = sorted(mistakes[_FIRST:], key=lambda mistake: -mistake.count)
         more = {k: [m for m in rest if m.kind == k][:_MORE_OF_A_KIND] for k in KINDS}
         return cls(
             counts,
             confusions.most_common(_CONFUSIONS),
-            [_excerpt(findings, mistake) for mistake in ranked[:_FIRST]],
+            [_excerpt(findings, mistake) for mistake in mistakes[:_FIRST]],
             {
                 k: [_excerpt(findings, m) for m in some]
                 for k, some in more.items()

@@ -1,5 +1,7 @@
 """From findings to the page."""
 
+from functools import cache
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from spacy_ga_ensemble.reports.bootstrap import RESAMPLES
@@ -13,6 +15,38 @@ from spacy_ga_ensemble.voting.tally import WeightedTally
 
 def render_page(findings: Findings, name: str, source: str | None) -> bytes:
     """`name` is the ensemble's, and `source` the test set's."""
+    estimates = [findings.overall, *(member.estimate for member in findings.members)]
+    page = (
+        _environment()
+        .get_template("page.html")
+        .render(
+            name=name,
+            source=source,
+            findings=findings,
+            resamples=RESAMPLES,
+            is_stacker=not isinstance(findings.weights.tally, WeightedTally),
+            calibration_error=calibration_error(findings.calibration),
+            member_axis=Axis.around(
+                "", (100 * x for e in estimates for x in e.interval())
+            ),
+            label_axis=Axis.around(
+                "", (100 * x for e in findings.labels.values() for x in e.interval())
+            ),
+            weights_map=heat_maps.weights_map(findings),
+            label_map=heat_maps.label_map(findings),
+            agreement_map=heat_maps.agreement_map(findings),
+            progress_chart=charts.progress_chart(findings),
+            trade_off_chart=charts.trade_off_chart(findings),
+            calibration_chart=charts.calibration_chart(findings),
+            cost_chart=charts.cost_chart(findings),
+            errors=Errors.of(findings),
+        )
+    )
+    return page.encode(errors="replace")
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("spacy_ga_ensemble.reports.page"),
         autoescape=True,
@@ -28,28 +62,7 @@ def render_page(findings: Findings, name: str, source: str | None) -> bytes:
             f"{size:,} {one if size == 1 else many or one + 's'}"
         ),
     )
-    estimates = [findings.overall, *(member.estimate for member in findings.members)]
-    page = environment.get_template("page.html").render(
-        name=name,
-        source=source,
-        findings=findings,
-        resamples=RESAMPLES,
-        is_stacker=not isinstance(findings.weights.tally, WeightedTally),
-        calibration_error=calibration_error(findings.calibration),
-        member_axis=Axis.around("", (100 * x for e in estimates for x in e.interval())),
-        label_axis=Axis.around(
-            "", (100 * x for e in findings.labels.values() for x in e.interval())
-        ),
-        weights_map=heat_maps.weights_map(findings),
-        label_map=heat_maps.label_map(findings),
-        agreement_map=heat_maps.agreement_map(findings),
-        progress_chart=charts.progress_chart(findings),
-        trade_off_chart=charts.trade_off_chart(findings),
-        calibration_chart=charts.calibration_chart(findings),
-        cost_chart=charts.cost_chart(findings),
-        errors=Errors.of(findings),
-    )
-    return page.encode(errors="replace")
+    return environment
 
 
 def _points(difference: float) -> str:
