@@ -1,7 +1,7 @@
 """From a preset or config file, and the options that adjust it, to a pipeline."""
 
 import configparser
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -43,12 +43,12 @@ def build_pipeline(
     *,
     lang: str | None = None,
     seed: int | None = None,
-    features: Sequence[TemplateSpec] = (),
+    features: Callable[[str], Sequence[TemplateSpec]] = lambda lang: (),
     augment: Sequence[str] = (),
 ) -> tuple[Language, list[str]]:
     """The untrained pipeline, and the names of its sourced components.
 
-    `features` and `augment` are added to those of every member.
+    `features`, given the language, and `augment` are added to those of every member.
     """
     with blaming(path):
         config = expand_grid(load_config(path, interpolate=False))
@@ -59,7 +59,7 @@ def build_pipeline(
         if seed is not None:
             config.setdefault("system", {})["seed"] = seed
         for settings in config["components"].values():
-            _extend(config, settings, "features", features)
+            _extend(config, settings, "features", features(config["nlp"]["lang"]))
             _extend(config, settings, "augment", augment)
         sourced = list(get_sourced_components(config))
         return load_model_from_config(config, auto_fill=True), sourced

@@ -50,6 +50,7 @@ def train(
     vectors: PathArgument | None = None,
     unlabelled: PathArgument | None = None,
     gazetteers: Sequence[PathArgument] = (),
+    features: Sequence[TemplateSpec] = (),
     lowercase: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -73,7 +74,10 @@ def train(
         path,
         lang=lang or options.lang,
         seed=seed,
-        features=_knowledge(vectors, unlabelled, gazetteers, options.encoding),
+        features=lambda code: [
+            *features,
+            *_knowledge(vectors, unlabelled, gazetteers, options.encoding, code),
+        ],
         augment=["lowercase"] * lowercase,
     )
     corpora = {"train": corpus} if dev is None else {"train": corpus, "dev": dev}
@@ -103,10 +107,15 @@ def _knowledge(
     unlabelled: PathArgument | None,
     gazetteers: Sequence[PathArgument],
     encoding: str,
+    lang: str,
 ) -> list[TemplateSpec]:
     specs: list[TemplateSpec] = []
     if vectors is not None:
         specs.append({"name": "vector_clusters", "pipeline": str(vectors)})
+    if unlabelled is not None:
+        reading = {"lang": lang, "encoding": encoding}
+        specs.append({"name": "unlabelled", "path": str(unlabelled), **reading})
+    specs += [{"name": "word_list", "path": str(path)} for path in gazetteers]
     return specs
 
 

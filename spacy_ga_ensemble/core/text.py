@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -26,8 +27,10 @@ class Strings:
         return [self.distinct[i] for i in self.ids.tolist()]
 
     def take(self, tokens: Mask | Ints) -> "Strings":
-        used, ids = np.unique(self.ids[tokens], return_inverse=True)
-        return Strings([self.distinct[i] for i in used.tolist()], ids.astype(np.int32))
+        ids = self.ids[tokens]
+        used = np.bincount(ids, minlength=len(self.distinct)) > 0
+        renumbered = np.cumsum(used, dtype=np.int32) - 1
+        return Strings(list(compress(self.distinct, used.tolist())), renumbered[ids])
 
 
 @dataclass(frozen=True, eq=False)

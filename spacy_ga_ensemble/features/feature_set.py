@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.hashing import ABSENT, EDGE, mix
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.features.source import SOURCES, Column, Source
+
+_PIECE_TOKENS = 1024
 
 
 class FittedSource:
@@ -101,6 +104,15 @@ class FeatureSet:
         require(columns and all(c.atoms for c in columns), "a column is empty")
         recipe = FeatureRecipe(columns, state["previous_tags"])
         return cls(recipe, {each.source: each for each in fitted})
+
+
+def pieces_of(sentence_bounds: Ints) -> list[Ints]:
+    """The bounds of runs of sentences whose columns fit in the processor's cache."""
+    if sentence_bounds[-1] <= _PIECE_TOKENS:
+        return [sentence_bounds]
+    starts = sentence_bounds.searchsorted(range(0, sentence_bounds[-1], _PIECE_TOKENS))
+    cuts = np.unique([*starts, len(sentence_bounds) - 1])
+    return [sentence_bounds[first : last + 1] for first, last in pairwise(cuts)]
 
 
 def _source(stored: State) -> Source:

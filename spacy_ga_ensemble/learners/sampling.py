@@ -1,15 +1,46 @@
-"""Feature dropout, which stops a model from leaning on the words it has memorised."""
+"""How online learners draw their examples."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Ints
+from spacy_ga_ensemble.core.arrays import Doubles, Floats, Ints, Keys
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.features.hashing import mix
+
+# A corpus with fewer tokens gets more epochs, up to a limit.
+_LARGE_CORPUS = 200_000
+_MOST_EPOCHS_FACTOR = 3
+
+
+class Epoch(NamedTuple):
+    order: Keys  # of the sentences
+    progress: Doubles  # at each sentence, the share of all training that is done
+    seed: int
+
+
+def epochs_over(
+    sentence_bounds: Ints, epochs: int, random: np.random.Generator
+) -> Iterator[Epoch]:
+    sentences = len(sentence_bounds) - 1
+    factor = np.clip(
+        (_LARGE_CORPUS / sentence_bounds[-1]) ** 0.5, 1, _MOST_EPOCHS_FACTOR
+    )
+    count = round(epochs * factor)
+    for epoch in range(count):
+        progress = (epoch + np.arange(sentences) / sentences) / count
+        yield Epoch(
+            random.permutation(sentences), progress, int(random.integers(2**62))
+        )
 
 
 @compiled
 def drop_features(ids: Ints, rate: float, seed: int) -> Ints:
-    """A copy of the (tokens, columns) ids with this share of them set to -1."""
+    """A copy of the (tokens, columns) ids with this share of them set to -1.
+
+    It stops a model from leaning on the words that it has memorised.
+    """
     kept = np.empty_like(ids)
     limit = int(rate * 2**16)
     stream = mix(seed, 1)
@@ -18,3 +49,22 @@ def drop_features(ids: Ints, rate: float, seed: int) -> Ints:
             draw = mix(token * ids.shape[1] + column, stream) & 0xFFFF
             kept[token, column] = -1 if draw < limit else ids[token, column]
     return kept
+
+
+@compiled
+def handicap(scores: Floats, gold: Ints, margin: float, miss_margin: float) -> None:
+    """Make the right tags win by `margin`, and an entity's beat `O` by more.
+
+    New text has more unknown names than the training text, so a model that is only
+    just right on that would miss them.
+    """
+    for token in range(len(gold)):
+        scores[token, gold[token]] -= margin
+        if gold[token] != 0:
+            scores[token, 0] += miss_margin
+
+
+@compiled
+def tag_at(tags: Ints, token: int) -> int:
+    """A sentence's edges count as `O`."""
+    return tags[token] if 0 <= token < len(tags) else 0

@@ -17,13 +17,14 @@ from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.pipeline.gold import Gold, training_data
 from spacy_ga_ensemble.pipeline.member import Member
-from spacy_ga_ensemble.pipeline.outside import outside_votes, warn_if_trained_on
+from spacy_ga_ensemble.pipeline.outside import outside_votes
 from spacy_ga_ensemble.pipeline.vote import WeightedVote
 from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import FittedMember, fit_members
 from spacy_ga_ensemble.training.data import TrainingData
 from spacy_ga_ensemble.training.fitter import MemberRecipe, Resources
+from spacy_ga_ensemble.voting.leakage import warn_if_trained_on
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
 
 # Called with a stage's name, its finished steps and their total.
@@ -62,7 +63,7 @@ class Fitting:
         if vote is not None and not vote.needs_table:
             vote = None
         gold = Gold(self.nlp, train, members)
-        data = training_data(self.nlp, gold, members)
+        data = training_data(self.nlp, gold.labelled, members)
         if vote is None:
             self._fit_members(members, data, None, refit)
             return None
@@ -75,7 +76,7 @@ class Fitting:
         # First, since a mistake among these should not wait for training to end.
         votes = outside_votes(self.nlp, vote, others, gold)
         for each in votes:
-            warn_if_trained_on(gold, each, vote.label_maps.get(each.name, {}))
+            warn_if_trained_on(gold.labelled, each, vote.label_maps.get(each.name, {}))
         fitted = self._fit_members(members, data, folds, refit)
         for name, member in ours.items():
             result = fitted[name]

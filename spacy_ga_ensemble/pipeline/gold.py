@@ -7,6 +7,7 @@ from spacy.tokens import Doc
 
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.limits import MAX_LABELS
+from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.pipeline.annotations import annotated_text, labelled_text
 from spacy_ga_ensemble.pipeline.docs import Layout
 from spacy_ga_ensemble.pipeline.member import Member
@@ -31,9 +32,11 @@ class Gold:
         self.labelled = labelled_text(docs, self.layout, text)
 
 
-def training_data(nlp: Language, gold: Gold, members: Sequence[Member]) -> TrainingData:
+def training_data(
+    nlp: Language, labelled: LabelledText, members: Sequence[Member]
+) -> TrainingData:
     """The gold text, with the variants that any of the members asks for."""
-    labels = gold.labelled.entities.labels
+    labels = labelled.entities.labels
     if not labels:
         raise EnsembleError(
             "The training corpus has no entities, so there is nothing to learn. "
@@ -49,9 +52,9 @@ def training_data(nlp: Language, gold: Gold, members: Sequence[Member]) -> Train
         return [token.text for token in nlp.tokenizer(word) if not token.text.isspace()]
 
     makers = {
-        "tokenizer": lambda: retokenized(gold.labelled, split),
-        "lowercase": lambda: lower_cased(gold.labelled),
+        "tokenizer": lambda: retokenized(labelled, split),
+        "lowercase": lambda: lower_cased(labelled),
     }
     wanted = {kind for member in members for kind in member.augment}
     variants = {kind: makers[kind]() for kind in sorted(wanted)}
-    return TrainingData(gold.labelled, {k: v for k, v in variants.items() if v})
+    return TrainingData(labelled, {k: v for k, v in variants.items() if v})

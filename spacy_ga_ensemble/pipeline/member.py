@@ -15,7 +15,9 @@ from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.storage import digest_of
 from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.recipe import FeatureRecipe, TemplateSpec
+from spacy_ga_ensemble.learners import first_pass  # noqa: F401 (registers a template)
 from spacy_ga_ensemble.learners.learner import Learner
+from spacy_ga_ensemble.pipeline import knowledge  # noqa: F401 (registers templates)
 from spacy_ga_ensemble.pipeline.annotations import annotated_text
 from spacy_ga_ensemble.pipeline.batching import BatchPipe
 from spacy_ga_ensemble.pipeline.docs import Layout

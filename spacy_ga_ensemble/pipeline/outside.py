@@ -1,22 +1,17 @@
 """The votes of members that are only run: rulers, pretrained models, saved output."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from spacy.language import Language
 
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
-from spacy_ga_ensemble.core.scoring import score
 from spacy_ga_ensemble.pipeline.gold import Gold
 from spacy_ga_ensemble.pipeline.member import Member
 from spacy_ga_ensemble.pipeline.running import run_component, without_entities
 from spacy_ga_ensemble.pipeline.vote import WeightedVote
 from spacy_ga_ensemble.pipeline.vote_groups import read_groups
 from spacy_ga_ensemble.voting.table import MemberVotes
-
-# Annotators seldom agree this well with each other.
-_SUSPICIOUS_F1 = 0.97
-_ENOUGH_ENTITIES = 30
 
 
 def outside_votes(
@@ -51,21 +46,3 @@ def outside_votes(
             labels = tuple(sorted({*spans.labels, *gold.labelled.entities.labels}))
         votes.append(MemberVotes(name, labels, spans, 0.0, seconds.get(name, 0.0)))
     return votes
-
-
-def warn_if_trained_on(
-    gold: Gold, votes: MemberVotes, renamed: Mapping[str, str]
-) -> None:
-    known = {renamed.get(label, label) for label in votes.labels}
-    labels = sorted(known & set(gold.labelled.entities.labels))
-    result = score(
-        votes.spans.with_labels(labels, renamed),
-        gold.labelled.entities.with_labels(labels),
-        gold.labelled.unknown,
-    )
-    if result.gold >= _ENOUGH_ENTITIES and result.f1 >= _SUSPICIOUS_F1:
-        warn(
-            f"The member {votes.name!r} scores {100 * result.f1:.1f} F1 on the gold "
-            "data, so it was probably trained on it, and will get more weight than it "
-            "deserves. Learn the weights from text that it has not seen."
-        )

@@ -13,6 +13,9 @@ from spacy_ga_ensemble.core.tags import TagSet
 _IMPOSSIBLE = np.float32(-1e30)
 # Keeps every valid path's probability above zero, whatever the scores.
 _LOWEST_LOG = -60.0
+_LEAST_SHARE = 1e-30
+# A tag this far below its token's best adds nothing to any probability.
+_NEGLIGIBLE_LOG = -12.0
 
 
 class Steps(NamedTuple):
@@ -46,6 +49,13 @@ class Lattice:
         self._steps = Steps.of(tags)
         self._weights = self.transitions.T[tags.allowed.T]
         self._potentials = potentials_of(self._weights, 1 / temperature)
+
+    @classmethod
+    def of_steps(cls, tags: TagSet, weights: Floats, temperature: float) -> "Lattice":
+        """From one weight for each of the `Steps`."""
+        transitions = np.zeros((len(tags), len(tags)), dtype=np.float32)
+        transitions.T[tags.allowed.T] = weights
+        return cls(tags, transitions, temperature)
 
     def decode(self, scores: Floats, sentence_bounds: Ints) -> Spans:
         """Entities, with their probabilities, from (tokens, tags) scores."""
@@ -132,24 +142,32 @@ def forward_backward(
         for tag in range(tag_count):
             top = max(top, scores[token, tag])
         for tag in range(tag_count):
-            gap = max((scores[token, tag] - top) * scale, _LOWEST_LOG)
-            emitted[token + 1, tag] = np.exp(np.float32(gap))
+            gap = (scores[token, tag] - top) * scale
+            if gap > _NEGLIGIBLE_LOG or tag == 0:
+                emitted[token + 1, tag] = np.exp(np.float32(max(gap, _LOWEST_LOG)))
     for row in range(1, length + 2):
         total = 0.0
         for tag in range(tag_count):
+            if emitted[row, tag] == 0:
+                continue
             arriving = 0.0
             for step in range(np.uint32(bounds[tag]), np.uint32(bounds[tag + 1])):
                 source = np.uint32(earlier[step])
                 arriving += forward[row - 1, source] * potentials[step]
+            if arriving < _LEAST_SHARE**4 and tag != 0:
+                emitted[row, tag] = 0
             forward[row, tag] = arriving * emitted[row, tag]
             total += forward[row, tag]
         inverse = 1 / total
         for tag in range(tag_count):
             forward[row, tag] *= inverse
             emitted[row, tag] *= inverse
+        forward[row, 0] = max(forward[row, 0], _LEAST_SHARE)
     for row in range(length + 1, 0, -1):
         for tag in range(tag_count):
             onward = emitted[row, tag] * backward[row, tag]
+            if onward == 0:
+                continue
             for step in range(np.uint32(bounds[tag]), np.uint32(bounds[tag + 1])):
                 backward[row - 1, np.uint32(earlier[step])] += potentials[step] * onward
     return forward, emitted, backward

@@ -6,6 +6,7 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys
 from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.rows import add_row
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State, checked_array
 from spacy_ga_ensemble.features.index import FeatureIndex
@@ -76,7 +77,5 @@ def sum_rows(weights: Floats, bias: Floats, ids: Ints) -> Floats:
             sums[token, i] = bias[i]
         for column in range(ids.shape[1]):
             if ids[token, column] >= 0:
-                feature = np.uint32(ids[token, column])
-                for i in range(len(bias)):
-                    sums[token, i] += weights[feature, i]
+                add_row(sums, token, weights, ids[token, column], 1.0)
     return sums

@@ -50,7 +50,7 @@ class FitCache:
 
 
 def _path(folder: Path, key: str) -> Path:
-    return folder / f"{digest_of([key, _code_digest()])}.zip"
+    return folder / f"{digest_of([key, code_digest()])}.zip"
 
 
 def _restored(state: State) -> Fit:
@@ -61,7 +61,7 @@ def _restored(state: State) -> Fit:
 
 
 @cache
-def _code_digest() -> str:
+def code_digest() -> str:
     """An upgrade may fit differently, so it must not reuse older fits."""
     package = Path(__file__).parents[1]
     files = sorted(f for p in _FITTING_PACKAGES for f in (package / p).rglob("*.py"))

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 import joblib
 import numpy as np
@@ -19,6 +18,7 @@ from spacy_ga_ensemble.features.hashing import key_of
 from spacy_ga_ensemble.training.cache import Fit, FitCache
 from spacy_ga_ensemble.training.data import TrainingData
 from spacy_ga_ensemble.training.fitter import Fitter, MemberRecipe, Resources
+from spacy_ga_ensemble.training.parallel import sent_once
 
 # Called with the number of finished fits and their total.
 Progress = Callable[[int, int], None]
@@ -36,7 +36,8 @@ class FittedMember:
     tagging_seconds: float  # CPU time to tag the whole text once
 
 
-class _Job(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Job:
     """What every task needs, as one object, so that a cluster gets it once."""
 
     data: TrainingData
@@ -77,8 +78,9 @@ def fit_members(
     fits = {place: fit for place, fit in cached.items() if fit is not None}
     report = progress or (lambda done, total: None)
     report(len(fits), len(keys))
+    sent = sent_once(job)
     tasks = [
-        joblib.delayed(_fit_part)(job, part, members)
+        joblib.delayed(_fit_part)(sent, part, members)
         for part in parts
         for members in _groups(
             [r for r in recipes if (r.name, part) not in fits], parts

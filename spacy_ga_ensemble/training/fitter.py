@@ -5,17 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Keys, bounds_of, owners_of
+from spacy_ga_ensemble.core.arrays import Keys, Mask
 from spacy_ga_ensemble.core.folds import assign_folds
-from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State
+from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.feature_set import FeatureSet, FittedSource
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.features.source import Source
-from spacy_ga_ensemble.learners.learner import Learner, TrainingTable
+from spacy_ga_ensemble.learners.learner import Learner, TrainingTable, fit_tagger
 from spacy_ga_ensemble.taggers.model import MemberModel
-from spacy_ga_ensemble.taggers.silent import SilentTagger
 from spacy_ga_ensemble.training.data import TrainingData
 
 # What each source's `read` returned.
@@ -42,43 +41,25 @@ class Fitter:
     def __post_init__(self) -> None:
         self._parts = self.data.parts
         self._batches = [Batch(part.text) for part in self._parts]
+        self._blocks: dict[tuple[LabelledText, bytes], Batch] = {}
         self._fitted: dict[Source, FittedSource] = {}
         self._values: dict[Source, list[Keys]] = {}
 
     def fit(self, features: FeatureRecipe, learner: Learner, seed: int) -> MemberModel:
         feature_set, table = self.table(features)
-        if not len(table.entities):
-            return MemberModel(feature_set, SilentTagger())
-        return MemberModel(feature_set, learner.fit(table, seed))
+        return MemberModel(feature_set, fit_tagger(learner, table, seed))
 
     def table(self, features: FeatureRecipe) -> tuple[FeatureSet, TrainingTable]:
         for source in features.sources:
             if source not in self._fitted:
                 self._fit_source(source)
+        self._blocks.clear()
         feature_set = FeatureSet(features, self._fitted)
-        known = [~part.unknown for part in self._parts]
-        offsets = bounds_of([mask.sum() for mask in known])
-        values = np.empty((offsets[-1], len(features.columns)), dtype=np.int64)
-        lengths, entities = [], []
-        for i, part in enumerate(self._parts):
-            fields = feature_set.stacked([self._values[s][i] for s in features.sources])
-            bounds = part.text.sentence_bounds
-            rows = np.arange(offsets[i], offsets[i + 1], dtype=np.int32)
-            values[offsets[i] : offsets[i + 1]] = feature_set.columns(fields, bounds)[
-                known[i]
-            ]
-            # An unknown token ends a run of known ones, as a sentence's end does.
-            runs = (owners_of(bounds) + np.cumsum(part.unknown))[known[i]]
-            lengths.append(np.unique(runs, return_counts=True)[1])
-            entities.append(part.entities.within(known[i]).moved(rows))
-        gold = Spans.concatenate(entities)
-        return feature_set, TrainingTable(
-            values,
-            np.array([column.numeric for column in features.columns]),
-            features.previous_tags,
-            bounds_of(np.concatenate(lengths)),
-            gold.with_labels([gold.labels[i] for i in np.unique(gold.label_ids)]),
+        fields = (
+            feature_set.stacked([self._values[s][part] for s in features.sources])
+            for part in range(len(self._parts))
         )
+        return feature_set, TrainingTable.of(feature_set, self._parts, fields)
 
     def _fit_source(self, source: Source) -> None:
         main = self.data.main
@@ -92,6 +73,13 @@ class Fitter:
             self._values[source] = self._held_out_values(source, resources)
         else:
             self._values[source] = [fitted.values(batch) for batch in self._batches]
+
+    def _block(self, part: LabelledText, sentences: Mask) -> Batch:
+        """Sources with the same blocks share what they build on."""
+        key = part, sentences.tobytes()
+        if key not in self._blocks:
+            self._blocks[key] = Batch(part.text.select(sentences))
+        return self._blocks[key]
 
     def _held_out_values(self, source: Source, resources: State) -> list[Keys]:
         main = self.data.main
@@ -107,7 +95,7 @@ class Fitter:
             held_out = blocks == block
             loaded = source.load(source.fit(main.select(~held_out), resources))
             for part, part_values in zip(self._parts, values, strict=True):
-                batch = Batch(part.text.select(held_out))
+                batch = self._block(part, held_out)
                 tokens = part.text.tokens_of(held_out)
                 part_values[:, tokens] = source.values(batch, loaded)
         return values

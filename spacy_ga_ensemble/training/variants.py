@@ -19,8 +19,7 @@ def retokenized(
     text = labelled.text
     pieces = [split(word) or [word] for word in text.words.distinct]
     counts = np.array([len(each) for each in pieces], dtype=np.int32)[text.words.ids]
-    changed = np.zeros(text.sentence_count, dtype=bool)
-    changed[owners_of(text.sentence_bounds)[counts > 1]] = True
+    changed = _sentences_with(counts > 1, text)
     if not changed.any():
         return None
     moved = bounds_of(counts)
@@ -41,11 +40,17 @@ def lower_cased(labelled: LabelledText) -> LabelledText | None:
     """A share of the sentences in lower case, or None if the script has no case."""
     text = labelled.text
     lowered = Strings.from_list(word.lower() for word in text.words.distinct)
-    if list(lowered.distinct) == list(text.words.distinct):
-        return None
     words = Strings(lowered.distinct, lowered.ids[text.words.ids])
-    chosen = np.arange(text.sentence_count) % _LOWER_CASED_ONE_IN == 0
+    capitals = np.array([word != word.lower() for word in text.words.distinct])
+    chosen = _sentences_with(capitals[text.words.ids], text)
+    chosen &= np.arange(text.sentence_count) % _LOWER_CASED_ONE_IN == 0
+    if not chosen.any():
+        return None
     return _only(replace(labelled, text=replace(text, words=words)), chosen)
+
+
+def _sentences_with(tokens: Mask, text: Text) -> Mask:
+    return np.logical_or.reduceat(tokens, text.sentence_bounds[:-1])
 
 
 def _only(labelled: LabelledText, sentences: Mask) -> LabelledText:

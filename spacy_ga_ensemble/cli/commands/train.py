@@ -1,5 +1,6 @@
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -7,6 +8,7 @@ from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
 from spacy_ga_ensemble.cli.progress import progress_bars
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
+from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.corpus import CorpusOptions
 
 
@@ -40,6 +42,12 @@ def train_command(
     gazetteer: Annotated[
         list[Path] | None,
         typer.Option(help="A word list, one phrase a line. Repeat it for more lists."),
+    ] = None,
+    feature: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A template for every member, by name or as JSON. Repeatable."
+        ),
     ] = None,
     lowercase: Annotated[
         bool, typer.Option("--lowercase", help="Also learn to tag lower-cased text.")
@@ -76,6 +84,7 @@ def train_command(
             vectors=vectors,
             unlabelled=unlabelled,
             gazetteers=gazetteer or (),
+            features=[_template_spec(each) for each in feature or ()],
             lowercase=lowercase,
             jobs=jobs,
             scheduler=scheduler,
@@ -88,3 +97,10 @@ def train_command(
     if result.search is not None:
         print_search(result.search)
     print(f"Wrote {output}")
+
+
+def _template_spec(text: str) -> str | dict[str, Any]:
+    try:
+        return json.loads(text) if text.lstrip().startswith("{") else text
+    except ValueError as error:
+        raise EnsembleError(f"--feature {text} is not valid JSON: {error}.") from None

@@ -109,10 +109,12 @@ def document_opening() -> list[Column]:
 @compiled
 def _context(spelling: Keys, sentence_bounds: Ints, document_bounds: Ints) -> Keys:
     fields = np.zeros((len(_FIELDS), spelling.shape[1]), dtype=np.int64)
+    fields[SETTING] = settings_of(spelling[CASE], sentence_bounds)
     run_lengths = np.zeros(spelling.shape[1], dtype=np.int32)
     for sentence in range(len(sentence_bounds) - 1):
         start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
-        _read_sentence(spelling, start, end, fields)
+        if end - start <= _SHORT_SENTENCE:
+            _read_pattern(spelling, start, end, fields)
         _read_runs(spelling, start, end, fields, run_lengths)
     for document in range(len(document_bounds) - 1):
         start, end = document_bounds[document], document_bounds[document + 1]
@@ -126,27 +128,35 @@ def _is_capitalised(case: int) -> bool:
 
 
 @compiled
-def _read_sentence(spelling: Keys, start: int, end: int, fields: Keys) -> None:
-    has_lower = has_upper = False
+def settings_of(cases: Keys, sentence_bounds: Ints) -> Keys:
+    """The "setting" field."""
+    settings = np.empty(len(cases), dtype=np.int64)
+    for sentence in range(len(sentence_bounds) - 1):
+        start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
+        has_lower = has_upper = seen_word = False
+        for case in cases[start:end]:
+            has_lower |= case <= MIXED_CASE and case != UPPER_CASE
+            has_upper |= _is_capitalised(case)
+        for token in range(start, end):
+            if not has_upper:
+                settings[token] = UNCASED
+            elif not has_lower:
+                settings[token] = SHOUTED
+            else:
+                settings[token] = RUNNING if seen_word else FIRST
+            seen_word |= cases[token] <= MIXED_CASE
+    return settings
+
+
+@compiled
+def _read_pattern(spelling: Keys, start: int, end: int, fields: Keys) -> None:
+    """Rows of tables, captions and bylines are known by their layout."""
     pattern = np.int64(1)
     for token in range(start, end):
-        case = spelling[CASE, token]
-        has_lower |= case <= MIXED_CASE and case != UPPER_CASE
-        has_upper |= _is_capitalised(case)
-        if token == start or case != spelling[CASE, token - 1]:
+        if token == start or spelling[CASE, token] != spelling[CASE, token - 1]:
             pattern = mix(pattern, spelling[SHAPE, token])
-    seen_word = False
     for token in range(start, end):
-        if not has_upper:
-            fields[SETTING, token] = UNCASED
-        elif not has_lower:
-            fields[SETTING, token] = SHOUTED
-        else:
-            fields[SETTING, token] = RUNNING if seen_word else FIRST
-        seen_word |= spelling[CASE, token] <= MIXED_CASE
-        # Rows of tables, captions and bylines are known by their layout.
-        if end - start <= _SHORT_SENTENCE:
-            fields[PATTERN, token] = mix(pattern, spelling[CASE, token])
+        fields[PATTERN, token] = mix(pattern, spelling[CASE, token])
 
 
 @compiled

@@ -1,26 +1,31 @@
 """The default features, which need only words."""
 
-from spacy_ga_ensemble.features.recipe import TEMPLATES
+from spacy_ga_ensemble.features.recipe import TEMPLATES, FeatureRecipe, TemplateSpec
 from spacy_ga_ensemble.features.source import Column
-from spacy_ga_ensemble.features.templates import context, spelling
-from spacy_ga_ensemble.features.templates.training_case import training_case
+
+STANDARD: list[TemplateSpec] = [
+    {"name": "words", "window": [0, 0]},
+    "folded_words",
+    "folded_pairs",
+    "shapes",
+    {
+        "name": "folded_affixes",
+        "prefixes": [1, 2, 3, 4, 5, 6],
+        "suffixes": [1, 2, 3, 4, 5],
+    },
+    {"name": "folded_affixes", "prefixes": [4], "suffixes": [2], "window": [-1, 1]},
+    "hyphen_parts",
+    "sentence_case",
+    "capitalised_runs",
+    "document_case",
+    "other_mentions",
+    "document_opening",
+    "training_case",
+    "label_memory",
+]
 
 
 @TEMPLATES.register("standard")
 def standard() -> list[Column]:
-    """Words, shapes, affixes, capitalisation and other mentions."""
-    return [
-        *spelling.words((0, 0)),
-        *spelling.folded_words(),
-        *spelling.folded_pairs(),
-        *spelling.shapes(),
-        *spelling.folded_affixes(),
-        *spelling.folded_affixes((3,), (3,), (-1, 1)),
-        *spelling.hyphen_parts(),
-        *context.sentence_case(),
-        *context.capitalised_runs(),
-        *context.document_case(),
-        *context.other_mentions(),
-        *context.document_opening(),
-        *training_case(),
-    ]
+    """Words, shapes, affixes, capitalisation, other mentions and training labels."""
+    return list(FeatureRecipe.from_specs(STANDARD).columns)

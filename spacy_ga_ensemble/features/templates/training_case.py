@@ -14,14 +14,14 @@ from spacy_ga_ensemble.features.source import Column, Source
 from spacy_ga_ensemble.features.templates.context import (
     CONTEXT,
     RUNNING,
-    SETTING,
-    context_of,
+    settings_of,
 )
 from spacy_ga_ensemble.features.templates.spelling import (
     CASE,
     FOLDED,
     LOWER_CASE,
     SPELLING,
+    spell,
     spelling_of,
 )
 
@@ -30,7 +30,7 @@ from spacy_ga_ensemble.features.templates.spelling import (
 class TrainingCase(Source, name="training_case"):
     fields = ("habit",)
     # Otherwise no training word would be unseen, while many are at run time.
-    held_out_blocks = 5
+    held_out_blocks = 8
 
     def fit(self, data: LabelledText, resources: State) -> State:
         return case_habits(data.text)
@@ -44,13 +44,12 @@ class TrainingCase(Source, name="training_case"):
 
 def case_habits(text: Text) -> State:
     """For each word: how often it is seen, and its share of lower-case uses."""
-    batch = Batch(text)
-    spelling = spelling_of(batch)
-    keys, words, counts = np.unique(
-        spelling[FOLDED], return_inverse=True, return_counts=True
-    )
-    running = context_of(batch)[SETTING] == RUNNING
-    lower = running & (spelling[CASE] == LOWER_CASE)
+    spelling = spell(text.words.distinct)
+    keys, folded = np.unique(spelling[FOLDED], return_inverse=True)
+    words, cases = folded[text.words.ids], spelling[CASE, text.words.ids]
+    counts = np.bincount(words, minlength=len(keys))
+    running = settings_of(cases, text.sentence_bounds) == RUNNING
+    lower = running & (cases == LOWER_CASE)
     uses = np.bincount(words[running], minlength=len(keys))
     share = np.bincount(words[lower], minlength=len(keys)) / np.maximum(uses, 1)
     habit = np.where(uses, 1 + np.digitize(share, [1e-9, 0.3, 0.7, 1]), 0)

@@ -6,7 +6,14 @@ from spacy.pipeline import Pipe
 from spacy_ga_ensemble.pipeline.member_factory import Features, member_factory
 
 
-@member_factory("perceptron_ner", epochs=10, margin=30.0, dropout=0.2, scheme="bilou")
+@member_factory(
+    "perceptron_ner",
+    epochs=8,
+    margin=30.0,
+    miss_margin=60.0,
+    dropout=0.2,
+    scheme="bilou",
+)
 def make_perceptron_ner(
     nlp: Language,
     name: str,
@@ -15,13 +22,14 @@ def make_perceptron_ner(
     set_ents: bool,
     epochs: int,
     margin: float,
+    miss_margin: float,
     dropout: float,
     scheme: str,
 ) -> Pipe:
     from spacy_ga_ensemble.learners.perceptron import Perceptron
     from spacy_ga_ensemble.pipeline.member import Member
 
-    learner = Perceptron(epochs, margin, dropout, scheme)
+    learner = Perceptron(epochs, margin, miss_margin, dropout, scheme)
     return Member(
         nlp.vocab, name, learner, features=features, augment=augment, set_ents=set_ents
     )

@@ -1,0 +1,215 @@
+"""A CRF over one hidden layer, which finds feature combinations for itself.
+
+It is trained by AdaGrad on the softmax-margin loss of Gimpel & Smith (2010).
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Doubles, Floats, Ints
+from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.errors import check_range
+from spacy_ga_ensemble.core.rows import add_row
+from spacy_ga_ensemble.core.tags import TagSet
+from spacy_ga_ensemble.features.index import FeatureIndex
+from spacy_ga_ensemble.learners.learner import TrainingTable
+from spacy_ga_ensemble.learners.sampling import (
+    Epoch,
+    drop_features,
+    epochs_over,
+    handicap,
+    tag_at,
+)
+from spacy_ga_ensemble.taggers.lattice import (
+    Lattice,
+    Steps,
+    forward_backward,
+    potentials_of,
+    step_between,
+)
+from spacy_ga_ensemble.taggers.linear import sum_rows
+from spacy_ga_ensemble.taggers.neural import NeuralTagger, tag_scores
+
+# Learning rates, which fall linearly to zero.
+_EMBEDDING_RATE, _OUTPUT_RATE, _STEP_RATE = 0.07, 0.05, 0.1
+_FIRST_HISTORY = 0.1
+_HIDDEN_BIAS = 0.1  # so that every unit is active, and learns, at the start
+_SENTENCES_PER_STEP_UPDATE = 8
+# Most tokens are soon right by a wide margin, and need no update.
+_NEGLIGIBLE_ERROR = 0.01
+_NEGLIGIBLE_WEIGHT = 0.005
+
+
+class _Layer(NamedTuple):
+    weights: Floats
+    history: Floats  # AdaGrad's sum of squared gradients, one for each row or tag
+
+
+@dataclass(frozen=True)
+class NeuralCrf:
+    epochs: int
+    width: int
+    margin: float
+    miss_margin: float
+    dropout: float
+    scheme: str
+
+    def __post_init__(self) -> None:
+        check_range("epochs", self.epochs, 1)
+        check_range("width", self.width, 1, 1024)
+        check_range("margin", self.margin, 0, 10)
+        check_range("miss_margin", self.miss_margin, 0, 10)
+        check_range("dropout", self.dropout, 0, 0.9)
+        TagSet((), self.scheme)
+
+    def fit(self, table: TrainingTable, seed: int) -> NeuralTagger:
+        tags = TagSet(table.entities.labels, self.scheme)
+        gold = tags.encode(table.entities, len(table.values))
+        index, ids = FeatureIndex.build(table.values)
+        steps = Steps.of(tags)
+        random = np.random.default_rng(seed)
+        embeddings = _layer(np.zeros((len(index), self.width), np.float32), len(index))
+        shape = (self.width + 1, len(tags))
+        output = _layer(random.normal(0, self.width**-0.5, shape), len(tags))
+        transitions = _layer(np.zeros(len(steps.earlier)), len(steps.earlier))
+        bias = np.full(self.width, _HIDDEN_BIAS, dtype=np.float32)
+        settings = float(self.margin), float(self.miss_margin), float(self.dropout)
+        for epoch in epochs_over(table.sentence_bounds, self.epochs, random):
+            _train(
+                epoch,
+                ids,
+                gold,
+                table.sentence_bounds,
+                steps,
+                bias,
+                embeddings,
+                output,
+                transitions,
+                *settings,
+            )
+        kept = np.abs(embeddings.weights).max(axis=1) > _NEGLIGIBLE_WEIGHT
+        # Dropout trained the embeddings on only this share of each token's features.
+        scaled = embeddings.weights[kept] * (1 - self.dropout)
+        return NeuralTagger(
+            index.keep(kept),
+            scaled.astype(np.float16).astype(np.float32),
+            bias,
+            output.weights,
+            Lattice.of_steps(tags, transitions.weights, 1 + self.margin / 2),
+        )
+
+
+def _layer(weights: Floats | Doubles, rows: int) -> _Layer:
+    history = np.full(rows, _FIRST_HISTORY, dtype=np.float32)
+    return _Layer(weights.astype(np.float32, copy=False), history)
+
+
+@compiled
+def _train(
+    epoch: Epoch,
+    ids: Ints,
+    gold: Ints,
+    sentence_bounds: Ints,
+    steps: Steps,
+    bias: Floats,
+    embeddings: _Layer,
+    output: _Layer,
+    transitions: _Layer,
+    margin: float,
+    miss_margin: float,
+    dropout: float,
+) -> None:
+    potentials = potentials_of(transitions.weights, 1.0)
+    tag_gradient = np.empty(len(output.history), dtype=np.float32)
+    unit_gradient = np.empty((1, len(bias)), dtype=np.float32)
+    step_gradient = np.zeros(len(potentials), dtype=np.float32)
+    for turn, sentence in enumerate(epoch.order):
+        start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
+        wanted, pace = gold[start:end], 1 - epoch.progress[turn]
+        kept = drop_features(ids[start:end], dropout, epoch.seed + turn)
+        hidden = sum_rows(embeddings.weights, bias, kept)
+        scores = tag_scores(hidden, output.weights)
+        handicap(scores, wanted, margin, miss_margin)
+        forward, emitted, backward = forward_backward(
+            scores, 1.0, steps.earlier, steps.bounds, potentials
+        )
+        was_wrong = False
+        for token in range(end - start + 1):
+            right, row = tag_at(wanted, token), token + 1
+            error = 1 - forward[row, right] * backward[row, right]
+            wrong = error > _NEGLIGIBLE_ERROR and token < end - start
+            if wrong or was_wrong:
+                for tag in range(len(tag_gradient)):
+                    onward = emitted[row, tag] * backward[row, tag]
+                    for step in range(
+                        steps.bounds[tag], steps.bounds[tag + 1] * (onward > 0)
+                    ):
+                        arriving = (
+                            forward[token, steps.earlier[step]] * potentials[step]
+                        )
+                        step_gradient[step] += arriving * onward
+                before = tag_at(wanted, token - 1)
+                step_gradient[
+                    step_between(steps.earlier, steps.bounds, before, right)
+                ] -= 1
+            was_wrong = wrong
+            if wrong:
+                for tag in range(len(tag_gradient)):
+                    tag_gradient[tag] = forward[row, tag] * backward[row, tag]
+                tag_gradient[right] -= 1
+                _update_output(
+                    output, hidden[token], tag_gradient, unit_gradient[0], pace
+                )
+                _update_embeddings(embeddings, kept[token], unit_gradient, pace)
+        if turn % _SENTENCES_PER_STEP_UPDATE == 0:
+            _update_transitions(transitions, step_gradient, pace)
+            potentials = potentials_of(transitions.weights, 1.0)
+
+
+@compiled
+def _update_output(
+    output: _Layer,
+    hidden: Floats,
+    tag_gradient: Floats,
+    unit_gradient: Floats,
+    pace: float,
+) -> None:
+    """Also writes the hidden units' gradient."""
+    weights, history = output
+    unit_gradient[:] = 0
+    for tag, gradient in enumerate(tag_gradient):
+        if abs(gradient) < _NEGLIGIBLE_ERROR / 10:
+            continue
+        history[tag] += gradient * gradient
+        change = np.float32(_OUTPUT_RATE * pace * gradient / np.sqrt(history[tag]))
+        weights[-1, tag] -= change
+        for unit in range(len(hidden)):
+            active = np.float32(hidden[unit] > 0)
+            unit_gradient[unit] += active * gradient * weights[unit, tag]
+            weights[unit, tag] -= active * change * hidden[unit]
+
+
+@compiled
+def _update_embeddings(
+    embeddings: _Layer, features: Ints, gradient: Floats, pace: float
+) -> None:
+    weights, history = embeddings
+    size, rate = np.float32(0), np.float32(_EMBEDDING_RATE * pace)
+    for unit in range(gradient.shape[1]):
+        size += gradient[0, unit] * gradient[0, unit]
+    for feature in features:
+        if feature >= 0:
+            history[feature] += size
+            add_row(weights, feature, gradient, 0, -rate / np.sqrt(history[feature]))
+
+
+@compiled
+def _update_transitions(transitions: _Layer, gradient: Floats, pace: float) -> None:
+    """Also clears the gradient."""
+    weights, history = transitions
+    for step in range(len(weights)):
+        history[step] += gradient[step] * gradient[step]
+        weights[step] -= _STEP_RATE * pace * gradient[step] / np.sqrt(history[step])
+        gradient[step] = 0
