@@ -10,7 +10,7 @@ from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State, checked_labels, require
 from spacy_ga_ensemble.core.tags import TagSet
-from spacy_ga_ensemble.taggers.forest import Forest, classify
+from spacy_ga_ensemble.taggers.forest import Forest, tally_votes
 from spacy_ga_ensemble.taggers.tagger import TAGGERS
 
 BEFORE_SENTENCE = -1  # the previous tag of a sentence's first token
@@ -105,6 +105,7 @@ def _decode(
     that it continues; `scores[i + 1]` has the sequence's score and that tag's share.
     """
     feature_count = values.shape[1]
+    previous = row[feature_count:]
     for sentence in range(len(sentence_bounds) - 1):
         start = sentence_bounds[sentence]
         length = sentence_bounds[sentence + 1] - start
@@ -116,38 +117,45 @@ def _decode(
             for place in range(size):
                 if scores[i, place, 0] < scores[i, 0, 0] - _BEHIND:
                     break
-                earlier = place
-                for back in range(1, len(row) - feature_count + 1):
-                    row[feature_count + back - 1] = BEFORE_SENTENCE
-                    if back <= i:
-                        row[feature_count + back - 1] = steps[i - back, earlier, 0]
-                        earlier = steps[i - back, earlier, 1]
-                for tag in range(len(tally)):
-                    tally[tag] = 0.0
-                for tree in range(len(roots)):
-                    tag = classify(tests, branch_values, numeric, roots[tree], row)
-                    tally[tag] += votes[tree]
+                if place == 0 or len(previous):
+                    _trace(steps, i, place, previous)
+                    tally_votes(tests, branch_values, numeric, roots, votes, row, tally)
                 before = steps[i - 1, place, 0] if i else 0
                 for tag in range(len(tally)):
-                    if not allowed[before, tag] or (
-                        i == length - 1 and not allowed[tag, 0]
-                    ):
-                        continue
-                    score = scores[i, place, 0] + math.log(tally[tag] + _FLOOR)
-                    if found == _BEAM and score <= scores[i + 1, _BEAM - 1, 0]:
-                        continue
-                    found = min(found + 1, _BEAM)
-                    at = found - 1
-                    while at and scores[i + 1, at - 1, 0] < score:
-                        for part in range(2):
-                            steps[i, at, part] = steps[i, at - 1, part]
-                            scores[i + 1, at, part] = scores[i + 1, at - 1, part]
-                        at -= 1
-                    steps[i, at, 0], steps[i, at, 1] = tag, place
-                    scores[i + 1, at, 0], scores[i + 1, at, 1] = score, tally[tag]
+                    if allowed[before, tag] and (i < length - 1 or allowed[tag, 0]):
+                        found = _offer(steps, scores, i, found, place, tag, tally[tag])
             size = found
         place = 0
         for i in range(length - 1, -1, -1):
             tags[start + i] = steps[i, place, 0]
             shares[start + i] = scores[i + 1, place, 1]
             place = steps[i, place, 1]
+
+
+@compiled
+def _trace(steps: Ints, i: int, place: int, previous: Keys) -> None:
+    """Write the tags before token `i` of the sequence at `place`, the latest first."""
+    for back in range(len(previous)):
+        previous[back] = BEFORE_SENTENCE
+        if back < i:
+            previous[back] = steps[i - 1 - back, place, 0]
+            place = steps[i - 1 - back, place, 1]
+
+
+@compiled
+def _offer(
+    steps: Ints, scores: Doubles, i: int, size: int, place: int, tag: int, share: float
+) -> int:
+    """Put a sequence in token `i`'s beam if it is good enough, and return the size."""
+    score = scores[i, place, 0] + math.log(share + _FLOOR)
+    if size == _BEAM and score <= scores[i + 1, size - 1, 0]:
+        return size
+    at = min(size, _BEAM - 1)
+    while at and scores[i + 1, at - 1, 0] < score:
+        for part in range(2):
+            steps[i, at, part] = steps[i, at - 1, part]
+            scores[i + 1, at, part] = scores[i + 1, at - 1, part]
+        at -= 1
+    steps[i, at, 0], steps[i, at, 1] = tag, place
+    scores[i + 1, at, 0], scores[i + 1, at, 1] = score, share
+    return min(size + 1, _BEAM)

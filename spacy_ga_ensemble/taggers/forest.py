@@ -54,15 +54,13 @@ class Forest:
     def tally(self, rows: Keys) -> Doubles:
         """(rows, classes): the votes for each class."""
         require(rows.shape[1] == len(self.numeric), "the trees test other columns")
-        return _tally_rows(
-            self.tests,
-            self.values,
-            self.roots,
-            self.votes,
-            self.numeric,
-            np.ascontiguousarray(rows, dtype=np.int64),
-            np.zeros((len(rows), self.class_count)),
-        )
+        trees = self.tests, self.values, self.numeric, self.roots, self.votes
+        tallies = np.empty((len(rows), self.class_count))
+        for row, tally in zip(
+            np.array(rows, np.int64, order="C"), tallies, strict=True
+        ):
+            tally_votes(*trees, row, tally)
+        return tallies
 
     def to_state(self) -> State:
         return {
@@ -93,39 +91,32 @@ class Forest:
 
 
 @compiled
-def classify(tests: Ints, values: Keys, numeric: Mask, root: int, row: Keys) -> int:
-    node = np.uint32(root)  # unsigned indices are not wrapped
-    while tests[node, CHILD_COUNT]:
-        column = np.uint32(tests[node, COLUMN])
-        child, value = np.uint32(tests[node, FIRST_CHILD]), row[column]
-        if numeric[column]:
-            node = np.uint32(child + (value > values[child]))
-            continue
-        count = tests[node, CHILD_COUNT]
-        while count > 1:
-            half = count >> 1
-            child = np.uint32(child + half * (values[np.uint32(child + half)] <= value))
-            count -= half
-        if values[child] != value:
-            break
-        node = child
-    return tests[node, CLASS]
-
-
-@compiled
-def _tally_rows(
+def tally_votes(
     tests: Ints,
     values: Keys,
+    numeric: Mask,
     roots: Ints,
     votes: Doubles,
-    numeric: Mask,
-    rows: Keys,
-    tallies: Doubles,
-) -> Doubles:
-    for i in range(len(rows)):
-        row = rows[i]
-        for tree in range(len(roots)):
-            tallies[i, classify(tests, values, numeric, roots[tree], row)] += votes[
-                tree
-            ]
-    return tallies
+    row: Keys,
+    tally: Doubles,
+) -> None:
+    """Write each class's votes for one row to `tally`."""
+    for k in range(len(tally)):
+        tally[k] = 0.0
+    for tree in range(len(roots)):
+        node = np.uint32(roots[tree])  # unsigned indices are not wrapped
+        while tests[node, CHILD_COUNT]:
+            column = np.uint32(tests[node, COLUMN])
+            child, value = np.uint32(tests[node, FIRST_CHILD]), row[column]
+            if numeric[column]:
+                node = np.uint32(child + (value > values[child]))
+                continue
+            count = tests[node, CHILD_COUNT]
+            while count > 1:
+                half = count >> 1
+                beyond = values[np.uint32(child + half)] <= value
+                child, count = np.uint32(child + half * beyond), count - half
+            if values[child] != value:
+                break
+            node = child
+        tally[tests[node, CLASS]] += votes[tree]

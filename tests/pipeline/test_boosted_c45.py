@@ -165,3 +165,11 @@ def test_the_baseline_has_its_published_score(corpora):
     training, test = (szarvas.gold_of(szarvas.ENGLISH, p) for p in ("train", "test"))
     found = szarvas.baseline(training, test.text)
     assert 100 * score(found, test.entities).f1 == pytest.approx(59.61, abs=1)
+
+
+def test_a_linear_learner_can_use_the_groups(sample):
+    nlp = spacy.blank("en")
+    config = {"features": szarvas.GROUPS, "set_ents": True}
+    nlp.add_pipe("perceptron_ner", config=config)
+    nlp.initialize(lambda: [Example(nlp.make_doc(d.text), d) for d in sample["train"]])
+    assert spacy_ga_ensemble.evaluate(nlp, sample["dev"]).overall.f1 > 0.5

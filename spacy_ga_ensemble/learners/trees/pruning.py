@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Doubles, Ints
+from spacy_ga_ensemble.core.arrays import Doubles, Ints, Keys
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.learners.trees.nodes import (
     NODE,
@@ -40,8 +40,8 @@ class _Limit(NamedTuple):
 class _Arrivals(NamedTuple):
     """Rows on trial in another subtree, in a linked list for each node they stop at."""
 
-    stops: Ints
-    latest: Ints  # (nodes,): all -1 between uses
+    stops: Keys
+    latest: Keys  # (nodes,): all -1 between uses
     earlier: Ints  # (rows,)
     rows: Ints  # those of one stop
     counts: Doubles  # (classes,): those of one leaf
@@ -55,7 +55,7 @@ def prune(
     Nodes that are cut off stay in the array, out of the root's reach.
     """
     limit = _Limit(confidence, NormalDist().inv_cdf(1 - confidence))
-    instances = weights.of_rows * weights.unit
+    instances = weights.of_rows.astype(np.float64) * weights.unit
     room = 2 * len(grown)
     while True:
         nodes = np.zeros(room, dtype=NODE)
@@ -63,11 +63,11 @@ def prune(
         rows = _Rows(table.codes, table.classes, instances, order.copy())
         counts = np.zeros((room, table.class_count))
         errors = np.zeros(room)
-        stack, below, stops, latest = np.full((4, room), -1, dtype=np.int32)
+        stack, below, stops, latest = np.full((4, room), -1, dtype=np.int64)
         earlier, stopped = np.empty((2, len(order)), dtype=np.int32)
         arrivals = _Arrivals(stops, latest, earlier, stopped, counts[0].copy())
         dealer = Dealer.for_table(table)
-        _count_classes(nodes, np.arange(len(grown), dtype=np.int32), rows, counts)
+        _count_classes(nodes, np.arange(len(grown), dtype=np.int64), rows, counts)
         _collapse(nodes[: len(grown)], counts, errors.copy())
         if _prune(
             nodes,
@@ -86,7 +86,7 @@ def prune(
 
 
 @compiled
-def _count_classes(nodes: Nodes, indices: Ints, rows: _Rows, counts: Doubles) -> None:
+def _count_classes(nodes: Nodes, indices: Keys, rows: _Rows, counts: Doubles) -> None:
     """Count the classes of a subtree's nodes, given parents first."""
     for i in range(len(indices) - 1, -1, -1):
         index = indices[i]
@@ -135,8 +135,8 @@ def _prune(
     errors: Doubles,
     rows: _Rows,
     limit: _Limit,
-    stack: Ints,
-    below: Ints,
+    stack: Keys,
+    below: Keys,
     arrivals: _Arrivals,
     dealer: Dealer,
 ) -> bool:
@@ -144,7 +144,7 @@ def _prune(
     # A node is stacked as its index, and as the complement once its children are.
     stack[0], height = 0, 1
     while height:
-        index = np.int64(stack[height - 1])
+        index = stack[height - 1]
         opened = index < 0
         index = ~index if opened else index
         node = nodes[index]
@@ -281,7 +281,7 @@ def _cost_of_raising(
 
 @compiled
 def _deal_again(
-    nodes: Nodes, node_count: int, top: int, rows: _Rows, below: Ints, dealer: Dealer
+    nodes: Nodes, node_count: int, top: int, rows: _Rows, below: Keys, dealer: Dealer
 ) -> tuple[int, int]:
     """Send a node's rows through the subtree that was raised into it.
 
@@ -289,7 +289,7 @@ def _deal_again(
     """
     below[0], size, done = top, 1, 0
     while done < size:
-        index = np.int64(below[done])
+        index = below[done]
         node = nodes[index]
         done += 1
         if not node["child_count"]:
@@ -301,7 +301,7 @@ def _deal_again(
             if node_count + count > len(nodes):
                 return node_count + count, size
             for i in range(count):
-                child = _child_on(nodes, index, np.int64(dealer.branches[i]))
+                child = _child_on(nodes, index, dealer.branches[i])
                 if child >= 0:
                     nodes[node_count + i] = nodes[child]
             node["first_child"], node["child_count"] = node_count, count

@@ -43,7 +43,7 @@ def code_table(
     row_count = len(classes)
     distinct, column_codes, usual = zip(*map(_coded, _columns(blocks)), strict=True)
     bin_bounds = bounds_of([len(column) for column in distinct])
-    dtype = np.uint16 if bin_bounds[-1] < 2**16 else np.uint32
+    dtype: Any = np.uint16 if bin_bounds[-1] < 2**16 else np.uint32
     codes, usual_codes = np.array(column_codes, dtype), np.array(usual, np.int32)
     unusual_counts = np.zeros(row_count + 1, dtype=np.int32)
     for column, code in zip(column_codes, usual, strict=True):

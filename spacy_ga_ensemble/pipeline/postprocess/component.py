@@ -37,7 +37,10 @@ class Postprocess(BatchPipe):
         self.learns = learns  # whether the rare sequences come from training
 
     def initialize(
-        self, get_examples: Callable[[], Iterable[Example]], *, nlp: Language
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
     ) -> None:
         """Learn the rare sequences. Examples with no entities change nothing."""
         if self.learns:
