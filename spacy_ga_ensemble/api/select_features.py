@@ -144,6 +144,8 @@ def _config(
             changes = {"features": specs, "set_ents": False}
             new[f"{member}_{number}"] = components[member] | changes
         vote = components[votes[0]] if votes else {"factory": "weighted_vote_ner"}
+        if isinstance(least := vote.get("min_votes"), int) and least > len(new):
+            vote["min_votes"] = len(new) // 2 + 1
         new[votes[0] if votes else "vote"] = vote | {"members": list(new)}
     order = nlp.component_names
     last = order.index(old[-1])

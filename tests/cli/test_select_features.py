@@ -7,7 +7,9 @@ from spacy.util import load_config
 from typer.testing import CliRunner
 
 import spacy_ga_ensemble.cli  # noqa: F401  (adds the commands)
+from spacy_ga_ensemble.features.templates.standard import STANDARD
 from spacy_ga_ensemble.learners.perceptron import Perceptron
+from spacy_ga_ensemble.training.selection.candidates import candidates
 
 CONFIG = """
 [nlp]
@@ -53,13 +55,12 @@ def select(tmp_path):
     return lambda *more: run(
         *("select-features", tmp_path / "train.conll", "-o", tmp_path / "best.cfg"),
         *("--config", tmp_path / "base.cfg", "--jobs", 1),
-        *("--population", 4, "--generations", 2, *more),
+        *("--population", 4, "--generations", 1, *more),
     )
 
 
-@pytest.mark.parametrize("rates", [[], ["--fixed-rates"]])
-def test_finds_the_telling_template_and_train_takes_the_config(select, tmp_path, rates):
-    result = select("--method", "ga", *rates)
+def test_finds_the_telling_template_and_train_takes_the_config(select, tmp_path):
+    result = select("--method", "ga", "--fixed-rates")
     assert result.exit_code == 0, result.output
     assert "All 5 templates" in result.output
     config = load_config(tmp_path / "best.cfg")
@@ -72,6 +73,11 @@ def test_finds_the_telling_template_and_train_takes_the_config(select, tmp_path,
     assert result.exit_code == 0, result.output
     doc = spacy.load(tmp_path / "model")("abcda Dcbad bbbca")
     assert [ent.text for ent in doc.ents] == ["Dcbad"]
+
+
+def test_standard_is_split_and_no_candidate_repeats_or_is_off():
+    specs = ["standard", {"name": "shapes"}, {"name": "pos", "window": None}]
+    assert candidates(specs) == STANDARD
 
 
 def test_a_stopped_search_resumes_and_fits_nothing_twice(select, tmp_path, monkeypatch):

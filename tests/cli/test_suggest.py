@@ -7,8 +7,7 @@ from spacy.cli import app
 from typer.testing import CliRunner
 
 import spacy_ga_ensemble.cli  # noqa: F401  (adds the commands)
-from spacy_ga_ensemble import read_corpus
-from spacy_ga_ensemble.api.suggest import suggest
+from spacy_ga_ensemble import read_corpus, suggest
 from spacy_ga_ensemble.core.errors import EnsembleError
 
 

@@ -32,8 +32,9 @@ class Choice(NamedTuple):
 class Trials:
     """A subset is a mask over `templates`, and is fitted only once.
 
-    With a cache, every fit is kept, so the same search runs again at once up to
-    where it stopped. `progress` gets a stage's name, its finished fits and their total.
+    A method may replace `member` before it scores anything. With a cache, every fit is
+    kept, so the same search runs again at once up to where it stopped. `progress` gets
+    a stage's name, its finished fits and their total.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class Trials:
         self.templates = list(templates)
         self.gold = data.main
         self.stage = "Trying features"
-        self._member, self._data = member, data
+        self.member, self._data = member, data
         self._seed, self._cache, self._progress = seed, cache, progress
         self._folds = assign_folds(self.gold.text, _FOLDS)
         self._has_columns = np.array(
@@ -67,7 +68,7 @@ class Trials:
 
     def recipe(self, mask: Mask) -> MemberRecipe:
         features = FeatureRecipe.from_specs(self.specs(mask))
-        return replace(self._member, name=digest_of(repr(features)), features=features)
+        return replace(self.member, name=digest_of(repr(features)), features=features)
 
     def score(self, masks: Mask) -> Doubles:
         """Each subset's mean F1 over the folds; 0 for one without columns."""
