@@ -18,10 +18,10 @@ from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.learners.learner import fit_tagger
 from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.training.data import TrainingData
 from spacy_ga_ensemble.training.fitter import Fitter, MemberRecipe, Resources
-from spacy_ga_ensemble.training.parallel import sent_once
 
 MAX_LABELS = 7
 # The columns of one task share their features.
@@ -71,9 +71,8 @@ def ecoc_entities(
     code = exhaustive_code(len(labels))
     sides = [[labels[i] for i in column.nonzero()[0]] for column in code[1:].T]
     cuts = [*range(0, len(sides), _COLUMNS_PER_TASK), len(sides)]
-    shared = sent_once(data), sent_once(resources), sent_once(text)
     tasks = [
-        joblib.delayed(_mark)(recipe, *shared, sides[first:last], seed)
+        joblib.delayed(_mark)(recipe, data, resources, text, sides[first:last], seed)
         for recipe in recipes
         for first, last in pairwise(cuts)
     ]
@@ -119,14 +118,8 @@ def _mark(
     with threadpool_limits(1):
         features, table = fitter.table(recipe.features)
         for side in sides:
-            renamed = {
-                label: "marked" if label in side else ""
-                for label in table.entities.labels
-            }
-            binary = replace(
-                table, entities=table.entities.with_labels(["marked"], renamed)
-            )
-            marks.append(
-                MemberModel(features, recipe.learner.fit(binary, seed)).predict(batch)
-            )
+            entities = table.entities.with_labels(side)
+            marked = entities.with_labels(["marked"], dict.fromkeys(side, "marked"))
+            tagger = fit_tagger(recipe.learner, replace(table, entities=marked), seed)
+            marks.append(MemberModel(features, tagger).predict(batch))
     return marks

@@ -81,9 +81,10 @@ def agreement_map(findings: Findings) -> HeatMap:
     """Columns go by number, as names would not fit."""
     names = findings.diversity.names[:_MOST_AGREEING]
     agreement = findings.diversity.agreement[: len(names), : len(names)]
-    shade = _shading(agreement[np.triu_indices(len(names), 1)].tolist())
+    shade = _shading(agreement[np.triu_indices(len(names), 1)].tolist(), 1.0)
     rows = {
-        f"{i + 1}. {name}": [
+        # The mark keeps the number on the left of a right-to-left name.
+        f"\N{LEFT-TO-RIGHT MARK}{i + 1}. {name}": [
             Cell("") if i == j else Cell(f"{100 * value:.0f}", shade(value))
             for j, value in enumerate(agreement[i].tolist())
         ]
@@ -93,9 +94,9 @@ def agreement_map(findings: Findings) -> HeatMap:
     return HeatMap(columns, rows, _left_out(len(findings.members) - len(names)))
 
 
-def _shading(rates: list[float]) -> Callable[[float], int]:
+def _shading(rates: list[float], least_high: float = 0.0) -> Callable[[float], int]:
     """Spreads the shades over the rates, so that one outlier does not use them up."""
-    high = max(rates, default=1.0)
+    high = max([*rates, least_high])
     low = min(np.quantile(rates or [0.0], _PALEST_SHARE), high - _LEAST_RANGE)
     return lambda rate: round(np.interp(rate, [low, high], [1, _SHADES]))
 
