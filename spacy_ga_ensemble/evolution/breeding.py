@@ -22,17 +22,20 @@ _MAX_SCORE_WEIGHT = 3.0
 
 
 class Breeder:
-    def __init__(self, evidence: Evidence, importance: Doubles) -> None:
+    def __init__(self, evidence: Evidence, importance: Doubles, beta: float) -> None:
         self._knows = evidence.electorate.knows
         self._gives_scores = evidence.candidates.doubts.any(axis=0)
-        starts = [likeliest_genes(evidence, importance)]
+        starts = [likeliest_genes(evidence, importance, beta)]
         starts += [baseline(evidence, importance) for baseline in BASELINES.values()]
         self._starts = self._normalised(np.array(starts))
 
     def first_population(self, size: int, rng: Generator) -> Doubles:
         """Each start at each strength of `O`, and mutants of them up to `size`."""
         seeds = np.tile(self._starts, (len(_O_STRENGTHS), 1, 1))
-        seeds[..., AGAINST] *= np.repeat(_O_STRENGTHS, len(self._starts))[:, None]
+        # Doubt holds candidates back as `O` does, so the two are scaled together.
+        seeds[..., AGAINST:] *= np.repeat(_O_STRENGTHS, len(self._starts))[
+            :, None, None
+        ]
         parents = seeds[rng.integers(len(seeds), size=max(size - len(seeds), 0))]
         return np.concatenate([self._normalised(seeds), self.mutated(parents, rng)])
 
@@ -53,13 +56,13 @@ class Breeder:
         weights = mutants[..., :SCORE_WEIGHT]
         weights += (weights + _SHIFT) * np.expm1(steps)
         if self._gives_scores.any():
-            mutants[..., SCORE_WEIGHT] += _steps((size, members), 0.5, rng)
+            trust = _steps((size, members), 0.5, rng) + _steps((size, 1), 0.25, rng)
+            mutants[..., SCORE_WEIGHT] += trust / 2
         return self._normalised(mutants)
 
     def straying(self, population: Doubles) -> Doubles:
         """The squared distance from the likeliest weights, for the mean member."""
-        differences = (population - self._starts[0])[..., :SCORE_WEIGHT]
-        return (differences**2).sum(axis=2).mean(axis=1)
+        return ((population - self._starts[0]) ** 2).sum(axis=2).mean(axis=1)
 
     def _normalised(self, population: Doubles) -> Doubles:
         """Only ratios matter, so a mean weight of 1 lets chromosomes mix fairly."""

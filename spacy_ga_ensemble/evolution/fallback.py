@@ -44,7 +44,7 @@ def choose(
     figures = f"held-out F{problem.beta:g} {100 * own:.2f} against {100 * best:.2f}"
     if problem.evidence.table.dev_fold is not None:
         figures += ", with the dev set's share raised"
-    luck, is_clear, noise = _uncertainty(by_block, problem.beta)
+    is_clear, noise = _uncertainty(by_block, problem.beta)
     verdict = f"{'beat' if own > best else 'did not beat'} {described} ({figures})"
     if not fallback:
         return Choice(asked, False, f"Kept {asked}, as asked. It {verdict}.")
@@ -53,15 +53,6 @@ def choose(
         verdict += f" by less than the standard error, {100 * noise:.2f}"
     elif own > best:
         return Choice(asked, False, f"Kept {asked}: it {verdict}.")
-    elif not is_clear and own > best - luck - noise * is_member:
-        # The top of many near-equal scores is inflated, and a wrong pick of one
-        # member costs far more than a wrong pick of one vote.
-        return Choice(
-            asked,
-            False,
-            f"Kept {asked}. It {verdict}, but that is the best of {len(rivals)} "
-            "rivals, and on this much text its lead is within chance.",
-        )
     return Choice(rival, is_member, f"Kept {rival}, as a fallback: {asked} {verdict}.")
 
 
@@ -69,20 +60,18 @@ def _by_block(counts: Ints, problem: Problem, importance: Doubles) -> Doubles:
     return np.stack([np.bincount(problem.blocks, importance * c) for c in counts.T], 1)
 
 
-def _uncertainty(by_block: Doubles, beta: float) -> tuple[float, bool, float]:
-    """Pick the best rival on some blocks and score it on the rest, many times.
+def _uncertainty(by_block: Doubles, beta: float) -> tuple[bool, float]:
+    """Compare the contenders on many random halves of the text.
 
     by_block: (1 + rivals, blocks, 3), with the strategy's own counts first.
-    Returns how far the top rival's score flatters it, which on little text can be a
-    point or more; whether that rival is nearly always the pick; and the standard
-    error of the strategy's lead over it.
+    Returns whether the top rival is nearly always on top of the rivals, and the
+    standard error of the strategy's lead over it.
     """
     rng = np.random.default_rng(0)
-    picking = rng.random((_SPLITS, by_block.shape[1])) < 1 / 2
-    picked = 1 + f_measure(picking @ by_block[1:], beta).argmax(axis=0)
+    halves = rng.random((_SPLITS, by_block.shape[1])) < 1 / 2
+    scores = f_measure(halves @ by_block, beta)
+    picked = 1 + scores[1:].argmax(axis=0)
     top = 1 + f_measure(by_block[1:].sum(axis=1), beta).argmax()
-    scores = f_measure(~picking @ by_block, beta)
-    luck = (scores[top] - scores[picked, np.arange(_SPLITS)]).mean()
     # Halves of a sample vary about it as much as samples vary about the truth.
     noise = (scores[0] - scores[top]).std()
-    return float(luck), bool((picked == top).mean() >= _CLEAR_SHARE), float(noise)
+    return bool((picked == top).mean() >= _CLEAR_SHARE), float(noise)

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from spacy_ga_ensemble.evolution.result import SearchResult
 
 UNTRAINED = b"null\n"
+_NO_ROWS, _NO_SCORES = np.empty((0, 3), np.int32), np.empty(0, np.float32)
 KnownLabels = tuple[str, ...] | None
 
 
@@ -191,7 +193,10 @@ class WeightedVote(BatchPipe):
     def _annotate(self, docs: Sequence[Doc]) -> None:
         layout = Layout.of(docs)
         weights, spans = self._read(docs, layout)
-        entities = weights.vote(spans, layout.text)
+        if any(map(len, spans.values())):
+            entities = weights.vote(spans, layout.text)
+        else:
+            entities = Spans(weights.labels, _NO_ROWS, _NO_SCORES)
         shares = write_groups(docs, self.name, entities, layout)
         for doc, found in zip(docs, shares, strict=True):
             doc.set_ents(found if self.overwrite else with_earlier(doc, found))

@@ -1,5 +1,6 @@
 """Span groups, as members write them and the vote reads them."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -74,15 +75,17 @@ def groups_of(docs: Sequence[Doc], name: str) -> list[SpanGroup]:
         ) from None
 
 
-def read_groups(
-    docs: Sequence[Doc], name: str, layout: Layout, *, scores: bool = True
-) -> Spans:
+def read_groups(docs: Sequence[Doc], name: str, layout: Layout) -> Spans:
     """`doc.spans[name]` over the layout's text, in the groups' own order.
 
     Whitespace at a span's edges is trimmed, and spans with no label are left out.
     """
     groups = groups_of(docs, name)
     listings: list[Any] = [getattr(group, "listing", None) for group in groups]
+    if len(docs) == 1 and listings[0] and len(layout.text) == len(docs[0]):
+        # One text at a time is common, and then this is most of the vote's work.
+        labels, rows = listings[0]
+        return Spans(labels, rows, _scores(groups, name) if len(rows) else None)
     if all(listings) and len({listing[0] for listing in listings}) == 1:
         labels = listings[0][0]
         rows = np.concatenate([listing[1] for listing in listings])
@@ -96,7 +99,7 @@ def read_groups(
         labels, rows = tuple(index)[1:], np.array(found, dtype=np.int32).reshape(-1, 3)
     sizes = np.array([len(group) for group in groups], dtype=np.int32)
     valid = _to_text(rows, sizes, layout.positions, layout.text.document_bounds)
-    spans = Spans(labels, rows, _scores(groups, name) if scores else None)
+    spans = Spans(labels, rows, _scores(groups, name))
     return spans if valid.all() else spans.take(valid)
 
 
@@ -114,7 +117,7 @@ def _scores(groups: Sequence[SpanGroup], name: str) -> Floats | None:
                 scores = None
             values.extend([1.0] * len(group) if scores is None else scores)
         array = np.array(values, dtype=np.float32)
-        if array.ndim == 1 and np.isfinite(array).all():
+        if array.ndim == 1 and math.isfinite(sum(values)):
             return array
     except (TypeError, ValueError):
         pass

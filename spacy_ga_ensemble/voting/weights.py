@@ -33,14 +33,15 @@ class Weights:
     def electorate(self) -> Electorate:
         return self.tally.electorate
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         return tuple(sorted(self.electorate.labels + self.majority_labels))
 
     def vote(self, spans: Mapping[str, Spans], text: Text) -> Spans:
         """The entities that win, with their confidence as scores."""
-        *_, elected, accepted = self._election(spans, text)
-        entities = elected if accepted.all() else elected.take(accepted)
+        *_, entities = self._election(spans, text)
+        if self.threshold:
+            entities = entities.take(self._sure_enough(entities))
         if not self.majority_labels:
             return entities
         others = self._majority.vote(spans, text)
@@ -51,9 +52,10 @@ class Weights:
         entities = self.vote(spans, text)
         found: list[Explanation] = []
         for weights in [self, self._majority] if self.majority_labels else [self]:
-            candidates, margins, elected, accepted = weights._election(spans, text)
+            candidates, margins, elected = weights._election(spans, text)
+            accepted = self._sure_enough(elected)
             final = set(entities)
-            displaced = accepted & [entity not in final for entity in elected]
+            displaced = accepted & np.array([e not in final for e in elected], bool)
             found += explanations(
                 weights.tally,
                 candidates,
@@ -77,7 +79,7 @@ class Weights:
 
     def _election(
         self, spans: Mapping[str, Spans], text: Text
-    ) -> tuple[Candidates, Doubles, Spans, Mask]:
+    ) -> tuple[Candidates, Doubles, Spans]:
         electorate = self.electorate
         candidates = electorate.candidates(spans)
         margins = self.tally.margins(candidates, text)
@@ -89,10 +91,11 @@ class Weights:
         else:
             confidence = self.calibration.probabilities(features, entities)
         scores = confidence.astype(np.float32)
-        # Compared as users will see them, in double precision.
-        accepted = scores.astype(np.float64) >= (self.threshold or 0.0)
-        elected = Spans(entities.labels, entities.rows, scores)
-        return candidates, margins, elected, accepted
+        return candidates, margins, Spans(entities.labels, entities.rows, scores)
+
+    def _sure_enough(self, entities: Spans) -> Mask:
+        """Scores are compared as users will see them, in double precision."""
+        return np.asarray(entities.scores, dtype=np.float64) >= (self.threshold or 0)
 
 
 def threshold_floor(electorate: Electorate) -> float:

@@ -18,9 +18,6 @@ from spacy_ga_ensemble.evolution.strategy import (
 from spacy_ga_ensemble.voting.evidence import f_measure
 from spacy_ga_ensemble.voting.tally import Tally, WeightedTally
 
-# Each run counts each block of text a random number of times, with a mean of 1 and
-# this variance. No block is left out, so no rare label is lost.
-_RESAMPLING_VARIANCE = 0.5
 # How many entities a unit of `Breeder.straying` must win, to pay for itself.
 _STRAYING_COST = 1.0
 
@@ -31,14 +28,14 @@ class AveragedGA(Strategy):
     """Short runs on resampled text, averaged, since one run fits the table's noise."""
 
     population: int = 32
-    generations: int = 20
-    runs: int = 6
+    generations: int = 15
+    runs: int = 8
 
     def run(self, problem: Problem, importance: Doubles, rng: Generator) -> Run:
-        shape, blocks = 1 / _RESAMPLING_VARIANCE, problem.blocks
-        times = rng.gamma(shape, _RESAMPLING_VARIANCE, blocks[-1] + 1)[blocks]
+        # Rubin's Bayesian bootstrap leaves no block out, so no rare label is lost.
+        times = rng.exponential(size=problem.blocks[-1] + 1)[problem.blocks]
         fitness = problem.contests.fitness((importance * times)[None])
-        breeder = Breeder(problem.evidence, importance)
+        breeder = Breeder(problem.evidence, importance, problem.beta)
         cost = _STRAYING_COST / max(fitness.gold[0], 1)
 
         def evaluate(population: Doubles) -> Doubles:

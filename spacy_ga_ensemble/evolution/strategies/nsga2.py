@@ -19,7 +19,7 @@ from spacy_ga_ensemble.evolution.strategy import (
     rounded,
 )
 from spacy_ga_ensemble.voting.evidence import f_measure
-from spacy_ga_ensemble.voting.tally import AGAINST, WeightedTally
+from spacy_ga_ensemble.voting.tally import AGAINST, SCORE_WEIGHT, WeightedTally
 
 # Seeds for the two ends of the front: near the union, and near unanimity.
 _O_STRENGTHS = np.geomspace(1 / 32, 32, 11)
@@ -46,10 +46,11 @@ class ParetoSearch(Strategy):
 
     def run(self, problem: Problem, importance: Doubles, rng: Generator) -> Run:
         fitness = problem.contests.fitness(importance[None])
-        breeder = Breeder(problem.evidence, importance)
+        breeder = Breeder(problem.evidence, importance, problem.beta)
         seeds = breeder.first_population(self.population, rng)
         ends = seeds[:1].repeat(len(_O_STRENGTHS), axis=0)
         ends[..., AGAINST] *= _O_STRENGTHS[:, None]
+        ends[..., SCORE_WEIGHT] *= np.minimum(_O_STRENGTHS, 1)[:, None]
         seeds = rounded(np.concatenate([ends, seeds]))
 
         def rates(population: Doubles) -> Doubles:
