@@ -50,7 +50,7 @@ commands:
   - name: evolve
     help: Search the vote's weights again from the saved vote table
     script:
-      - python -m spacy ga-ensemble evolve "training/${vars.name}" --seed ${vars.seed}
+      - python -m scripts.evolve "training/${vars.name}" --seed ${vars.seed}
     deps: ["training/${vars.name}"]
     outputs: ["training/${vars.name}"]
 
