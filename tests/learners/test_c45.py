@@ -94,8 +94,8 @@ def test_a_lower_confidence_prunes_more():
     assert sizes[0] < sizes[1] < sizes[2]
 
 
-def test_more_values_than_sixteen_bits_can_number():
-    values = np.r_[np.arange(70_000), np.repeat([-1, -2], 10)]
+def test_a_threshold_among_very_many_values():
+    values = np.arange(-2, 70_000)
     forest = fit(values, [True], (values >= 69_000).astype(int))
     assert predict(forest, [-1, 68_999, 69_000]) == [0, 0, 1]
 

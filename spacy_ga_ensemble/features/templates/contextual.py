@@ -26,6 +26,7 @@ from spacy_ga_ensemble.features.templates.evidence import (
     Cues,
     Evidence,
     is_capitalised,
+    may_be_name,
     neighbours,
 )
 from spacy_ga_ensemble.features.templates.group_settings import (
@@ -36,12 +37,22 @@ from spacy_ga_ensemble.features.templates.group_settings import (
 from spacy_ga_ensemble.features.templates.spelling import (
     CASE,
     FOLDED,
+    PREFIXES,
+    SUFFIXES,
     TITLE_CASE,
     spelling_of,
 )
 
 _DISTANCES = (1, 2, 3, 5, 8, 15)
 _QUOTES = frozenset(['"', "``", "''", *"“”„«»「」"])
+# A row of `spelling_of`, and the offset of the word that it is read from.
+_TRIGGER_PARTS = (
+    (PREFIXES + 4, -1),
+    (PREFIXES + 3, 1),
+    (PREFIXES + 5, 1),
+    (SUFFIXES + 2, 1),
+    (PREFIXES + 4, 2),
+)
 _BRACKETS = {"(": 1, ")": -1, "[": 1, "]": -1}
 
 
@@ -94,6 +105,24 @@ class Triggers(Evidence, name="triggers"):
 
 
 @dataclass(frozen=True)
+class StemTriggers(Evidence, name="stem_triggers"):
+    """Parts of the uncapitalised words about a name, for languages that inflect."""
+
+    min_count = 2
+    smoothing = 3.0
+    strength = 0.6
+
+    def cues(self, batch: Batch) -> Cues:
+        spelling = spelling_of(batch)
+        plain, names = ~is_capitalised(spelling[CASE]), may_be_name(spelling[CASE])
+        rows = []
+        for part, offset in _TRIGGER_PARTS:
+            keys = neighbours(batch, spelling[part] * plain, offset)
+            rows.append(keys * (names & (keys != EDGE)))
+        return Cues.of(*rows)
+
+
+@dataclass(frozen=True)
 class RunTriggers(Evidence, name="run_triggers"):
     """The words about a run of capitalised words, and a short sentence's layout."""
 
@@ -136,6 +165,7 @@ def contextual(
         *position.across(["quoted", "bracketed"], (0, 0)),
         CONTEXT.at("setting"),
         *RunTriggers().verdicts("document"),
+        *StemTriggers().verdicts("run", "document"),
         *Subject().verdicts(),
     ]
     first, last = narrowed(window, MAX_OFFSET)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.phrases import mixed
@@ -12,13 +14,16 @@ from spacy_ga_ensemble.features.templates.evidence import (
     Cues,
     Evidence,
     capitals_about,
+    may_be_name,
     neighbours,
 )
 from spacy_ga_ensemble.features.templates.group_settings import WINDOW, narrowed
 from spacy_ga_ensemble.features.templates.spelling import (
     CASE,
     FOLDED,
+    HEAD,
     NO_CASE,
+    PREFIXES,
     WORD,
     spelling_of,
 )
@@ -52,6 +57,20 @@ class EntityPairs(Evidence, name="entity_pairs"):
         return Cues.of(*(row * wanted for row in (*pairs, mixed(folded, capitals))))
 
 
+@dataclass(frozen=True)
+class EntityStems(Evidence, name="entity_stems"):
+    """The labels that a name has had with other endings, as in Hungarian."""
+
+    smoothing = 2.0
+    strength = 0.5
+
+    def cues(self, batch: Batch) -> Cues:
+        spelling = spelling_of(batch)
+        head = np.where(spelling[HEAD], spelling[HEAD], spelling[FOLDED])
+        stems = spelling[PREFIXES + 4], spelling[PREFIXES + 5], head
+        return Cues.of(*(stem * may_be_name(spelling[CASE]) for stem in stems))
+
+
 @TEMPLATES.register("dictionaries")
 def dictionaries(
     lists: Sequence[str] = (), window: Sequence[int] = WINDOW
@@ -71,4 +90,5 @@ def dictionaries(
         *words.verdicts("run", "document"),
         *pairs.across(["entity"], narrowed(window, 1), numeric=True),
         *pairs.verdicts("run"),
+        *EntityStems().verdicts("run"),
     ]

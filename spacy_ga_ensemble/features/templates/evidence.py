@@ -152,6 +152,10 @@ def is_capitalised(cases: Keys) -> Mask:
     return (cases > LOWER_CASE) & (cases <= MIXED_CASE)
 
 
+def may_be_name(cases: Keys) -> Mask:
+    return is_capitalised(cases) | (cases == NO_CASE)
+
+
 def _groups(batch: Batch) -> tuple[Ints, Ints]:
     """Each token's run, and its word within its document; -1 for what is no name."""
     spelling, places = spelling_of(batch), context_of(batch)[RUN_PLACE]
@@ -159,7 +163,7 @@ def _groups(batch: Batch) -> tuple[Ints, Ints]:
     runs = np.cumsum(places <= 4, dtype=np.int32) - 1
     documents = owners_of(batch.text.document_bounds).astype(np.int64)
     words, _ = number_keys(mixed(spelling[FOLDED], documents))
-    named = is_capitalised(spelling[CASE]) | (spelling[CASE] == NO_CASE)
+    named = may_be_name(spelling[CASE])
     return np.where(named, runs, -1), np.where(named, words, -1)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask, bounds_of
 from spacy_ga_ensemble.core.compiled import compiled
 
-Unsigned = NDArray[np.uint16 | np.uint32]
+Unsigned = NDArray[np.uint32]
 
 # C4.5 leaves a nominal column out of the average gain when it has this many values
 # a row, because such a column gains much and predicts little.
@@ -43,13 +43,12 @@ def code_table(
     row_count = len(classes)
     distinct, column_codes, usual = zip(*map(_coded, _columns(blocks)), strict=True)
     bin_bounds = bounds_of([len(column) for column in distinct])
-    dtype: Any = np.uint16 if bin_bounds[-1] < 2**16 else np.uint32
-    codes, usual_codes = np.array(column_codes, dtype), np.array(usual, np.int32)
+    codes, usual_codes = np.array(column_codes, np.uint32), np.array(usual, np.int32)
     unusual_counts = np.zeros(row_count + 1, dtype=np.int32)
     for column, code in zip(column_codes, usual, strict=True):
         unusual_counts[1:] += column != code
     row_bounds = unusual_counts.cumsum(dtype=np.int64)
-    unusual_bins = np.empty(row_bounds[-1] + 1, dtype)
+    unusual_bins = np.empty(row_bounds[-1] + 1, dtype=np.uint32)
     _list_unusual(codes, usual_codes, bin_bounds, unusual_bins)
     averaged = numeric | (np.diff(bin_bounds) < _MANY_VALUES * row_count)
     return Table(
