@@ -91,10 +91,10 @@ def accuracy(dev: VoteTable) -> None:
     orders = [
         np.random.default_rng(i).permutation(len(dev.folds)) for i in range(DRAWS)
     ]
-    draws = [
-        measure(dev.select(each < FEW_SENTENCES), test, default) for each in orders
-    ]
-    rows[f"{FEW_SENTENCES} sentences, mean of {DRAWS}"] = np.mean(draws, axis=0)
+    few = [dev.select(order < FEW_SENTENCES) for order in orders]
+    for fallback, flag in ((True, ""), (False, ", --no-fallback")):
+        draws = [measure(each, test, SearchSettings(fallback=fallback)) for each in few]
+        rows[f"{FEW_SENTENCES} sentences{flag}"] = np.mean(draws, axis=0)
     cells = [
         [name, f"{members:.0f}", *(f"{rate:.2f}" for rate in rates), f"{error:.3f}"]
         for name, (members, *rates, error) in rows.items()

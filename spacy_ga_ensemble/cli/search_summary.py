@@ -1,6 +1,6 @@
 """Printing what a search for weights found."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from wasabi import table
 
@@ -29,8 +29,16 @@ def print_search(result: "SearchResult") -> None:
             else:
                 kind = "strategy" if name == result.strategy else "baseline"
             rows.append([name, kind, *(f"{100 * rate:.2f}" for rate in rates)])
-    aligns = ["l", "l"] + ["r"] * (len(header) - 2)
-    print(table(rows, header=header, divider=True, aligns=aligns, max_col=1000))
+    aligns: list[Literal["l", "r"]] = ["l", "l", "r", "r", "r", "r"]
+    print(
+        table(
+            rows,
+            header=header,
+            divider=True,
+            aligns=aligns[: len(header)],
+            max_col=1000,
+        )
+    )
     if result.front:
         step = -(-len(result.front) // _FRONT_POINTS_SHOWN)
         points = [f"{100 * p:.1f}/{100 * r:.1f}" for p, r in result.front[::step]]

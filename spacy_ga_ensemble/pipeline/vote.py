@@ -141,14 +141,17 @@ class WeightedVote(BatchPipe):
         return _listed_labels(doc, member) or self._component_labels(member)
 
     def initialize(
-        self, get_examples: Callable[[], Iterable[Example]], *, nlp: Language
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
     ) -> None:
         """Learn weights from the examples. With no annotated ones, nothing changes."""
         self._check_has_members()
         if self.needs_table:
             from spacy_ga_ensemble.pipeline.fitting import initialize_vote
 
-            initialize_vote(nlp, self, get_examples())
+            initialize_vote(nlp or self.nlp, self, get_examples())
         else:
             self.set_weights(self.weights)
 
@@ -235,7 +238,7 @@ class WeightedVote(BatchPipe):
             for name, found in spans.items()
             for label in found.labels
         }
-        members = []
+        members: list[Any] = []
         for name, found in spans.items():
             known, labels = self.known_labels(name, doc), proposed
             if known is not None:

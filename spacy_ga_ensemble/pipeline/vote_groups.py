@@ -34,7 +34,7 @@ class _ListedGroup(SpanGroup):
     append = _forgetting(SpanGroup.append)
     extend = _forgetting(SpanGroup.extend)
     from_bytes = _forgetting(SpanGroup.from_bytes)
-    __setitem__ = _forgetting(SpanGroup.__setitem__)  # type: ignore[attr-defined]
+    __setitem__ = _forgetting(SpanGroup.__setitem__)  # type: ignore
     __delitem__ = _forgetting(SpanGroup.__delitem__)  # type: ignore[attr-defined]
     __iadd__ = _forgetting(SpanGroup.__iadd__)  # type: ignore[attr-defined]
 

@@ -152,7 +152,7 @@ def _fit_logistic(
         logits, shift = design @ coefficients, coefficients - prior
         misfit = importance @ (np.logaddexp(0, logits) - correct * logits)
         slope = (importance * (expit(logits) - correct)) @ design
-        return misfit + penalty @ shift**2 / 2, slope + penalty * shift
+        return float(misfit + penalty @ shift**2 / 2), slope + penalty * shift
 
     def curvature(coefficients: Doubles) -> Doubles:
         probabilities = expit(design @ coefficients)

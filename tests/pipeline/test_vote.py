@@ -1,4 +1,7 @@
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import spacy
@@ -272,3 +275,20 @@ def test_initialize_without_annotations_leaves_a_majority_vote():
 def test_bad_settings_fail_when_the_pipe_is_added(config, message):
     with pytest.raises(EnsembleError, match=message):
         vote_alone(**config)
+
+
+def test_stackers_run_without_scikit_learn():
+    script = """
+import sys, spacy
+from spacy.tokens import Span
+for path in sys.argv[1:]:
+    nlp = spacy.blank("xx")
+    doc = nlp("Ada")
+    for name in ("loc", "org", "per"):
+        doc.spans[name] = [Span(doc, 0, 1, "PER")]
+    assert nlp.add_pipe("weighted_vote_ner", config={"weights": path})(doc).ents
+assert "sklearn" not in sys.modules
+"""
+    stored = Path(__file__).parents[1] / "voting" / "stored"
+    paths = [stored / f"weights-1-{kind}.json" for kind in ("logistic", "svm")]
+    subprocess.run([sys.executable, "-c", script, *paths], check=True)

@@ -1,19 +1,26 @@
 import json
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from spacy_ga_ensemble import EnsembleError
+from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.search import search
 from spacy_ga_ensemble.evolution.settings import SearchSettings
 from spacy_ga_ensemble.voting.table import VoteTable
-from spacy_ga_ensemble.voting.weights_file import dump_weights, parse_weights
+from spacy_ga_ensemble.voting.weights_file import (
+    dump_weights,
+    load_weights,
+    parse_weights,
+)
 from tests.voting.tables import noisy_table, specialists
 
 TABLE = specialists(60)
+STORED = Path(__file__).with_name("stored")
 
 
 @pytest.fixture(scope="module", params=["class-f1", "logistic", "svm"])
@@ -115,3 +122,27 @@ def test_any_changed_value_gives_a_vote_or_our_error(result):
                 weights.vote(TABLE.spans, TABLE.corpus.text).scores
             ).all()
     assert refused > 30
+
+
+@pytest.mark.parametrize(
+    ("strategy", "count", "confidence"),
+    [("ga", 38, 30.59), ("logistic", 39, 28.07), ("svm", 36, 30.67)],
+)
+def test_files_of_version_1_still_vote_as_they_did(strategy, count, confidence):
+    table = VoteTable.load(STORED / "table-1.zip")
+    weights = load_weights(STORED / f"weights-1-{strategy}.json")
+    assert weights.table == table.fingerprint()
+    entities = weights.vote(table.spans, table.corpus.text)
+    assert len(entities) == count
+    assert entities.scores.sum() == pytest.approx(confidence, abs=0.01)
+
+
+def test_the_short_weights_file_in_the_docs_is_valid():
+    page = Path(__file__).parents[2] / "docs" / "combining-outputs.md"
+    example = page.read_text().split("```json")[1].split("```")[0]
+    spans = {
+        "crf": Spans.from_triples([(0, 1, "PER")]),
+        "rules": Spans.from_triples([(2, 3, "GPE")]),
+    }
+    entities = parse_weights(example.encode(), page).vote(spans, TABLE.corpus.text)
+    assert list(entities) == [(0, 1, "PER"), (2, 3, "LOC")]
