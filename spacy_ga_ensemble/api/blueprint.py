@@ -42,17 +42,25 @@ def build_pipeline(
     path: Path,
     *,
     lang: str | None = None,
+    docs_lang: str | None = None,
     seed: int | None = None,
     features: Callable[[str], Sequence[TemplateSpec]] = lambda lang: (),
     augment: Sequence[str] = (),
 ) -> tuple[Language, list[str]]:
     """The untrained pipeline, and the names of its sourced components.
 
+    The language is `lang`, or else the config's, or else that of the training Docs.
     `features`, given the language, and `augment` are added to those of every member.
     """
     with blaming(path):
-        config = expand_grid(load_config(path, interpolate=False))
-        language = blank_pipeline(lang or config["nlp"].get("lang"))
+        config = load_config(path, interpolate=False)
+        if "nlp" not in config or "components" not in config:
+            raise EnsembleError("a config needs the sections [nlp] and [components].")
+        config = expand_grid(config)
+        named = config["nlp"].get("lang")
+        language = blank_pipeline(
+            lang or (docs_lang if named in (None, "xx") else named)
+        )
         config["nlp"]["lang"] = language.lang
         # Some languages have a tokenizer of their own, which a preset cannot name.
         config["nlp"].setdefault("tokenizer", language.config["nlp"]["tokenizer"])

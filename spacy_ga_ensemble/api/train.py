@@ -73,6 +73,7 @@ def train(
     nlp, sourced = build_pipeline(
         path,
         lang=lang or options.lang,
+        docs_lang=_lang_of(corpus),
         seed=seed,
         features=lambda code: [
             *features,
@@ -100,6 +101,11 @@ def train(
         if fitted is not None:
             fitted[0].save(work / TABLE_FILE)
     return TrainingResult(nlp, output, fitted and fitted[1])
+
+
+def _lang_of(corpus: CorpusArgument) -> str | None:
+    first = corpus[0] if isinstance(corpus, Sequence) and corpus else None
+    return first.lang_ or None if isinstance(first, Doc) else None
 
 
 def _knowledge(

@@ -40,7 +40,7 @@ _WORD, _PHRASE, _COMMONEST = range(len(_FIELDS))
 
 @dataclass(frozen=True)
 class FirstPass(Source, name="first_pass"):
-    """Leaves out the first pass's tag for the token itself, or members would copy it."""
+    """Leaves out the token's own first tag, which members would simply copy."""
 
     fields = _FIELDS
     held_out_blocks = 3

@@ -31,6 +31,9 @@ def predict(nlp: Language, docs: Sequence[Doc]) -> Predictions:
             label_maps |= {
                 m: component.label_maps.get(m, {}) for m in component.members
             }
+            if component.weights is not None:
+                voters = component.weights.electorate.members
+                label_maps |= {voter.name: voter.label_map for voter in voters}
     gold = Gold(nlp, docs, [])
     tagged = list(nlp.pipe(without_entities(d, nlp.vocab, label_maps) for d in docs))
     members = {}

@@ -41,7 +41,10 @@ def sent_once(value: Value) -> Value:
     it again when the worker that held it dies.
     """
     client = getattr(get_active_backend()[0], "client", None)
-    return value if client is None else client.submit(_same, value, pure=False)
+    # With one thread in the whole cluster, joblib runs the tasks right here.
+    if client is None or joblib.effective_n_jobs(None) == 1:
+        return value
+    return client.submit(_same, value, pure=False)
 
 
 def _same(value: Any) -> Any:

@@ -1,0 +1,33 @@
+import random
+
+import numpy as np
+import pytest
+
+from spacy_ga_ensemble import EnsembleError
+from spacy_ga_ensemble.core.folds import assign_folds
+from spacy_ga_ensemble.core.text import Text
+
+
+def text_of(sentence_counts):
+    return Text.from_documents([[["a", "b"]] * count for count in sentence_counts])
+
+
+def test_folds_are_contiguous_and_keep_documents_whole():
+    rng = random.Random(0)
+    for _ in range(100):
+        counts = [rng.choice([1, 2, 50]) for _ in range(rng.randint(3, 9))]
+        folds = assign_folds(text_of(counts), 3)
+        assert sorted(folds) == folds.tolist()
+        assert set(folds) == {0, 1, 2}
+        assert all(
+            len(set(each)) == 1 for each in np.split(folds, np.cumsum(counts)[:-1])
+        )
+
+
+def test_one_long_document_is_cut_between_sentences():
+    assert assign_folds(text_of([6]), 3).tolist() == [0, 0, 1, 1, 2, 2]
+
+
+def test_too_few_sentences_are_refused():
+    with pytest.raises(EnsembleError, match="has 2, and 3 folds"):
+        assign_folds(text_of([2]), 3)
