@@ -1,0 +1,55 @@
+"""The time and memory that something takes."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu_seconds: float
+    wall_seconds: float
+    peak_megabytes: float  # of the process and its workers together
+
+
+def cost_of(arguments: Sequence[object], log: Path) -> Cost:
+    """Run Python with these arguments."""
+    started, peak = time.monotonic(), 0
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("w") as output:
+        process = psutil.Popen(
+            [sys.executable, *map(str, arguments)],
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=os.environ | ONE_THREAD,
+        )
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            time.sleep(_POLL_SECONDS)
+    _, status, usage = ended
+    if status:
+        raise SystemExit(f"A command failed; see {log}.")
+    megabytes = max(peak, usage.ru_maxrss * 1024) / 1e6
+    return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, megabytes)
+
+
+def cpu_seconds(job: Callable[[], object]) -> float:
+    started = time.process_time()
+    job()
+    return time.process_time() - started
+
+
+def megabytes_in(folder: Path) -> float:
+    return sum(f.stat().st_size for f in folder.rglob("*") if f.is_file()) / 1e6

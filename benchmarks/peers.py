@@ -1,0 +1,138 @@
+"""Accuracy and cost of the presets beside spaCy's `ner` and the tutorial CRF.
+
+    python -m benchmarks.peers RESULTS [--corpora NAME...] [--systems NAME...]
+                               [--speed] [--sentences N...]
+
+Trained systems are kept in RESULTS and used again; delete one to train it anew.
+"""
+
+import argparse
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import spacy
+
+from benchmarks import tutorial_crf
+from benchmarks.corpora import RECIPES
+from benchmarks.measuring import cost_of, megabytes_in
+from benchmarks.peer_plots import draw
+from benchmarks.speed import CONDITIONS, extra_loading_seconds, tokens_a_second
+from benchmarks.systems import CRF, OURS, SPACY, SYSTEMS, Workspace
+from spacy_ga_ensemble.core.scoring import score
+from spacy_ga_ensemble.pipeline.annotations import labelled_text
+from spacy_ga_ensemble.pipeline.docs import Layout
+from spacy_ga_ensemble.pipeline.predictions import Predictions, predict
+from spacy_ga_ensemble.pipeline.running import without_entities
+from spacy_ga_ensemble.reports.bootstrap import Bootstrap
+from spacy_ga_ensemble.reports.trial import Trial
+
+
+def predictions_of(space: Workspace, system: str) -> Predictions:
+    docs = space.docs("test")
+    if system != CRF:
+        return predict(spacy.load(space.model(system)), docs)
+    copies = (without_entities(doc, doc.vocab) for doc in docs)
+    tagged = tutorial_crf.tag(space.model(CRF) / "model", copies)
+    layout = Layout(docs)
+    entities = layout.from_docs(doc.ents for doc in tagged)
+    return Predictions(labelled_text(docs, layout), entities, {})
+
+
+def measure(space: Workspace, system: str) -> dict[str, Any]:
+    cost = space.trained(system)
+    found = predictions_of(space, system)
+    gold = found.gold
+    estimate = Bootstrap(Trial(gold, gold.text, (), found.entities)).estimate(
+        found.entities
+    )
+    members = [score(s, gold.entities, gold.unknown).f1 for s in found.members.values()]
+    return {
+        "corpus": space.corpus,
+        "sentences": space.sentences,
+        "system": system,
+        "f1": 100 * estimate.score.f1,
+        "interval": [100 * end for end in estimate.interval()],
+        "best_member": 100 * max(members) if members else None,
+        "megabytes": megabytes_in(space.model(system)),
+        **vars(cost),
+    }
+
+
+def print_row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def print_header(*names: str) -> None:
+    print()
+    print_row(*names)
+    print_row(*["---"] * len(names))
+
+
+def print_accuracy(row: dict[str, Any]) -> None:
+    low, high = row["interval"]
+    print_row(
+        row["corpus"] + (f", {row['sentences']} sentences" if row["sentences"] else ""),
+        row["system"],
+        f"{row['f1']:.2f} ({low:.1f} to {high:.1f})",
+        f"{row['f1'] - row['best_member']:+.2f}" if row["best_member"] else "",
+        *(
+            f"{row[key]:.0f}"
+            for key in ("cpu_seconds", "wall_seconds", "peak_megabytes")
+        ),
+        f"{row['megabytes']:.1f}",
+    )
+
+
+def print_speed(space: Workspace, systems: Sequence[str]) -> None:
+    speeds = tokens_a_second(space, systems)
+    print_header(
+        f"{space.corpus}, tokens a second", *CONDITIONS, "loading, s", "evolve, s"
+    )
+    for system in systems:
+        cells = []
+        for condition in CONDITIONS:
+            speed, peer = (speeds.get(s, {}).get(condition) for s in (system, SPACY))
+            ratio = f" ({speed / peer:.1f}x)" if speed and peer else ""
+            cells.append(f"{speed:,.0f}{ratio}" if speed else "")
+        loading = "" if system == CRF else f"{extra_loading_seconds(space, system):.1f}"
+        print_row(system, *cells, loading, _evolve_seconds(space, system))
+
+
+def _evolve_seconds(space: Workspace, system: str) -> str:
+    if system not in OURS:
+        return ""
+    command = ["-m", "spacy", "ga-ensemble", "evolve", space.model(system), "--jobs", 1]
+    return f"{cost_of(command, space.folder / 'evolve.log').cpu_seconds:.0f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--corpora", nargs="+", choices=RECIPES, default=list(RECIPES))
+    usual = ["efficiency", "accuracy", SPACY, CRF]
+    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=usual)
+    parser.add_argument("--speed", action="store_true", help="also time tagging")
+    parser.add_argument(
+        "--sentences", nargs="+", type=int, default=[], help="also train on the first N"
+    )
+    arguments = parser.parse_args()
+    costs = ("training CPU s", "wall s", "peak MB", "saved MB")
+    print_header("corpus", "system", "F1 (95% interval)", "over best member", *costs)
+    rows = []
+    for corpus in arguments.corpora:
+        for sentences in [*arguments.sentences, None]:
+            for system in arguments.systems:
+                rows.append(
+                    measure(Workspace(arguments.results, corpus, sentences), system)
+                )
+                print_accuracy(rows[-1])
+    (arguments.results / "peers.json").write_text(json.dumps(rows, indent=1))
+    draw(rows, arguments.results / "peers.png")
+    for corpus in arguments.corpora if arguments.speed else ():
+        print_speed(Workspace(arguments.results, corpus), arguments.systems)
+
+
+if __name__ == "__main__":
+    main()
