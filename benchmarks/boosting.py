@@ -32,7 +32,7 @@ def children_seconds():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tokens", type=int, default=20_000, help="to learn from")
+    parser.add_argument("--tokens", type=int, default=10_000, help="to learn from")
     tokens = parser.parse_args().tokens
     if not weka.installed():
         raise SystemExit("Install Weka first: apt-get install weka")
