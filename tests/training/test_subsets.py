@@ -5,7 +5,17 @@ from spacy.util import load_config
 import spacy_ga_ensemble
 from spacy_ga_ensemble.api.select_features import select_features
 from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.pipeline.presets import preset_path
 from spacy_ga_ensemble.training.selection.methods.subsets import recombine, subsets_of
+
+# Counting labels for each of 189 fits would take most of the test's time.
+QUICKER = {
+    "dictionaries": "words",
+    "orthography": "folded_affixes",
+    "frequency": "sentence_case",
+    "phrasal": "capitalised_runs",
+    "contextual": "shapes",
+}
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -27,7 +37,12 @@ def test_no_swap_among_the_best_eleven_gives_more_variety(seed):
 
 def test_all_63_subsets_give_a_config_that_trains(sample, tmp_path):
     docs, output = sample["train"][:9], tmp_path / "chosen.cfg"
-    result = select_features(docs, output, method="subsets", jobs=1)
+    text = preset_path("szarvas").read_text()
+    for group, template in QUICKER.items():
+        text = text.replace(group, template)
+    config = tmp_path / "start.cfg"
+    config.write_text(text)
+    result = select_features(docs, output, method="subsets", config=config, jobs=1)
     assert result.tried == 63
     components = load_config(output)["components"]
     members = [components[name] for name in components["vote"]["members"]]
