@@ -7,11 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
-from spacy.util import get_sourced_components, load_config, load_model_from_config
+from spacy.util import (
+    get_sourced_components,
+    load_config_from_str,
+    load_model_from_config,
+)
 from thinc.api import Config
 
 from spacy_ga_ensemble.api.inputs import PathArgument
-from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError, check_range
 from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.features.recipe import TemplateSpec
 from spacy_ga_ensemble.pipeline.grid import expand_grid
@@ -33,7 +37,7 @@ def blaming(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (ValueError, LookupError, OSError, configparser.Error) as error:
+    except (ValueError, LookupError, TypeError, OSError, configparser.Error) as error:
         line = getattr(error, "lineno", None)
         raise InputError(str(error).strip(), path, line) from error
 
@@ -52,8 +56,10 @@ def build_pipeline(
     The language is `lang`, or else the config's, or else that of the training Docs.
     `features`, given the language, and `augment` are added to those of every member.
     """
+    if seed is not None:
+        check_range("--seed", seed, 0, 2**32 - 1)
     with blaming(path):
-        config = load_config(path, interpolate=False)
+        config = load_config_from_str(path.read_text("utf-8-sig"), interpolate=False)
         if "nlp" not in config or "components" not in config:
             raise EnsembleError("a config needs the sections [nlp] and [components].")
         config = expand_grid(config)
@@ -66,6 +72,7 @@ def build_pipeline(
         config["nlp"].setdefault("tokenizer", language.config["nlp"]["tokenizer"])
         if seed is not None:
             config.setdefault("system", {})["seed"] = seed
+            config.setdefault("training", {})["seed"] = seed
         for settings in config["components"].values():
             _extend(config, settings, "features", features(config["nlp"]["lang"]))
             _extend(config, settings, "augment", augment)

@@ -48,7 +48,7 @@ def evolve(
     folder = Path(pipeline)
     config, name = _config_and_vote(folder)
     filled = config.interpolate()
-    components = filled["components"]
+    components = {n: filled["components"][n] for n in filled["nlp"]["pipeline"]}
     own = components[name]
     earlier, table = saved_vote(folder, name, work_dir)
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from os import PathLike
+from pathlib import Path
 
+import numpy as np
 import spacy
+import srsly
 from spacy.language import Language
 from spacy.tokens import Doc
 
@@ -12,6 +15,16 @@ from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 
 PathArgument = str | PathLike[str]
 CorpusArgument = PathArgument | Iterable[Doc]
+
+_SPACY_FILES: dict[str, Callable[[Path], object]] = {
+    "meta.json": srsly.read_json,
+    "tokenizer": srsly.read_msgpack,
+    "vocab/strings.json": srsly.read_json,
+    "vocab/vectors.cfg": srsly.read_json,
+    "vocab/vectors": np.load,
+    "vocab/key2row": srsly.read_msgpack,
+    "vocab/lookups.bin": srsly.read_msgpack,
+}
 
 
 def docs_of(
@@ -42,5 +55,18 @@ def load_pipeline(pipeline: PathArgument | Language) -> Language:
         return spacy.load(str(pipeline))
     except EnsembleError:
         raise
-    except (OSError, ValueError, LookupError) as error:
-        raise InputError(f"cannot load this pipeline. {error}", pipeline) from error
+    except (OSError, ValueError, LookupError, EOFError) as error:
+        raise InputError(
+            f"cannot load this pipeline. {error}", _culprit(pipeline)
+        ) from error
+
+
+def _culprit(pipeline: PathArgument) -> PathArgument:
+    """The first of spaCy's own files that does not parse; its errors name none."""
+    for name, read in _SPACY_FILES.items():
+        if (file := Path(pipeline, name)).is_file():
+            try:
+                read(file)
+            except (ValueError, EOFError):
+                return file
+    return pipeline

@@ -1,6 +1,7 @@
 """Saving a trained pipeline whole or not at all."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
@@ -19,6 +20,16 @@ _SPACY_FILES = ("config.cfg", "meta.json", "tokenizer", "vocab")
 def check_output(folder: Path, work: Path) -> None:
     """Refuse now what saving would refuse after all the training."""
     _earlier_files(folder)
+    if Path.cwd().is_relative_to(folder.resolve()) or folder.is_mount():
+        raise InputError(
+            "the output folder is replaced as a whole, so it cannot be the current "
+            "folder or a mount point. Name a folder inside it.",
+            folder,
+        )
+    for written in (folder.resolve().parent, work.resolve()):
+        nearest = next(each for each in (written, *written.parents) if each.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise InputError("this is not a folder that can be written to.", nearest)
     if work.resolve().is_relative_to(folder.resolve()):
         raise InputError(
             "the work folder holds training text, so it cannot be inside the pipeline.",

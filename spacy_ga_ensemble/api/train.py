@@ -15,7 +15,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.checks import check_corpora
 from spacy_ga_ensemble.evolution.search import SearchResult
-from spacy_ga_ensemble.features.recipe import TemplateSpec
+from spacy_ga_ensemble.features.recipe import TemplateSpec, expand
 from spacy_ga_ensemble.pipeline.fitting import (
     Fitting,
     StageProgress,
@@ -24,6 +24,7 @@ from spacy_ga_ensemble.pipeline.fitting import (
     seed_of,
 )
 from spacy_ga_ensemble.pipeline.member import Member
+from spacy_ga_ensemble.pipeline.predictions import predict
 from spacy_ga_ensemble.pipeline.running import without_entities
 from spacy_ga_ensemble.pipeline.vote import WeightedVote
 from spacy_ga_ensemble.training.cache import FitCache
@@ -69,6 +70,8 @@ def train(
     output = Path(output)
     work = work_folder(output, None if work_dir is None else Path(work_dir))
     check_output(output, work)
+    for spec in features:
+        expand(spec)  # now, or the config would be blamed for it
     path = config_path(preset, config)
     nlp, sourced = build_pipeline(
         path,
@@ -96,6 +99,11 @@ def train(
             fitting = replace(fitting, progress=progress)
         with workers(jobs, scheduler):
             fitted = fitting.fit(members, vote, docs["train"], docs.get("dev", ()))
+    if vote is not None and fitted is not None:
+        vote.disable_pruned(fitted[1].pruned)  # leaving `select_pipes` enabled them
+    # A pipeline that cannot tag must not replace one that can.
+    with blaming(path):
+        predict(nlp, docs["train"][:1])
     strings.update(label for labels in nlp.pipe_labels.values() for label in labels)
     with saving(nlp, output, strings):
         if fitted is not None:
@@ -132,9 +140,15 @@ def _vote_of(nlp: Language, path: Path) -> WeightedVote | None:
             raise EnsembleError("`train` fits one weighted_vote_ner, not several.")
         if not votes and not any(member.set_ents for member in enabled_members(nlp)):
             raise EnsembleError(
-                "no component would set doc.ents. Add a weighted_vote_ner, or give a "
-                "member `set_ents = true`."
+                "no component would set doc.ents. Add a weighted_vote_ner that is not "
+                "sourced, or give a member `set_ents = true`."
             )
+        for vote in votes:
+            later = nlp.component_names[nlp.component_names.index(vote.name) :]
+            if not vote.members or set(vote.members) & set(later):
+                raise EnsembleError(
+                    f"{vote.name} needs `members`, which come before it."
+                )
     return votes[0] if votes else None
 
 

@@ -4,6 +4,7 @@ import functools
 import sys
 import warnings
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
 from typing import Any
 
 import typer
@@ -17,6 +18,11 @@ app = typer.Typer(
 )
 
 Command = Callable[..., None]
+
+_OUT_OF_MEMORY = (
+    "Error: memory ran out, or a worker process was killed. Try --jobs 1, or fewer "
+    "labels. Finished fits are kept, so training resumes."
+)
 
 
 def command(name: str) -> Callable[[Command], Command]:
@@ -32,6 +38,9 @@ def command(name: str) -> Callable[[Command], Command]:
                     function(*args, **kwargs)
                 except (EnsembleError, OSError) as error:
                     print(f"Error: {error}", file=sys.stderr)
+                    raise typer.Exit(1) from None
+                except (MemoryError, BrokenExecutor):
+                    print(_OUT_OF_MEMORY, file=sys.stderr)
                     raise typer.Exit(1) from None
 
         return app.command(name)(run)

@@ -1,5 +1,6 @@
 """The innermost step of every tagger: adding one short row of floats to another."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -10,8 +11,7 @@ from numba.extending import intrinsic
 _LANES = 8
 
 
-@intrinsic
-def add_row(
+def _add_row(
     typing_context: Any, target: Any, to: Any, source: Any, row: Any, scale: Any
 ) -> Any:
     """In compiled code, `target[to] += scale * source[row]`.
@@ -49,3 +49,6 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
                 builder.fadd(builder.load(into, align=4), added), into, align=4
             )
     return context.get_dummy_value()
+
+
+add_row: Callable[..., None] = intrinsic(_add_row)

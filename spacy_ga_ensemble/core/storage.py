@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -28,11 +29,17 @@ _DAMAGE = (
     TypeError,
     AttributeError,
     EOFError,
+    OSError,  # how bz2 reports bad data
     OverflowError,
     RuntimeError,
     zipfile.BadZipFile,
     zlib.error,
+    lzma.LZMAError,
 )
+
+
+class NeedsOtherCode(Exception):
+    """A sound file names a part that is not registered."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,12 @@ class StoredFormat:
             yield
         except InputError:
             raise
+        except NeedsOtherCode as error:
+            raise InputError(
+                f"this needs {error}. Import the code that defines it (--code), or "
+                "upgrade spacy_ga_ensemble.",
+                source,
+            ) from None
         except _DAMAGE as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
             raise InputError(

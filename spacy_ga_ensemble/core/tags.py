@@ -57,7 +57,7 @@ class TagSet:
 
         The edges of a sentence behave like `O`.
         """
-        first, _, last, only = SCHEMES[self.scheme]
+        first, _, last, only = list(SCHEMES[self.scheme])
         may_start = np.array([n[0] in (OUTSIDE, first, only) for n in self.names])
         may_end = np.array([n[0] in (OUTSIDE, last, only) for n in self.names])
         same_label = self.label_ids[:, None] == self.label_ids

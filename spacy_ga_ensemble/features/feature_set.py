@@ -9,7 +9,7 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys, bounds_of
 from spacy_ga_ensemble.core.compiled import compiled
-from spacy_ga_ensemble.core.storage import State, digest_of, require
+from spacy_ga_ensemble.core.storage import NeedsOtherCode, State, digest_of, require
 from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.hashing import ABSENT, EDGE, mix
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
@@ -26,7 +26,7 @@ class FittedSource:
         self.state = state
         self._loaded = source.load(state)
         # Equal for equal fits, so members share values even after loading.
-        self.key = f"{source!r} {digest_of(state)}"
+        self.key = f"{id(type(source))} {source!r} {digest_of(state)}"
 
     def values(self, batch: Batch) -> Keys:
         return batch.shared(self.key, lambda: self.source.values(batch, self._loaded))
@@ -117,6 +117,8 @@ def pieces_of(sentence_bounds: Ints) -> list[Ints]:
 
 def _source(stored: State) -> Source:
     settings = {name: _frozen(value) for name, value in stored["settings"].items()}
+    if stored["name"] not in SOURCES.names():
+        raise NeedsOtherCode(f"the feature source {stored['name']!r}")
     return SOURCES.get(stored["name"])(**settings)
 
 

@@ -1,11 +1,15 @@
 """Strings and combinations as 64-bit keys. Stored models depend on every constant."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys
 from spacy_ga_ensemble.core.compiled import compiled
+
+# In compiled code the two are one type.
+Key = int | np.int64
 
 ABSENT = 0  # a value that gives a linear model no feature
 EDGE = -1  # the value of anything past the sentence's first or last token
@@ -17,7 +21,7 @@ def key_of(string: str) -> int:
 
 
 @compiled
-def mix(first: int, second: int) -> np.int64:
+def mix(first: Key, second: Key) -> Any:
     """One key for an ordered pair. Unsigned, as signed overflow is undefined."""
     bits = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(second)
     bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
@@ -34,10 +38,10 @@ def empty_slots(capacity: int) -> Ints:
 
 
 @compiled
-def slot_of(slots: Ints, keys: Keys, key: int) -> int:
+def slot_of(slots: Ints, keys: Keys, key: Key) -> int:
     """Where `key`'s position in `keys` stands, or else the free slot for it."""
     mask = len(slots) - 1
-    slot = key & mask
+    slot: Any = key & mask
     while slots[slot] >= 0 and keys[slots[slot]] != key:
         slot = (slot + 1) & mask
     return slot

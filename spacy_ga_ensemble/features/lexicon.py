@@ -1,7 +1,5 @@
 """A stored table from words, or any keys, to small integers."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -19,7 +17,7 @@ class Lexicon:
         self._values = np.pad(values, ((0, 0), (0, 1)))
 
     @staticmethod
-    def state(keys: Keys, fields: Sequence[ArrayLike]) -> State:
+    def state(keys: Keys, fields: ArrayLike) -> State:
         return {"keys": keys, "values": np.array(fields, dtype=np.int16)}
 
     def look_up(self, keys: Keys) -> Keys:

@@ -17,6 +17,7 @@ from spacy_ga_ensemble.features.index import FeatureIndex
 from spacy_ga_ensemble.learners.learner import TrainingTable
 from spacy_ga_ensemble.learners.sampling import (
     Epoch,
+    cut_short,
     drop_features,
     epochs_over,
     handicap,
@@ -76,12 +77,13 @@ class NeuralCrf:
         transitions = _layer(np.zeros(len(steps.earlier)), len(steps.earlier))
         bias = np.full(self.width, _HIDDEN_BIAS, dtype=np.float32)
         settings = float(self.margin), float(self.miss_margin), float(self.dropout)
-        for epoch in epochs_over(table.sentence_bounds, self.epochs, random):
+        bounds = cut_short(table.sentence_bounds, gold)
+        for epoch in epochs_over(bounds, self.epochs, random):
             _train(
                 epoch,
                 ids,
                 gold,
-                table.sentence_bounds,
+                bounds,
                 steps,
                 bias,
                 embeddings,
@@ -179,10 +181,15 @@ def _update_output(
     """Also writes the hidden units' gradient."""
     weights, history = output
     unit_gradient[:] = 0
+    # Large activations make large steps, which make larger activations.
+    size = np.float32(0)
+    for unit in range(len(hidden)):
+        size += max(hidden[unit], np.float32(0)) ** 2
+    damping = max(float(size) / len(hidden), 1.0)
     for tag, gradient in enumerate(tag_gradient):
         if abs(gradient) < _NEGLIGIBLE_ERROR / 10:
             continue
-        history[tag] += gradient * gradient
+        history[tag] += gradient * gradient * damping
         change = np.float32(_OUTPUT_RATE * pace * gradient / np.sqrt(history[tag]))
         weights[-1, tag] -= change
         for unit in range(len(hidden)):

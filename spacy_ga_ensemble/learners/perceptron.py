@@ -12,6 +12,7 @@ from spacy_ga_ensemble.features.index import FeatureIndex
 from spacy_ga_ensemble.learners.learner import TrainingTable
 from spacy_ga_ensemble.learners.sampling import (
     Epoch,
+    cut_short,
     drop_features,
     epochs_over,
     handicap,
@@ -47,7 +48,7 @@ class Perceptron:
         weights = np.zeros((2, len(index), len(tags)), dtype=np.float32)
         step_weights = np.zeros((2, len(steps.earlier)), dtype=np.float32)
         settings = float(self.margin), float(self.miss_margin), float(self.dropout)
-        bounds = table.sentence_bounds
+        bounds = cut_short(table.sentence_bounds, gold)
         for epoch in epochs_over(bounds, self.epochs, np.random.default_rng(seed)):
             _train(epoch, ids, gold, bounds, steps, weights, step_weights, *settings)
         averaged = weights[0]

@@ -12,6 +12,7 @@ from spacy_ga_ensemble.features.hashing import mix
 # A corpus with fewer tokens gets more epochs, up to a limit.
 _LARGE_CORPUS = 200_000
 _MOST_EPOCHS_FACTOR = 3
+_STEP_TOKENS = 30
 
 
 class Epoch(NamedTuple):
@@ -33,6 +34,28 @@ def epochs_over(
         yield Epoch(
             random.permutation(sentences), progress, int(random.integers(2**62))
         )
+
+
+@compiled
+def cut_short(sentence_bounds: Ints, gold: Ints) -> Ints:
+    """The bounds, with long sentences cut between two `O` tags.
+
+    All of a sentence's updates come from the same stale scores, so a long one
+    overshoots, and can make training diverge.
+    """
+    bounds = np.zeros(len(gold) + 1, dtype=np.int32)
+    count = 0
+    for end in sentence_bounds[1:]:
+        for token in range(bounds[count] + 1, end - _STEP_TOKENS // 2):
+            if (
+                token - bounds[count] >= _STEP_TOKENS
+                and gold[token - 1] == gold[token] == 0
+            ):
+                count += 1
+                bounds[count] = token
+        count += 1
+        bounds[count] = end
+    return bounds[: count + 1]
 
 
 @compiled

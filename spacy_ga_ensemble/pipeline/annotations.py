@@ -62,8 +62,8 @@ def annotated_text(
             if found is None and doc.text.strip():
                 raise EnsembleError(
                     f"The {name!r} features of {needed_by} need {place}, and the text "
-                    f"{doc[:8].text!r} has none. Supply them, from a corpus column or "
-                    "an earlier component, or leave those features out."
+                    f"{doc[:8].text!r} has none. Training takes them from the corpus, "
+                    "and tagging from an earlier component. Or drop those features."
                 )
             values += found or [""] * len(doc)
         annotations[name] = Strings.from_list(values).take(layout.kept)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,7 +81,7 @@ class Layout:
         ]
         return Spans.from_triples((t for t in triples if t[0] < t[1]), labels)
 
-    def token_attribute(self, docs: Sequence[Doc], name: int) -> NDArray[np.uint64]:
+    def token_attribute(self, docs: Sequence[Doc], name: int) -> NDArray[Any]:
         return np.concatenate([doc.to_array(name) for doc in docs])[self.kept]
 
 

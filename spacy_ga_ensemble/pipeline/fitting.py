@@ -68,7 +68,7 @@ class Fitting:
             self._fit_members(members, data, None, refit)
             return None
         dev_gold = Gold(self.nlp, dev, members) if dev else None
-        folds = assign_folds(gold.labelled.text, vote.folds)
+        folds = assign_folds(gold.labelled.text, vote.folds, gold.labelled.unknown)
         ours = {
             member.name: member for member in members if member.name in vote.members
         }

@@ -75,7 +75,7 @@ class Member(BatchPipe):
         for label in self.labels:
             self.vocab.strings.add(label)
 
-    def initialize(
+    def initialize(  # type: ignore[override]
         self, get_examples: Callable[[], Iterable[Example]], *, nlp: Language
     ) -> None:
         """Fit on the examples' reference Docs."""

@@ -36,6 +36,22 @@ def predict(nlp: Language, docs: Sequence[Doc]) -> Predictions:
                 label_maps |= {voter.name: voter.label_map for voter in voters}
     gold = Gold(nlp, docs, [])
     tagged = list(nlp.pipe(without_entities(d, nlp.vocab, label_maps) for d in docs))
+    # Span groups do not follow their tokens when a component merges or splits them.
+    if any(len(after) != len(doc) for doc, after in zip(docs, tagged, strict=True)):
+        found = (
+            [
+                doc.char_span(
+                    e.start_char, e.end_char, e.label_, alignment_mode="expand"
+                )
+                for e in after.ents
+            ]
+            for doc, after in zip(docs, tagged, strict=True)
+        )
+        return Predictions(
+            gold.labelled,
+            gold.layout.from_docs(filter(None, each) for each in found),
+            {},
+        )
     members = {}
     for name, renamed in label_maps.items():
         if name in tagged[0].spans:  # a pruned member no longer runs

@@ -16,12 +16,13 @@ _INPUT_STRINGS = [TAG, POS, LEMMA]
 def without_entities(doc: Doc, vocab: Vocab, keep: Iterable[str] = ()) -> Doc:
     """A copy with the Doc's tokens and other inputs, and these span groups."""
     strings = doc.vocab.strings
-    words, spaces = doc.to_array([ORTH, SPACY]).T.tolist()
+    tokens: Any = doc.to_array([ORTH, SPACY])
+    words, spaces = tokens.T.tolist()
     copy = Doc(vocab, words=[strings[word] for word in words], spaces=spaces)
-    for name in set(doc.to_array(_INPUT_STRINGS).ravel().tolist()):
+    inputs: Any = doc.to_array([SENT_START, *_INPUT_STRINGS])
+    for name in set(inputs[:, 1:].ravel().tolist()):
         vocab.strings.add(strings[name])
-    inputs = [SENT_START, *_INPUT_STRINGS]
-    copy.from_array(inputs, doc.to_array(inputs))
+    copy.from_array([SENT_START, *_INPUT_STRINGS], inputs)
     for key in {*_INPUT_SPANS, *keep} & set(doc.spans):
         copy.spans[key] = [Span(copy, s.start, s.end, s.label_) for s in doc.spans[key]]
         copy.spans[key].attrs.update(doc.spans[key].attrs)

@@ -10,7 +10,9 @@ from spacy_ga_ensemble.core.arrays import Ints, Mask
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.punctuation import DANDAS
 
-_WORD, _END_MARK, _CLOSER, _QUOTE, _SPACE, _LINE_BREAK, _BLANK_LINE = range(7)
+_WORD, _INITIALS, _END_MARK, _CLOSER, _QUOTE, _SPACE, _LINE_BREAK, _BLANK_LINE = range(
+    8
+)
 _END_MARKS = "".join(Sentencizer.default_punct_chars) + DANDAS
 
 
@@ -22,7 +24,7 @@ def guess_starts(
     split_lines: bool,
 ) -> Mask:
     """After end punctuation and what closes with it, and after a blank line."""
-    roles = [_WORD if word.isalnum() else _role_of(word) for word in words]
+    roles = [_WORD if word[2:].isalpha() else _role_of(word) for word in words]
     token_roles = np.array(roles, dtype=np.int32)[ids]
     breaking = _LINE_BREAK if split_lines else _BLANK_LINE
     return _starts(token_roles, space_after, document_bounds, breaking)
@@ -34,6 +36,9 @@ def _role_of(word: str) -> int:
         if breaks > 1 or "\u2029" in word:
             return _BLANK_LINE
         return _LINE_BREAK if breaks else _SPACE
+    # Not every tokenizer keeps the full stop on `Dr.`, `St.` or `J.`.
+    if len(word) <= 2 and word.isalpha() and word.istitle():
+        return _INITIALS
     if not word.strip(_END_MARKS):
         return _END_MARK
     if len(word) == 1 and unicodedata.category(word) == "Pe":
@@ -57,6 +62,7 @@ def _starts(roles: Ints, space_after: Mask, bounds: Ints, breaking: int) -> Mask
             if broken or (ended and not trails):
                 starts[token] = has_word
                 ended = broken = False
-            ended |= role == _END_MARK
+            abbreviates = has_word and not spaced and roles[token - 1] == _INITIALS
+            ended |= role == _END_MARK and not abbreviates
             has_word, spaced = True, space_after[token]
     return starts

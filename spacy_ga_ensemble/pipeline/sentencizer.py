@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from spacy.attrs import SENT_START
@@ -18,7 +19,7 @@ class SentenceSplitter(BatchPipe):
 
     def annotate(self, docs: Sequence[Doc]) -> None:
         layout = Layout(docs, self.split_lines)
-        flags = np.where(layout.starts, 1, -1).astype(np.uint64)
+        flags: Any = np.where(layout.starts, 1, -1).astype(np.uint64)
         ranges = pairwise(layout.doc_bounds.tolist())
         for doc, unsplit, (start, end) in zip(
             docs, layout.unsplit, ranges, strict=True

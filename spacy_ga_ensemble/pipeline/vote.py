@@ -168,10 +168,13 @@ class WeightedVote(BatchPipe):
         settings = replace(self.settings, threshold=self._threshold)
         result = search(table, settings, seed, progress)
         self.set_weights(result.weights)
-        configs = {n: self.nlp.get_pipe_config(n) for n in self.nlp.component_names}
-        for name in idle_components(configs, self.name, result.pruned):
-            self.nlp.disable_pipe(name)
+        self.disable_pruned(result.pruned)
         return result
+
+    def disable_pruned(self, pruned: Sequence[str]) -> None:
+        configs = {n: self.nlp.get_pipe_config(n) for n in self.nlp.component_names}
+        for name in idle_components(configs, self.name, pruned):
+            self.nlp.disable_pipe(name)
 
     def annotate(self, docs: Sequence[Doc]) -> None:
         if self.weights is not None:
@@ -282,19 +285,31 @@ def saved_weights(folder: Path) -> Weights | None:
 def idle_components(
     configs: Mapping[str, Mapping[str, Any]], vote: str, pruned: Sequence[str]
 ) -> list[str]:
-    """The components that do nothing but write a pruned member's span group."""
+    """The components that do nothing but write a pruned member's span group.
+
+    `configs` is in the pipeline's order.
+    """
     shared = {
         member
         for name, config in configs.items()
         if name != vote
         for member in config.get("members", ())
     }
-    return [
-        name
-        for name, config in configs.items()
-        if config.get("spans_key", name) in set(pruned) - shared
-        and not (config.get("set_ents") or config.get("annotate_ents"))
-    ]
+    idle: list[str] = []
+    unloaded_later = False
+    for place, (name, config) in enumerate(reversed(list(configs.items()))):
+        is_ruler = config.get("factory") == "span_ruler"
+        # While it loads, a disabled ruler sends its patterns through every enabled
+        # component but the last, and those after it are not loaded yet.
+        if (
+            config.get("spans_key", name) in set(pruned) - shared
+            and not (config.get("set_ents") or config.get("annotate_ents"))
+            and not (is_ruler and unloaded_later)
+        ):
+            idle.insert(0, name)
+        elif place and not is_ruler:
+            unloaded_later = True
+    return idle
 
 
 def _listed_labels(doc: Doc, member: str) -> KnownLabels:

@@ -30,6 +30,7 @@ class _ListedGroup(SpanGroup):
     """
 
     listing: tuple[tuple[str, ...], Ints] | None = None  # labels and rows
+    token_count: int  # of the Doc, when the group was written
 
     append = _forgetting(SpanGroup.append)
     extend = _forgetting(SpanGroup.extend)
@@ -58,6 +59,7 @@ def write_groups(
             attrs["scores"] = scores[first:last]
         group = _ListedGroup(doc, name=name, attrs=attrs, spans=share)
         group.listing = labels, rows[first:last]
+        group.token_count = len(doc)
         doc.spans[name] = group
         shares.append(share)
     return shares
@@ -81,6 +83,12 @@ def read_groups(docs: Sequence[Doc], name: str, layout: Layout) -> Spans:
     Whitespace at a span's edges is trimmed, and spans with no label are left out.
     """
     groups = groups_of(docs, name)
+    for doc, group in zip(docs, groups, strict=True):
+        if getattr(group, "token_count", len(doc)) != len(doc):
+            raise EnsembleError(
+                f"Tokens were merged or split after {name!r} ran, so its spans point "
+                "at the wrong words. Retokenize before members, or after the vote."
+            )
     listings: list[Any] = [getattr(group, "listing", None) for group in groups]
     if len(docs) == 1 and listings[0] and len(layout.text) == len(docs[0]):
         # One text at a time is common, and then this is most of the vote's work.

@@ -5,7 +5,7 @@ from os import PathLike
 import numpy as np
 
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.core.storage import State, StoredFormat
+from spacy_ga_ensemble.core.storage import State, StoredFormat, require
 from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.feature_set import FeatureSet, pieces_of
 from spacy_ga_ensemble.taggers.tagger import TAGGERS, Tagger
@@ -34,7 +34,8 @@ class MemberModel:
         return Spans(found[0].labels, rows, np.concatenate(scores) if scores else None)
 
     def to_state(self) -> State:
-        tagger = {"kind": self.tagger.kind, "state": self.tagger.to_state()}
+        tagger: State = {"kind": self.tagger.kind, "state": self.tagger.to_state()}
+        tagger["columns"] = len(self.features.recipe.columns)
         return {"features": self.features.to_state(), "tagger": tagger}
 
     def to_bytes(self) -> bytes:
@@ -47,7 +48,9 @@ class MemberModel:
     @classmethod
     def from_state(cls, state: State) -> "MemberModel":
         features = FeatureSet.from_state(state["features"])
-        tagger = TAGGERS.get(state["tagger"]["kind"]).from_state(
-            state["tagger"]["state"], len(features.recipe.columns)
+        stored, columns = state["tagger"], len(features.recipe.columns)
+        require(
+            stored.get("columns", columns) == columns, "the tagger has other columns"
         )
+        tagger = TAGGERS.get(stored["kind"]).from_state(stored["state"], columns)
         return cls(features, tagger)

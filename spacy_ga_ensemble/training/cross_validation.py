@@ -1,6 +1,7 @@
 """Fits members on each fold and on everything, in parallel through joblib."""
 
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -124,6 +125,7 @@ def _cache_keys(
     for recipe in recipes:
         member = [
             repr(recipe),
+            [_own_code(part) for part in (recipe.learner, *recipe.features.sources)],
             job.seed,
             data_digest(recipe.variants, recipe.features.annotations),
             [read[source] for source in recipe.features.sources],
@@ -134,12 +136,18 @@ def _cache_keys(
     return keys
 
 
+def _own_code(part: object) -> str:
+    """A user's class may have changed since the last run, so it is never cached."""
+    built_in = type(part).__module__.startswith("spacy_ga_ensemble.")
+    return "" if built_in else uuid.uuid4().hex
+
+
 def _fit_part(
     job: _Job, part: int, recipes: Sequence[MemberRecipe]
 ) -> dict[tuple[str, int], Fit]:
     data = job.data.with_variants(recipes[0].variants)
     unseen = None
-    if part != _EVERYTHING:
+    if job.folds is not None and part != _EVERYTHING:
         held_out = job.folds == part
         unseen = data.main.text.select(held_out)
         positions = data.main.text.tokens_of(held_out).nonzero()[0].astype(np.int32)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Keys, Mask
+from spacy_ga_ensemble.core.arrays import Keys, Mask, owners_of
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.core.text import LabelledText
@@ -87,10 +87,11 @@ class Fitter:
             np.zeros((len(source.fields), len(part.text)), dtype=np.int64)
             for part in self._parts
         ]
-        block_count = min(source.held_out_blocks, main.text.sentence_count)
+        annotated = owners_of(main.text.sentence_bounds)[~main.unknown]
+        block_count = min(source.held_out_blocks, len(np.unique(annotated)))
         if block_count < 2:
             return values
-        blocks = assign_folds(main.text, block_count)
+        blocks = assign_folds(main.text, block_count, main.unknown)
         for block in range(block_count):
             held_out = blocks == block
             loaded = source.load(source.fit(main.select(~held_out), resources))

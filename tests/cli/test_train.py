@@ -23,6 +23,16 @@ factory = "perceptron_ner"
 features = ["words"]
 set_ents = true
 """
+VOTED = (
+    ALONE.replace('["member"]', '["member", "vote"]')
+    + """
+[components.vote]
+factory = "weighted_vote_ner"
+members = ["member"]
+strategy = "majority"
+folds = 0
+"""
+)
 
 
 def run(*arguments):
@@ -61,7 +71,10 @@ def test_the_same_seed_gives_the_same_model_at_any_jobs(trained, tmp_path):
 def test_another_seed_gives_another_model(train, tmp_path):
     models = []
     for seed in (1, 2):
-        assert train("--seed", seed).exit_code == 0
+        assert (
+            train("--seed", seed, config=f"\ufeff{ALONE}[training]\nseed = 0").exit_code
+            == 0
+        )
         models.append((tmp_path / "model" / "member" / "model.zip").read_bytes())
     assert models[0] != models[1]
 
@@ -79,6 +92,51 @@ def test_evaluate_agrees_with_spacy(trained, sample, tmp_path):
     assert ours["ents_per_type"]["ORG"] == pytest.approx(theirs["ents_per_type"]["ORG"])
     assert tuple(ours["members"]) == trained.nlp.get_pipe("vote").members
     assert f"{100 * ours['ents_f']:.2f}" in result.stdout
+
+
+def test_evaluate_follows_merged_tokens(trained, sample):
+    nlp = spacy.load(trained.output)
+    plain = spacy_ga_ensemble.evaluate(nlp, sample["test"]).overall
+    nlp.add_pipe("merge_entities")
+    assert spacy_ga_ensemble.evaluate(nlp, sample["test"]).overall == plain
+
+
+@pytest.mark.parametrize("name", ["meta.json", "tokenizer", "vocab/vectors"])
+def test_evaluate_names_a_truncated_file_of_spacys(trained, tmp_path, name):
+    file = shutil.copytree(trained.output, tmp_path / "model") / name
+    file.write_bytes(file.read_bytes()[:40])
+    assert (
+        str(file) in run("evaluate", tmp_path / "model", SAMPLE / "test.conll").stderr
+    )
+
+
+def test_an_output_that_cannot_be_replaced_is_refused_at_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "current folder" in run("train", "missing.conll", "-o", ".").stderr
+    Path("file").touch()
+    assert "written to" in run("train", "missing.conll", "-o", "file/model").stderr
+
+
+@pytest.mark.parametrize(
+    ("order", "running"),
+    [
+        ('"member", "ruler"', ["member", "vote"]),
+        ('"ruler", "member"', ["ruler", "member", "vote"]),
+    ],
+)
+def test_a_pruned_ruler_is_disabled_where_spacy_can_load_that(
+    train, tmp_path, order, running
+):
+    source = spacy.blank("xx")
+    ruler = source.add_pipe("span_ruler", "ruler", config={"spans_key": "ruler"})
+    ruler.add_patterns([{"label": "PER", "pattern": "the"}])
+    source.to_disk(tmp_path / "source")
+    config = VOTED.replace('["member"', f"[{order}").replace(
+        "folds = 0", "prune = true"
+    )
+    folder = json.dumps(str(tmp_path / "source"))
+    train(config=f"{config}[components.ruler]\nsource = {folder}")
+    assert spacy.load(tmp_path / "model").pipe_names == running
 
 
 def test_evaluate_names_what_is_not_a_pipeline(tmp_path):
@@ -118,6 +176,9 @@ def test_three_sentences_in_a_language_that_spacy_lacks(train, tmp_path):
         (ALONE.replace("set_ents", "set_entz"), "set_entz"),
         (ALONE.replace('"words"', '"wrods"'), "Unknown feature template"),
         (ALONE.replace('"words"', '"pos"'), "POS tags"),
+        (ALONE.replace("[components]", "[components]\np = 3"), "my.cfg"),
+        (VOTED.replace('"member", "vote"', '"vote", "member"'), "come before it"),
+        (VOTED.replace('members = ["member"', 'members = ["membre"'), "membre"),
         (ALONE.replace("true", "false"), "no component would set doc.ents"),
     ],
 )

@@ -28,6 +28,11 @@ def test_one_long_document_is_cut_between_sentences():
     assert assign_folds(text_of([6]), 3).tolist() == [0, 0, 1, 1, 2, 2]
 
 
+def test_unannotated_text_takes_no_share_of_the_folds():
+    folds = assign_folds(text_of([1] * 9), 3, unknown=np.arange(18) >= 6)
+    assert folds.tolist() == [0, 1, 2, 2, 2, 2, 2, 2, 2]
+
+
 def test_too_few_sentences_are_refused():
     with pytest.raises(EnsembleError, match="has 2, and 3 folds"):
         assign_folds(text_of([2]), 3)

@@ -53,6 +53,15 @@ def test_unknown_tokens_are_not_learned_as_outside(factory):
     ]
 
 
+@pytest.mark.parametrize("factory", FACTORIES)
+def test_a_corpus_with_no_sentence_breaks_is_learned(factory, sample):
+    endless = spacy.tokens.Doc.from_docs(sample["train"])
+    for token in endless[1:]:
+        token.is_sent_start = False
+    nlp = fitted(factory, [endless])
+    assert spacy_ga_ensemble.evaluate(nlp, sample["dev"]).overall.f1 > 0.5
+
+
 def test_a_name_that_the_tokenizer_cuts_up_is_learned_whole():
     vocab = spacy.blank("en").vocab
     words, tags = ["ask", "Jean-Luc", "about", "it"], ["O", "B-PER", "O", "O"]

@@ -77,6 +77,14 @@ def test_texts_with_no_words(trained, text):
     assert set(doc.spans) == {*trained.nlp.get_pipe("vote").members, "vote"}
 
 
+def test_merging_tokens_before_the_vote_is_refused(trained, texts):
+    doc = trained.nlp(texts[0], disable=["vote"])
+    with doc.retokenize() as retokenizer:
+        retokenizer.merge(doc[:3])
+    with pytest.raises(ValueError, match="merged or split"):
+        trained.nlp.get_pipe("vote")(doc)
+
+
 def test_a_token_of_100_000_characters(trained, texts):
     doc = trained.nlp(f"{'x' * 100_000}\n\n{texts[0]}")
     assert len(doc[0]) == 100_000

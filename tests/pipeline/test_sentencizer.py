@@ -19,6 +19,7 @@ def sentences(text, lang="en", **config):
         ("en", ["A title\n\n", "A wrapped\nline\r\n \r\n", "More"]),
         ("hi", ["राम आया।", "सीता गई। ", "देखो a.com॥", "अंत"]),
         ("xx", ["ରାମ ଆସିଲେ।", "ସୀତା ଗଲେ"]),
+        ("xx", ["Dr. J. Reed saw St. Louis. ", "Then he left."]),
         ("zh", ["他来了。", "她走了！", "好"]),
     ],
 )

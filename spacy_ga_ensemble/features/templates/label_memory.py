@@ -27,7 +27,7 @@ class LabelMemory(Source, name="label_memory"):
         known = ~data.unknown
         words = data.text.words.take(known)
         keys, ids = np.unique(spell(words.distinct)[self._row], return_inverse=True)
-        ids = ids[words.ids]
+        ids = ids[words.ids].astype(np.int64)
         tag_set = TagSet(data.entities.labels)
         tags = tag_set.encode(data.entities, len(data.text))[known]
         seen = np.bincount(ids)
@@ -48,7 +48,7 @@ class LabelMemory(Source, name="label_memory"):
         return SPELLING.fields.index(self.key)
 
 
-def _commonest(ids: Ints, classes: Ints, size: int) -> tuple[Ints, Ints]:
+def _commonest(ids: Keys, classes: Ints, size: int) -> tuple[Ints, Ints]:
     """For each id, its commonest class other than 0, and that class's count."""
     marked = classes > 0
     width = int(classes.max(initial=0)) + 1
