@@ -1,5 +1,7 @@
 """Array types, and the ranges that sentences and documents are made of."""
 
+from itertools import accumulate
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -12,6 +14,8 @@ Mask = NDArray[np.bool_]
 
 def bounds_of(lengths: ArrayLike) -> Ints:
     """Lengths [2, 3] give bounds [0, 2, 5]: range `i` is `bounds[i]:bounds[i + 1]`."""
+    if isinstance(lengths, list):  # several times faster on the few of one short text
+        return np.array([0, *accumulate(lengths)], dtype=np.int32)
     lengths = np.asarray(lengths, dtype=np.int32)
     bounds = np.zeros(len(lengths) + 1, dtype=np.int32)
     np.cumsum(lengths, out=bounds[1:])

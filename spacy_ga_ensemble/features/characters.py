@@ -35,13 +35,14 @@ class Characters(NamedTuple):
     @classmethod
     def of(cls, words: Sequence[str]) -> "Characters":
         joined = "".join(words)
-        if not joined.isascii():
+        plain = joined.isascii()
+        if not plain:
             words = [normalise(word) for word in words]
             joined = "".join(words)
         encoded = joined.encode("utf-32-le", "surrogatepass")
         codes = np.frombuffer(bytearray(encoded), dtype=np.int32)
         traits = _TRAITS.take(codes, axis=0)
-        if not traits.all():
+        if not plain and not traits.all():
             for code in np.unique(codes[~traits.all(axis=1)]).tolist():
                 _TRAITS[code] = _traits_of(chr(code))
             traits = _TRAITS.take(codes, axis=0)
@@ -61,3 +62,6 @@ def _traits_of(character: str) -> tuple[int, int]:
         folded = character.lower()[0]
     kinds = {"Lu": UPPER, "Lt": UPPER, "Ll": LOWER}
     return ord(folded), kinds.get(category, CASELESS)
+
+
+_TRAITS[:128] = [_traits_of(chr(code)) for code in range(128)]

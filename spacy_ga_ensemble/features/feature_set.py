@@ -11,7 +11,7 @@ from spacy_ga_ensemble.core.arrays import Ints, Keys, bounds_of
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.storage import NeedsOtherCode, State, digest_of, require
 from spacy_ga_ensemble.features.batch import Batch
-from spacy_ga_ensemble.features.hashing import ABSENT, EDGE, mix
+from spacy_ga_ensemble.features.hashing import ABSENT, EDGE, Key, mix
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.features.source import SOURCES, Column, Source
 
@@ -46,8 +46,11 @@ class FeatureSet:
         atoms = [atom for column in recipe.columns for atom in column.atoms]
         plan = [(row_of[atom.source, atom.field], atom.offset) for atom in atoms]
         self._field_count = len(fields)
-        self._plan = np.array(plan, dtype=np.int32)
-        self._plan_bounds = bounds_of([len(c.atoms) for c in recipe.columns])
+        # Each atom's field and offset, and each column's bounds among the atoms.
+        self.plan: tuple[Ints, Ints] = (
+            np.array(plan, dtype=np.int32),
+            bounds_of([len(column.atoms) for column in recipe.columns]),
+        )
         self._sources_key = tuple(source.key for source in self.sources)
 
     def fields(self, batch: Batch) -> Keys:
@@ -64,7 +67,7 @@ class FeatureSet:
 
     def columns(self, fields: Keys, sentence_bounds: Ints) -> Keys:
         """(tokens, columns) for the sentences within these bounds."""
-        return _columns(fields, self._plan, self._plan_bounds, sentence_bounds)
+        return _columns(fields, *self.plan, sentence_bounds)
 
     def to_state(self) -> State:
         """Columns are stored expanded, so that templates are free to change."""
@@ -127,22 +130,35 @@ def _frozen(value: Any) -> Any:
 
 
 @compiled
-def _columns(fields: Keys, plan: Ints, plan_bounds: Ints, bounds: Ints) -> Keys:
-    first = bounds[0]
-    values = np.empty((bounds[-1] - first, len(plan_bounds) - 1), dtype=np.int64)
+def _columns(fields: Keys, atoms: Ints, atom_bounds: Ints, bounds: Ints) -> Keys:
+    values = np.empty((bounds[-1] - bounds[0], len(atom_bounds) - 1), dtype=np.int64)
     for sentence in range(len(bounds) - 1):
         start, end = bounds[sentence], bounds[sentence + 1]
-        for column in range(len(plan_bounds) - 1):
-            for atom in range(plan_bounds[column], plan_bounds[column + 1]):
-                field, offset = fields[plan[atom, 0]], plan[atom, 1]
-                combining = atom > plan_bounds[column]
-                for token in range(start, end):
-                    value = EDGE
-                    if start <= token + offset < end:
-                        value = field[np.uint32(token + offset)]
-                    row = np.uint32(token - first)
-                    if combining and value != ABSENT:
-                        earlier = values[row, column]
-                        value = ABSENT if earlier == ABSENT else mix(earlier, value)
-                    values[row, column] = value
+        rows = values[start - bounds[0] : end - bounds[0]]
+        column_values(fields, atoms, atom_bounds, start, end, np.int64(start), rows)
     return values
+
+
+@compiled
+def column_values(
+    fields: Keys,
+    atoms: Ints,
+    atom_bounds: Ints,
+    start: int,
+    end: int,
+    first: Key,
+    values: Keys,
+) -> None:
+    """Fill `values` for the tokens from `first` on, in the sentence `start:end`."""
+    for column in range(len(atom_bounds) - 1):
+        for atom in range(atom_bounds[column], atom_bounds[column + 1]):
+            field, shift = np.uint32(atoms[atom, 0]), first + atoms[atom, 1]
+            combining = atom > atom_bounds[column]
+            for row in range(len(values)):
+                value = EDGE
+                if start <= row + shift < end:
+                    value = fields[field, np.uint32(row + shift)]
+                if combining and value != ABSENT:
+                    earlier = values[row, column]
+                    value = ABSENT if earlier == ABSENT else mix(earlier, value)
+                values[row, column] = value

@@ -28,7 +28,7 @@ class FeatureIndex(KeyTable):
 
     def ids(self, values: Keys) -> Ints:
         """(tokens, columns), with -1 for an absent or unseen value."""
-        return _ids(self.slots, self.keys, values)
+        return feature_ids(self.slots, self.keys, values)
 
     def keep(self, features: Mask) -> "FeatureIndex":
         return FeatureIndex(self.keys[features])
@@ -70,7 +70,7 @@ def _number_row(
 
 
 @compiled
-def _ids(slots: Ints, keys: Keys, values: Keys) -> Ints:
+def feature_ids(slots: Ints, keys: Keys, values: Keys) -> Ints:
     ids = np.empty(values.shape, dtype=np.int32)
     mask = len(slots) - 1
     wanted = np.empty(values.shape[1], dtype=np.int64)

@@ -45,8 +45,9 @@ class FeatureRecipe:
 
     @property
     def sources(self) -> list[Source]:
+        """In a fixed order, so that members with the same ones share their fields."""
         atoms = (atom for column in self.columns for atom in column.atoms)
-        return list(dict.fromkeys(atom.source for atom in atoms))
+        return sorted({atom.source for atom in atoms}, key=lambda s: (s.name, repr(s)))
 
     @property
     def annotations(self) -> frozenset[str]:

@@ -30,8 +30,8 @@ from spacy_ga_ensemble.taggers.lattice import (
     potentials_of,
     step_between,
 )
-from spacy_ga_ensemble.taggers.linear import sum_rows
-from spacy_ga_ensemble.taggers.neural import NeuralTagger, tag_scores
+from spacy_ga_ensemble.taggers.neural import NeuralTagger
+from spacy_ga_ensemble.taggers.summing import sum_rows, tag_scores
 
 # Learning rates, which fall linearly to zero.
 _EMBEDDING_RATE, _OUTPUT_RATE, _STEP_RATE = 0.07, 0.05, 0.1
@@ -98,8 +98,8 @@ class NeuralCrf:
             index.keep(kept),
             scaled.astype(np.float16).astype(np.float32),
             bias,
-            output.weights,
             Lattice.of_steps(tags, transitions.weights, 1 + self.margin / 2),
+            output.weights,
         )
 
 

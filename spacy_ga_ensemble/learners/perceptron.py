@@ -19,7 +19,8 @@ from spacy_ga_ensemble.learners.sampling import (
     tag_at,
 )
 from spacy_ga_ensemble.taggers.lattice import Lattice, Steps, step_between, viterbi
-from spacy_ga_ensemble.taggers.linear import LinearTagger, sum_rows
+from spacy_ga_ensemble.taggers.linear import LinearTagger
+from spacy_ga_ensemble.taggers.summing import sum_rows
 
 _NEGLIGIBLE_WEIGHT = 0.3  # where one update adds 1
 

@@ -10,15 +10,18 @@ from numpy.typing import NDArray
 from spacy.attrs import ORTH, SENT_START, SPACY
 from spacy.tokens import Doc, Span
 
-from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask, bounds_of
+from spacy_ga_ensemble.core.arrays import Ints, Mask, bounds_of
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import Strings, Text
 from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.hashing import number_keys
-from spacy_ga_ensemble.pipeline.sentences import guess_starts
+from spacy_ga_ensemble.pipeline.sentences import SPACE, guess_starts, roles_of
+
+Attributes = NDArray[np.uint64]
 
 _ATTRIBUTES = [ORTH, SPACY, SENT_START]
+_ORTHS, _SPACES, _STARTS = range(len(_ATTRIBUTES))
 _latest = threading.local()
 
 
@@ -30,44 +33,45 @@ class Layout:
 
     def __init__(self, docs: Sequence[Doc], split_lines: bool = False) -> None:
         arrays = [doc.to_array(_ATTRIBUTES) for doc in docs]
-        tokens = np.concatenate(arrays).view(np.int64)
+        self._tokens = np.concatenate(arrays)
         self.doc_bounds = bounds_of([len(doc) for doc in docs])
-        ids, firsts = number_keys(tokens[:, 0].copy())
-        words = _words(docs, self.doc_bounds, tokens[firsts, 0], firsts)
-        # Which Docs have no sentence boundaries, and the starts over all tokens.
-        self.unsplit, self.starts = _given_starts(tokens, self.doc_bounds)
-        if self.unsplit.any():
-            spaces = tokens[:, 1] != 0
-            guessed = guess_starts(words, ids, spaces, self.doc_bounds, split_lines)
-            self.starts |= guessed & self.unsplit.repeat(np.diff(self.doc_bounds))
-        is_word = np.array([not word.isspace() for word in words], dtype=bool)
-        self.kept: Mask = is_word[ids]
+        ids, orths, cuts = _distinct(self._tokens, self.doc_bounds)
+        words = _words(docs, orths.tolist(), cuts.tolist())
+        roles = roles_of(words)
+        # Which Docs had no sentence boundaries. Their tokens now have the guessed ones.
+        self._unsplit = _split(self._tokens, ids, roles, self.doc_bounds, split_lines)
         # For each text token, its index in its Doc; for each Doc token, the reverse.
-        self.positions, self._words_before, sentence_bounds = _without_spaces(
-            self.kept, self.starts, self.doc_bounds
+        self.positions, self._words_before, *text = _without_spaces(
+            self._tokens, ids, roles, self.doc_bounds
         )
-        self.text = Text(
-            Strings(words, ids[self.kept]),
-            sentence_bounds,
-            self._words_before[self.doc_bounds],
-        )
+        self.text = Text(Strings(words, text[0]), text[1], text[2])
         self.batch = Batch(self.text)
 
     @staticmethod
     def of(docs: Sequence[Doc]) -> "Layout":
         """The layout that an earlier component made of these tokens, or a new one."""
-        contents = _contents(docs)
+        contents = [doc.to_array(_ATTRIBUTES).tobytes() for doc in docs]
         if getattr(_latest, "contents", None) != contents:
             _latest.layout, _latest.contents = Layout(docs), contents
         return _latest.layout
 
-    def share(self, docs: Sequence[Doc]) -> None:
-        """Make this the layout that `of` gives for the Docs as they are now."""
-        _latest.layout, _latest.contents = self, _contents(docs)
+    @property
+    def kept(self) -> Mask:
+        """Which of the Docs' tokens are in the text."""
+        return np.diff(self._words_before) > 0
 
-    def cuts(self, spans: Spans) -> list[int]:
-        """Doc `i` holds `spans[cuts[i]:cuts[i + 1]]`."""
-        return spans.starts.searchsorted(self.text.document_bounds).tolist()
+    def write_sentences(self, docs: Sequence[Doc]) -> None:
+        """Give the Docs their guessed boundaries, and `of` this layout for them."""
+        contents = []
+        ranges = pairwise(self.doc_bounds.tolist())
+        for doc, unsplit, (start, end) in zip(
+            docs, self._unsplit.tolist(), ranges, strict=True
+        ):
+            tokens = self._tokens[start:end]
+            if unsplit:
+                doc.from_array([SENT_START], tokens[:, _STARTS])
+            contents.append(tokens.tobytes())
+        _latest.layout, _latest.contents = self, contents
 
     def from_docs(
         self, groups: Iterable[Iterable[Span]], labels: Sequence[str] | None = None
@@ -85,51 +89,74 @@ class Layout:
         return np.concatenate([doc.to_array(name) for doc in docs])[self.kept]
 
 
-def _contents(docs: Sequence[Doc]) -> list[bytes]:
-    return [doc.to_array(_ATTRIBUTES).tobytes() for doc in docs]
-
-
-def _words(docs: Sequence[Doc], bounds: Ints, orths: Keys, firsts: Ints) -> list[str]:
+def _words(docs: Sequence[Doc], orths: list[int], cuts: list[int]) -> list[str]:
     """Each word comes from the vocab of the first Doc that holds it."""
-    hashes = orths.view(np.uint64).tolist()
     words: list[str] = []
-    for doc, (start, end) in zip(
-        docs, pairwise(firsts.searchsorted(bounds).tolist()), strict=True
-    ):
-        words += map(doc.vocab.strings.__getitem__, hashes[start:end])
+    for doc, (start, end) in zip(docs, pairwise(cuts), strict=True):
+        words += map(doc.vocab.strings.__getitem__, orths[start:end])
     return words
 
 
 @compiled
-def _given_starts(tokens: Keys, doc_bounds: Ints) -> tuple[Mask, Mask]:
-    starts = tokens[:, 2] == 1
+def _distinct(tokens: Attributes, doc_bounds: Ints) -> tuple[Ints, Attributes, Ints]:
+    """Word ids, each id's hash, and the bounds of the ids that each Doc brings."""
+    ids, firsts = number_keys(tokens.view(np.int64)[:, _ORTHS].copy())
+    orths = np.empty(len(firsts), dtype=np.uint64)
+    cuts = np.full(len(doc_bounds), len(firsts), dtype=np.int32)
+    doc = 0
+    for word, first in enumerate(firsts):
+        orths[word] = tokens[first, _ORTHS]
+        while doc_bounds[doc] <= first:
+            cuts[doc] = word
+            doc += 1
+    return ids, orths, cuts
+
+
+@compiled
+def _split(
+    tokens: Attributes, ids: Ints, roles: Ints, doc_bounds: Ints, split_lines: bool
+) -> Mask:
     unsplit = np.zeros(len(doc_bounds) - 1, dtype=np.bool_)
     for doc in range(len(unsplit)):
         start, end = doc_bounds[doc], doc_bounds[doc + 1]
-        if start < end:
-            starts[start] = True
-            unsplit[doc] = not tokens[start + 1 : end, 2].any()
-    return unsplit, starts
+        own = tokens.view(np.int64)[start:end]
+        unsplit[doc] = start < end and not own[1:, _STARTS].any()
+        if unsplit[doc]:
+            starts = np.zeros(len(own), dtype=np.bool_)
+            guess_starts(roles[ids[start:end]], own[:, _SPACES], split_lines, starts)
+            for token in range(len(own)):
+                own[token, _STARTS] = 1 if starts[token] or token == 0 else -1
+    return unsplit
 
 
 @compiled
 def _without_spaces(
-    kept: Mask, starts: Mask, doc_bounds: Ints
-) -> tuple[Ints, Ints, Ints]:
-    positions = np.empty(len(kept), dtype=np.int32)
-    words_before = np.zeros(len(kept) + 1, dtype=np.int32)
-    sentence_bounds = np.empty(len(kept) + 1, dtype=np.int32)
+    tokens: Attributes, ids: Ints, roles: Ints, doc_bounds: Ints
+) -> tuple[Ints, Ints, Ints, Ints, Ints]:
+    """After the positions both ways: word ids, sentence bounds and document bounds."""
+    positions = np.empty(len(ids), dtype=np.int32)
+    words_before = np.zeros(len(ids) + 1, dtype=np.int32)
+    word_ids = np.empty(len(ids), dtype=np.int32)
+    sentence_bounds = np.empty(len(ids) + 1, dtype=np.int32)
+    document_bounds = np.zeros(len(doc_bounds), dtype=np.int32)
     words = sentences = 0
-    starting = False
     for doc in range(len(doc_bounds) - 1):
+        starting = True
         for token in range(doc_bounds[doc], doc_bounds[doc + 1]):
-            starting |= starts[token]
-            if kept[token]:
+            starting |= tokens[token, _STARTS] == 1
+            if roles[ids[token]] < SPACE:
                 if starting:
                     sentence_bounds[sentences] = words
                     sentences, starting = sentences + 1, False
-                positions[words] = token - doc_bounds[doc]
+                positions[words], word_ids[words] = token - doc_bounds[doc], ids[token]
                 words += 1
             words_before[token + 1] = words
+        document_bounds[doc + 1] = words
     sentence_bounds[sentences] = words
-    return positions[:words], words_before, sentence_bounds[: sentences + 1]
+    return (
+        positions[:words],
+        words_before,
+        word_ids[:words],
+        sentence_bounds[: sentences + 1],
+        document_bounds,
+    )

@@ -2,40 +2,32 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from spacy.pipeline import Sentencizer
 
-from spacy_ga_ensemble.core.arrays import Ints, Mask
+from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.punctuation import DANDAS
 
-_WORD, _INITIALS, _END_MARK, _CLOSER, _QUOTE, _SPACE, _LINE_BREAK, _BLANK_LINE = range(
-    8
-)
+_WORD, _INITIALS, _END_MARK, _CLOSER, _QUOTE, SPACE, _LINE_BREAK, _BLANK_LINE = range(8)
 _END_MARKS = "".join(Sentencizer.default_punct_chars) + DANDAS
 
 
-def guess_starts(
-    words: Sequence[str],
-    ids: Ints,
-    space_after: Mask,
-    document_bounds: Ints,
-    split_lines: bool,
-) -> Mask:
-    """After end punctuation and what closes with it, and after a blank line."""
+def roles_of(words: Sequence[str]) -> Ints:
+    """Each word's part in ending a sentence. Whitespace is from `SPACE` up."""
     roles = [_WORD if word[2:].isalpha() else _role_of(word) for word in words]
-    token_roles = np.array(roles, dtype=np.int32)[ids]
-    breaking = _LINE_BREAK if split_lines else _BLANK_LINE
-    return _starts(token_roles, space_after, document_bounds, breaking)
+    return np.array(roles, dtype=np.int32)
 
 
+@lru_cache(maxsize=1024)
 def _role_of(word: str) -> int:
     if word.isspace():
         breaks = len(f"{word}.".splitlines()) - 1
         if breaks > 1 or "\u2029" in word:
             return _BLANK_LINE
-        return _LINE_BREAK if breaks else _SPACE
+        return _LINE_BREAK if breaks else SPACE
     # Not every tokenizer keeps the full stop on `Dr.`, `St.` or `J.`.
     if len(word) <= 2 and word.isalpha() and word.istitle():
         return _INITIALS
@@ -47,22 +39,22 @@ def _role_of(word: str) -> int:
 
 
 @compiled
-def _starts(roles: Ints, space_after: Mask, bounds: Ints, breaking: int) -> Mask:
-    starts = np.zeros(len(roles), dtype=np.bool_)
-    for document in range(len(bounds) - 1):
-        ended = broken = has_word = spaced = False
-        for token in range(bounds[document], bounds[document + 1]):
-            role = roles[token]
-            if role >= _SPACE:
-                broken |= role >= breaking
-                spaced = True
-                continue
-            # The same mark opens and closes quotes; a closing one has no space before.
-            trails = role in (_END_MARK, _CLOSER) or (role == _QUOTE and not spaced)
-            if broken or (ended and not trails):
-                starts[token] = has_word
-                ended = broken = False
-            abbreviates = has_word and not spaced and roles[token - 1] == _INITIALS
-            ended |= role == _END_MARK and not abbreviates
-            has_word, spaced = True, space_after[token]
-    return starts
+def guess_starts(
+    roles: Ints, space_after: Keys, split_lines: bool, starts: Mask
+) -> None:
+    """In one Doc: after end punctuation and what closes with it, and a blank line."""
+    breaking = _LINE_BREAK if split_lines else _BLANK_LINE
+    ended = broken = has_word = spaced = False
+    for token, role in enumerate(roles):
+        if role >= SPACE:
+            broken |= role >= breaking
+            spaced = True
+            continue
+        # The same mark opens and closes quotes; a closing one has no space before.
+        trails = role in (_END_MARK, _CLOSER) or (role == _QUOTE and not spaced)
+        if broken or (ended and not trails):
+            starts[token] = has_word
+            ended = broken = False
+        abbreviates = has_word and not spaced and roles[token - 1] == _INITIALS
+        ended |= role == _END_MARK and not abbreviates
+        has_word, spaced = True, space_after[token] != 0

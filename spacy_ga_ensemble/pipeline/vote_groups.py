@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
@@ -15,21 +14,28 @@ from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.pipeline.docs import Layout
 
 
+class _Origin(NamedTuple):
+    spans: Spans  # of the whole batch
+    positions: Ints  # those of the batch's layout, by which it is known
+    doc_number: int
+    scores: list[float] | None
+
+
 def _forgetting(method: Callable[..., Any]) -> Callable[..., Any]:
-    def change(group: "_ListedGroup", *args: Any, **kwargs: Any) -> Any:
-        group.listing = None
+    def change(group: "_WrittenGroup", *args: Any, **kwargs: Any) -> Any:
+        group.origin = None
         return method(group, *args, **kwargs)
 
     return change
 
 
-class _ListedGroup(SpanGroup):
-    """A group that also has its spans as an array, until something changes it.
+class _WrittenGroup(SpanGroup):
+    """A group that knows the arrays that it came from, until something changes it.
 
     Making a `Span` object for each span would cost more than the rest of the vote.
     """
 
-    listing: tuple[tuple[str, ...], Ints] | None = None  # labels and rows
+    origin: _Origin | None = None
     token_count: int  # of the Doc, when the group was written
 
     append = _forgetting(SpanGroup.append)
@@ -44,24 +50,25 @@ def write_groups(
     docs: Sequence[Doc], name: str, spans: Spans, layout: Layout
 ) -> list[list[Span]]:
     """Put each Doc's share of the spans in `doc.spans[name]`, and return the shares."""
-    labels = spans.labels
-    rows = _in_docs(spans.rows, layout.positions)
-    listed = rows.tolist()
-    scores = None if spans.scores is None else spans.scores.tolist()
-    vocab, ids = None, []
-    shares = []
-    for doc, (first, last) in zip(docs, pairwise(layout.cuts(spans)), strict=True):
-        if doc.vocab is not vocab and first < last:
-            vocab, ids = doc.vocab, [doc.vocab.strings.add(label) for label in labels]
-        share = [Span(doc, start, end, ids[i]) for start, end, i in listed[first:last]]
+    labels, positions = spans.labels, layout.positions
+    shares: list[list[Span]] = [[] for _ in docs]
+    if len(spans.rows):
+        placed = _in_docs(spans.rows, positions, layout.text.document_bounds)
+        for number, start, end, label in placed.tolist():
+            shares[number].append(Span(docs[number], start, end, labels[label]))
+    listed = None if spans.scores is None else spans.scores.tolist()
+    first, scores = 0, None
+    for number, share in enumerate(shares):
         attrs: dict[str, Any] = {"labels": list(labels)}
-        if scores is not None:
-            attrs["scores"] = scores[first:last]
-        group = _ListedGroup(doc, name=name, attrs=attrs, spans=share)
-        group.listing = labels, rows[first:last]
+        if listed is not None:
+            scores = listed[first : first + len(share)]
+            attrs["scores"] = scores.copy()
+            first += len(share)
+        doc = docs[number]
+        group = _WrittenGroup(doc, name=name, attrs=attrs, spans=share)
+        group.origin = _Origin(spans, positions, number, scores)
         group.token_count = len(doc)
         doc.spans[name] = group
-        shares.append(share)
     return shares
 
 
@@ -83,32 +90,44 @@ def read_groups(docs: Sequence[Doc], name: str, layout: Layout) -> Spans:
     Whitespace at a span's edges is trimmed, and spans with no label are left out.
     """
     groups = groups_of(docs, name)
+    if (written := _as_written(groups, layout)) is not None:
+        return written
     for doc, group in zip(docs, groups, strict=True):
         if getattr(group, "token_count", len(doc)) != len(doc):
             raise EnsembleError(
                 f"Tokens were merged or split after {name!r} ran, so its spans point "
                 "at the wrong words. Retokenize before members, or after the vote."
             )
-    listings: list[Any] = [getattr(group, "listing", None) for group in groups]
-    if len(docs) == 1 and listings[0] and len(layout.text) == len(docs[0]):
-        # One text at a time is common, and then this is most of the vote's work.
-        labels, rows = listings[0]
-        return Spans(labels, rows, _scores(groups, name) if len(rows) else None)
-    if all(listings) and len({listing[0] for listing in listings}) == 1:
-        labels = listings[0][0]
-        rows = np.concatenate([listing[1] for listing in listings])
-    else:
-        index: dict[str, int] = {"": -1}
-        found = [
-            (span.start, span.end, index.setdefault(span.label_, len(index) - 1))
-            for group in groups
-            for span in group
-        ]
-        labels, rows = tuple(index)[1:], np.array(found, dtype=np.int32).reshape(-1, 3)
+    index: dict[str, int] = {"": -1}
+    found = [
+        (span.start, span.end, index.setdefault(span.label_, len(index) - 1))
+        for group in groups
+        for span in group
+    ]
+    rows = np.array(found, dtype=np.int32).reshape(-1, 3)
     sizes = np.array([len(group) for group in groups], dtype=np.int32)
     valid = _to_text(rows, sizes, layout.positions, layout.text.document_bounds)
-    spans = Spans(labels, rows, _scores(groups, name))
+    spans = Spans(tuple(index)[1:], rows, _scores(groups, name))
     return spans if valid.all() else spans.take(valid)
+
+
+def _as_written(groups: Sequence[SpanGroup], layout: Layout) -> Spans | None:
+    """The spans behind the groups, if one call wrote them all over this layout."""
+    spans = None
+    for number, group in enumerate(groups):
+        origin = getattr(group, "origin", None)
+        scores = group.attrs.get("scores")
+        if (
+            origin is None
+            or origin.positions is not layout.positions
+            or origin.doc_number != number
+            or (number and origin.spans is not spans)
+            or type(scores) is not type(origin.scores)
+            or scores != origin.scores
+        ):
+            return None
+        spans = origin.spans
+    return spans
 
 
 def _scores(groups: Sequence[SpanGroup], name: str) -> Floats | None:
@@ -136,12 +155,19 @@ def _scores(groups: Sequence[SpanGroup], name: str) -> Floats | None:
 
 
 @compiled
-def _in_docs(rows: Ints, positions: Ints) -> Ints:
-    moved = rows.copy()
+def _in_docs(rows: Ints, positions: Ints, text_bounds: Ints) -> Ints:
+    """For each span: its Doc's number, its start and end there, and its label."""
+    placed = np.empty((len(rows), 4), dtype=np.int32)
+    doc = 0
     for i in range(len(rows)):
-        moved[i, 0] = positions[rows[i, 0]]
-        moved[i, 1] = positions[rows[i, 1] - 1] + 1
-    return moved
+        while text_bounds[doc + 1] <= rows[i, 0]:
+            doc += 1
+        placed[i, 0], placed[i, 3] = doc, rows[i, 2]
+        placed[i, 1], placed[i, 2] = (
+            positions[rows[i, 0]],
+            positions[rows[i, 1] - 1] + 1,
+        )
+    return placed
 
 
 @compiled

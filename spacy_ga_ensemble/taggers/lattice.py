@@ -1,6 +1,6 @@
 """The best valid tag sequence through per-token scores, and how sure it is."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,9 +46,13 @@ class Lattice:
         self.tags = tags
         self.transitions = transitions.astype(np.float32, order="C")
         self.temperature = temperature
-        self._steps = Steps.of(tags)
-        self._weights = self.transitions.T[tags.allowed.T]
-        self._potentials = potentials_of(self._weights, 1 / temperature)
+        weights, scale = self.transitions.T[tags.allowed.T], 1 / temperature
+        # What `decode_scores` takes after the scores and their sentences.
+        self.arrays: tuple[Any, ...] = (
+            *Steps.of(tags),
+            *(weights, potentials_of(weights, scale), scale),
+            *(tags.label_ids, tags.opens, tags.closes),
+        )
 
     @classmethod
     def of_steps(cls, tags: TagSet, weights: Floats, temperature: float) -> "Lattice":
@@ -59,17 +63,7 @@ class Lattice:
 
     def decode(self, scores: Floats, sentence_bounds: Ints) -> Spans:
         """Entities, with their probabilities, from (tokens, tags) scores."""
-        rows, confidence = _decode(
-            scores,
-            sentence_bounds,
-            *self._steps,
-            self._weights,
-            self._potentials,
-            1 / self.temperature,
-            self.tags.label_ids,
-            self.tags.opens,
-            self.tags.closes,
-        )
+        rows, confidence = decode_scores(scores, sentence_bounds, *self.arrays)
         return Spans(self.tags.labels, rows, confidence)
 
     def to_state(self) -> State:
@@ -183,7 +177,7 @@ def step_between(earlier: Ints, bounds: Ints, first: int, second: int) -> int:
 
 
 @compiled
-def _decode(
+def decode_scores(
     scores: Floats,
     sentence_bounds: Ints,
     earlier: Ints,

@@ -5,7 +5,7 @@ import pytest
 
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.taggers.lattice import Lattice
-from spacy_ga_ensemble.taggers.linear import sum_rows
+from spacy_ga_ensemble.taggers.summing import sum_rows
 
 
 def every_valid_path(tags, scores, transitions):

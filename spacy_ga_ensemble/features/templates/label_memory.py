@@ -41,7 +41,7 @@ class LabelMemory(Source, name="label_memory"):
         return Lexicon(state, len(self.fields))
 
     def values(self, batch: Batch, fitted: Lexicon) -> Keys:
-        return fitted.look_up(spelling_of(batch)[self._row]) + 1
+        return fitted.look_up(spelling_of(batch)[self._row], plus=1)
 
     @property
     def _row(self) -> int:

@@ -39,7 +39,7 @@ class TrainingCase(Source, name="training_case"):
         return Lexicon(state, len(self.fields))
 
     def values(self, batch: Batch, fitted: Lexicon) -> Keys:
-        return fitted.look_up(spelling_of(batch)[FOLDED]) + 1
+        return fitted.look_up(spelling_of(batch)[FOLDED], plus=1)
 
 
 def case_habits(text: Text) -> State:
