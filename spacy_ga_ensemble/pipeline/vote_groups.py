@@ -68,13 +68,13 @@ def write_groups(
         group = _WrittenGroup(doc, name=name, attrs=attrs, spans=share)
         group.origin = _Origin(spans, positions, number, scores)
         group.token_count = len(doc)
-        doc.spans[name] = group
+        doc.spans.data[name] = group  # past checks that cost as much as the group
     return shares
 
 
 def groups_of(docs: Sequence[Doc], name: str) -> list[SpanGroup]:
     try:
-        return [doc.spans[name] for doc in docs]
+        return [doc.spans.data[name] for doc in docs]
     except KeyError:
         present = next(sorted(doc.spans) for doc in docs if name not in doc.spans)
         raise EnsembleError(
