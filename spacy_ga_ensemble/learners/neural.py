@@ -135,7 +135,7 @@ def _train(
         scores = tag_scores(hidden, output.weights)
         handicap(scores, wanted, margin, miss_margin)
         forward, emitted, backward = forward_backward(
-            scores, 1.0, steps.earlier, steps.bounds, potentials
+            scores, 1.0, steps.earlier, steps.bounds, potentials, wanted[:0]
         )
         was_wrong = False
         for token in range(end - start + 1):

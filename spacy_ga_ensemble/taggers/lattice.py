@@ -14,8 +14,8 @@ _IMPOSSIBLE = np.float32(-1e30)
 # Keeps every valid path's probability above zero, whatever the scores.
 _LOWEST_LOG = -60.0
 _LEAST_SHARE = 1e-30
-# A tag this far below its token's best adds nothing to any probability.
-_NEGLIGIBLE_LOG = -12.0
+# A tag this far below the one on the best path adds next to nothing to a probability.
+_NEGLIGIBLE_LOG = -10.0
 
 
 class Steps(NamedTuple):
@@ -118,13 +118,21 @@ def potentials_of(scores: Floats, scale: float) -> Doubles:
 
 @compiled
 def forward_backward(
-    scores: Floats, scale: float, earlier: Ints, bounds: Ints, potentials: Doubles
+    scores: Floats,
+    scale: float,
+    earlier: Ints,
+    bounds: Ints,
+    potentials: Doubles,
+    best_path: Ints,
 ) -> tuple[Doubles, Doubles, Doubles]:
     """For one sentence: `(forward, emitted, backward)`, each (tokens + 2, tags).
 
     Row `i + 1` is token `i`, between the edges. A tag's probability is
     `forward * backward`; a step's is `forward[i] * potential * emitted[i + 1] *
     backward[i + 1]`.
+
+    Tags far below those of `best_path` are skipped. Training gives an empty one: the
+    paths that it skipped would get no gradient, and could grow until they won.
     """
     length, tag_count = scores.shape
     forward = np.zeros((length + 2, tag_count))
@@ -135,9 +143,12 @@ def forward_backward(
         top = scores[token, 0]
         for tag in range(tag_count):
             top = max(top, scores[token, tag])
+        least = -np.inf
+        if len(best_path):
+            least = scores[token, best_path[token]] + _NEGLIGIBLE_LOG / scale
         for tag in range(tag_count):
-            gap = (scores[token, tag] - top) * scale
-            if gap > _NEGLIGIBLE_LOG or tag == 0:
+            if scores[token, tag] > least or tag == 0:
+                gap = (scores[token, tag] - top) * scale
                 emitted[token + 1, tag] = np.exp(np.float32(max(gap, _LOWEST_LOG)))
     for row in range(1, length + 2):
         total = 0.0
@@ -200,7 +211,7 @@ def decode_scores(
         if not path.any():
             continue
         forward, emitted, backward = forward_backward(
-            scores[start:end], scale, earlier, bounds, potentials
+            scores[start:end], scale, earlier, bounds, potentials, path
         )
         reached = 0.0
         for token in range(end - start):
