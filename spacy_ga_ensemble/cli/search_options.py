@@ -25,7 +25,6 @@ MinVotesOption = Annotated[
 ThresholdOption = Annotated[
     float | None, typer.Option(help="The least confidence of an entity, from 0 to 1.")
 ]
-JobsOption = Annotated[int, typer.Option(help="Processes; -1 for every core.")]
 
 # These have a default in `combine`, and the pipeline's own value in `evolve`.
 STRATEGY = typer.Option(

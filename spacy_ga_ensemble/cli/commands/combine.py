@@ -9,6 +9,7 @@ from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
 from spacy_ga_ensemble.cli.progress import progress_bars
 from spacy_ga_ensemble.cli.search_summary import print_search
+from spacy_ga_ensemble.cli.worker_options import JobsOption
 from spacy_ga_ensemble.corpus import CorpusOptions
 
 
@@ -43,7 +44,7 @@ def combine_command(
     seed: Annotated[
         int, typer.Option(help="The same seed gives the same weights.")
     ] = 0,
-    jobs: shared.JobsOption = 1,
+    jobs: JobsOption = 1,
     work_dir: Annotated[
         Path | None,
         typer.Option(

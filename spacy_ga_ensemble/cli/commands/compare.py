@@ -12,8 +12,9 @@ from spacy_ga_ensemble.cli.ensemble_options import (
     WorkDirOption,
 )
 from spacy_ga_ensemble.cli.progress import progress_bars
-from spacy_ga_ensemble.cli.search_options import JobsOption, systems_of
+from spacy_ga_ensemble.cli.search_options import systems_of
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
+from spacy_ga_ensemble.cli.worker_options import JobsOption, SchedulerOption
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.corpus import CorpusOptions
@@ -64,9 +65,7 @@ def compare_command(
     ] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same table.")] = 0,
     jobs: JobsOption = 1,
-    scheduler: Annotated[
-        str | None, typer.Option(help="The address of a Dask scheduler to fit on.")
-    ] = None,
+    scheduler: SchedulerOption = None,
     work_dir: WorkDirOption = None,
     code: CodeOption = None,
     corpus: CorpusOptions,

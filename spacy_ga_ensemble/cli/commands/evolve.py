@@ -8,6 +8,7 @@ from spacy_ga_ensemble.cli import search_options as shared
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.progress import progress_bars
 from spacy_ga_ensemble.cli.search_summary import print_search
+from spacy_ga_ensemble.cli.worker_options import JobsOption, SchedulerOption
 
 
 @command("evolve")
@@ -26,10 +27,8 @@ def evolve_command(
     seed: Annotated[
         int | None, typer.Option(help="The same seed gives the same weights.")
     ] = None,
-    jobs: shared.JobsOption = 1,
-    scheduler: Annotated[
-        str | None, typer.Option(help="The address of a Dask scheduler to search on.")
-    ] = None,
+    jobs: JobsOption = 1,
+    scheduler: SchedulerOption = None,
     work_dir: Annotated[
         Path | None, typer.Option(help="Where the vote table is. Default: DIR.work.")
     ] = None,

@@ -8,6 +8,7 @@ from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
 from spacy_ga_ensemble.cli.progress import progress_bars
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
+from spacy_ga_ensemble.cli.worker_options import FittingJobsOption, SchedulerOption
 from spacy_ga_ensemble.corpus import CorpusOptions
 
 
@@ -43,13 +44,8 @@ def select_features_command(
         bool,
         typer.Option("--fixed-rates", help="For ga: crossover 0.9 and mutation 0.2."),
     ] = False,
-    jobs: Annotated[
-        int | None,
-        typer.Option(help="Processes; -1 for every core. Default: the cores, up to 4."),
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(help="The address of a Dask scheduler to fit on.")
-    ] = None,
+    jobs: FittingJobsOption = None,
+    scheduler: SchedulerOption = None,
     seed: Annotated[
         int | None, typer.Option(help="The same seed gives the same choice.")
     ] = None,

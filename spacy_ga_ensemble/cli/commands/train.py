@@ -8,6 +8,7 @@ from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
 from spacy_ga_ensemble.cli.progress import progress_bars
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
+from spacy_ga_ensemble.cli.worker_options import FittingJobsOption, SchedulerOption
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.corpus import CorpusOptions
 
@@ -52,13 +53,8 @@ def train_command(
     lowercase: Annotated[
         bool, typer.Option("--lowercase", help="Also learn to tag lower-cased text.")
     ] = False,
-    jobs: Annotated[
-        int | None,
-        typer.Option(help="Processes; -1 for every core. Default: the cores, up to 4."),
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(help="The address of a Dask scheduler to fit on.")
-    ] = None,
+    jobs: FittingJobsOption = None,
+    scheduler: SchedulerOption = None,
     seed: Annotated[
         int | None, typer.Option(help="The same seed gives the same model.")
     ] = None,
