@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from spacy_ga_ensemble.core.arrays import Doubles, Ints, Mask
 from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.sending import sent_once
 from spacy_ga_ensemble.evolution.strategy import Problem, Run, Strategy
 from spacy_ga_ensemble.voting.evidence import Evidence
 from spacy_ga_ensemble.voting.table import VoteTable
@@ -96,6 +97,7 @@ def cross_validate(
     count = strategy.run_count
     if strategy.is_costly:
         problem.prepare()
+        problem, samples = sent_once(problem), [*map(sent_once, samples)]
     jobs = [
         delayed(_run)(strategy, problem, sample, [seed, i, run])
         for i, sample in enumerate(samples)

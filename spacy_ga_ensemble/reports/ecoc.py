@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from spacy_ga_ensemble.core.arrays import Ints, Mask
 from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.sending import sent_once
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.core.text import Text
@@ -71,8 +72,9 @@ def ecoc_entities(
     code = exhaustive_code(len(labels))
     sides = [[labels[i] for i in column.nonzero()[0]] for column in code[1:].T]
     cuts = [*range(0, len(sides), _COLUMNS_PER_TASK), len(sides)]
+    sent = [sent_once(each) for each in (data, resources, text)]
     tasks = [
-        joblib.delayed(_mark)(recipe, data, resources, text, sides[first:last], seed)
+        joblib.delayed(_mark)(recipe, *sent, sides[first:last], seed)
         for recipe in recipes
         for first, last in pairwise(cuts)
     ]

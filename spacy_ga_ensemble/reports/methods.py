@@ -10,6 +10,7 @@ from joblib import Parallel, delayed
 
 from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.core.errors import EnsembleWarning
+from spacy_ga_ensemble.core.sending import sent_once
 from spacy_ga_ensemble.evolution.held_out import blocks_of, importance_of
 from spacy_ga_ensemble.evolution.settings import SearchSettings
 from spacy_ga_ensemble.evolution.strategy import Problem, Strategy, make_strategy
@@ -91,7 +92,10 @@ class Combiner:
 
     def fit_each(self, fits: Sequence[tuple[Method, int]]) -> Iterator[Weights]:
         """Each method with its seed, in order, wherever joblib has been told to run."""
-        tasks = [delayed(_fit)(*self._task(method), seed) for method, seed in fits]
+        tasks = []
+        for method, seed in fits:
+            strategy, problem, importance = self._task(method)
+            tasks.append(delayed(_fit)(strategy, sent_once(problem), importance, seed))
         yield from Parallel(return_as="generator")(tasks)
 
     def _task(self, method: Method) -> tuple[Strategy, Problem, Doubles]:

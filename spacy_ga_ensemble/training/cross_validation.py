@@ -12,6 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from spacy_ga_ensemble.core.arrays import Ints
+from spacy_ga_ensemble.core.sending import sent_once
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import digest_of
 from spacy_ga_ensemble.features.batch import Batch
@@ -19,7 +20,6 @@ from spacy_ga_ensemble.features.hashing import key_of
 from spacy_ga_ensemble.training.cache import Fit, FitCache
 from spacy_ga_ensemble.training.data import TrainingData
 from spacy_ga_ensemble.training.fitter import Fitter, MemberRecipe, Resources
-from spacy_ga_ensemble.training.parallel import sent_once
 
 # Called with the number of finished fits and their total.
 Progress = Callable[[int, int], None]
@@ -39,7 +39,7 @@ class FittedMember:
 
 @dataclass(frozen=True, eq=False)
 class _Job:
-    """What every task needs, as one object, so that a cluster gets it once."""
+    """What a fit depends on, besides its member."""
 
     data: TrainingData
     folds: Ints | None
@@ -79,9 +79,9 @@ def fit_members(
     fits = {place: fit for place, fit in cached.items() if fit is not None}
     report = progress or (lambda done, total: None)
     report(len(fits), len(keys))
-    sent = sent_once(job)
+    sent = [sent_once(each) for each in (job.data, job.folds, job.resources)]
     tasks = [
-        joblib.delayed(_fit_part)(sent, part, members)
+        joblib.delayed(_fit_part)(*sent, seed, part, members)
         for part in parts
         for members in _groups(
             [r for r in recipes if (r.name, part) not in fits], parts
@@ -143,23 +143,28 @@ def _own_code(part: object) -> str:
 
 
 def _fit_part(
-    job: _Job, part: int, recipes: Sequence[MemberRecipe]
+    data: TrainingData,
+    folds: Ints | None,
+    resources: Resources,
+    seed: int,
+    part: int,
+    recipes: Sequence[MemberRecipe],
 ) -> dict[tuple[str, int], Fit]:
-    data = job.data.with_variants(recipes[0].variants)
+    data = data.with_variants(recipes[0].variants)
     unseen = None
-    if job.folds is not None and part != _EVERYTHING:
-        held_out = job.folds == part
+    if folds is not None and part != _EVERYTHING:
+        held_out = folds == part
         unseen = data.main.text.select(held_out)
         positions = data.main.text.tokens_of(held_out).nonzero()[0].astype(np.int32)
         data = data.select(~held_out)
-    fitter = Fitter(data, job.resources)
+    fitter = Fitter(data, resources)
     fits = {}
     # Sums in several threads would make the model depend on the machine.
     with threadpool_limits(1):
         for recipe in recipes:
             started = time.thread_time()
-            seed = key_of(f"{job.seed} {recipe.name}") % 2**31
-            model = fitter.fit(recipe.features, recipe.learner, seed)
+            own_seed = key_of(f"{seed} {recipe.name}") % 2**31
+            model = fitter.fit(recipe.features, recipe.learner, own_seed)
             fitted = time.thread_time()
             if unseen is None:
                 fit = Fit(None, model.to_bytes(), fitted - started, 0.0)

@@ -2,15 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
 
 import joblib
-from joblib.parallel import get_active_backend
 
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.training.cache import code_digest
-
-Value = TypeVar("Value")
 
 # Each worker holds its own feature matrices, so more must be asked for.
 _MOST_DEFAULT_JOBS = 4
@@ -32,23 +28,6 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[N
     # Read-only memory maps would make numba compile every loop a second time.
     with joblib.parallel_config("loky", n_jobs=jobs, max_nbytes=None):
         yield
-
-
-def sent_once(value: Value) -> Value:
-    """An argument for many tasks. On a cluster, a handle that they get the value by.
-
-    It is a task's result rather than scattered data, so that the scheduler can make
-    it again when the worker that held it dies.
-    """
-    client = getattr(get_active_backend()[0], "client", None)
-    # With one thread in the whole cluster, joblib runs the tasks right here.
-    if client is None or joblib.effective_n_jobs(None) == 1:
-        return value
-    return client.submit(_same, value, pure=False)
-
-
-def _same(value: Any) -> Any:
-    return value
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A real scheduler and worker processes, on loopback."""
 
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -43,6 +44,41 @@ def test_the_model_equals_the_local_one_though_a_worker_is_killed(
     )
     assert len(workers) == 1
     assert models(result) == models(trained)
+
+
+def test_evolving_on_the_cluster_gives_the_local_weights(cluster, trained, tmp_path):
+    def weights(name, **where):
+        model = shutil.copytree(trained.output.parent, tmp_path / name) / "model"
+        spacy_ga_ensemble.evolve(model, seed=7, fallback=False, **where)
+        return (model / "vote" / "weights.json").read_bytes()
+
+    assert weights("far", scheduler=cluster.scheduler_address) == weights("near")
+
+
+def test_feature_selection_sends_the_corpus_once_and_chooses_as_it_does_locally(
+    cluster, sample, tmp_path
+):
+    def chosen(name, **where):
+        output = tmp_path / f"{name}.cfg"
+        spacy_ga_ensemble.select_features(
+            sample["train"][:9],
+            output,
+            preset="efficiency",
+            member="context",
+            population=3,
+            generations=2,
+            **where,
+        )
+        return output.read_text("utf8")
+
+    with distributed.Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)
+    before = len(cluster.scheduler.transition_log)
+    far = chosen("far", scheduler=cluster.scheduler_address)
+    assert far == chosen("near", jobs=1)
+    keys = {str(step[0]) for step in list(cluster.scheduler.transition_log)[before:]}
+    # The corpus, its folds and its word lists.
+    assert sum(key.startswith("_same") for key in keys) == 3
 
 
 def test_the_manual_tags_a_collection_with_one_load_for_each_worker(
