@@ -69,7 +69,7 @@ class Layout:
         ):
             tokens = self._tokens[start:end]
             if unsplit:
-                doc.from_array([SENT_START], tokens[:, _STARTS])
+                doc.from_array([SENT_START], tokens[:, _STARTS])  # type: ignore[arg-type]
             contents.append(tokens.tobytes())
         _latest.layout, _latest.contents = self, contents
 
