@@ -22,6 +22,8 @@ Attributes = NDArray[np.uint64]
 
 _ATTRIBUTES = [ORTH, SPACY, SENT_START]
 _ORTHS, _SPACES, _STARTS = range(len(_ATTRIBUTES))
+# Rows of `Layout.places`.
+TOKEN, START_CHAR, END_CHAR = range(3)
 _latest = threading.local()
 
 
@@ -40,11 +42,13 @@ class Layout:
         roles = roles_of(words)
         # Which Docs had no sentence boundaries. Their tokens now have the guessed ones.
         self._unsplit = _split(self._tokens, ids, roles, self.doc_bounds, split_lines)
-        # For each text token, its index in its Doc; for each Doc token, the reverse.
-        self.positions, self._words_before, *text = _without_spaces(
-            self._tokens, ids, roles, self.doc_bounds
+        lengths = np.array(list(map(len, words)), dtype=np.int32)
+        # For each text token, where it is in its Doc; for each Doc token, the reverse.
+        self.places, self._words_before, word_ids, sentences, documents = (
+            _without_spaces(self._tokens, ids, roles, lengths, self.doc_bounds)
         )
-        self.text = Text(Strings(words, text[0]), text[1], text[2])
+        self.positions = self.places[TOKEN]
+        self.text = Text(Strings(words, word_ids), sentences, documents)
         self.batch = Batch(self.text)
 
     @staticmethod
@@ -131,30 +135,34 @@ def _split(
 
 @compiled
 def _without_spaces(
-    tokens: Attributes, ids: Ints, roles: Ints, doc_bounds: Ints
+    tokens: Attributes, ids: Ints, roles: Ints, lengths: Ints, doc_bounds: Ints
 ) -> tuple[Ints, Ints, Ints, Ints, Ints]:
-    """After the positions both ways: word ids, sentence bounds and document bounds."""
-    positions = np.empty(len(ids), dtype=np.int32)
+    """After the places both ways: word ids, sentence bounds and document bounds."""
+    places = np.empty((3, len(ids)), dtype=np.int32)
     words_before = np.zeros(len(ids) + 1, dtype=np.int32)
     word_ids = np.empty(len(ids), dtype=np.int32)
     sentence_bounds = np.empty(len(ids) + 1, dtype=np.int32)
     document_bounds = np.zeros(len(doc_bounds), dtype=np.int32)
     words = sentences = 0
     for doc in range(len(doc_bounds) - 1):
-        starting = True
+        starting, character = True, 0
         for token in range(doc_bounds[doc], doc_bounds[doc + 1]):
             starting |= tokens[token, _STARTS] == 1
             if roles[ids[token]] < SPACE:
                 if starting:
                     sentence_bounds[sentences] = words
                     sentences, starting = sentences + 1, False
-                positions[words], word_ids[words] = token - doc_bounds[doc], ids[token]
+                word_ids[words] = ids[token]
+                places[TOKEN, words] = token - doc_bounds[doc]
+                places[START_CHAR, words] = character
+                places[END_CHAR, words] = character + lengths[ids[token]]
                 words += 1
+            character += lengths[ids[token]] + (tokens[token, _SPACES] != 0)
             words_before[token + 1] = words
         document_bounds[doc + 1] = words
     sentence_bounds[sentences] = words
     return (
-        positions[:words],
+        places[:, :words].copy(),
         words_before,
         word_ids[:words],
         sentence_bounds[: sentences + 1],

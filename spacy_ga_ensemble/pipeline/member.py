@@ -87,10 +87,10 @@ class Member(BatchPipe):
         model = self.trained_model
         layout = Layout.of(docs)
         spans = model.predict(self._batch(model, docs, layout))
-        shares = write_groups(docs, self.name, spans, layout)
+        write_groups(docs, self.name, spans, layout)
         if self.set_ents:
-            for doc, found in zip(docs, shares, strict=True):
-                doc.set_ents(with_earlier(doc, found))
+            for doc in docs:
+                doc.set_ents(with_earlier(doc, list(doc.spans[self.name])))
 
     def _batch(self, model: MemberModel, docs: Sequence[Doc], layout: Layout) -> Batch:
         if not model.features.annotations:

@@ -203,8 +203,9 @@ class WeightedVote(BatchPipe):
             entities = weights.vote(spans, layout.text)
         else:
             entities = Spans(weights.labels, _NO_ROWS, _NO_SCORES)
-        shares = write_groups(docs, self.name, entities, layout)
-        for doc, found in zip(docs, shares, strict=True):
+        write_groups(docs, self.name, entities, layout)
+        for doc in docs:
+            found = list(doc.spans[self.name])
             doc.set_ents(found if self.overwrite else with_earlier(doc, found))
 
     def _read(

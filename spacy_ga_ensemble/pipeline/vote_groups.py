@@ -11,7 +11,7 @@ from spacy_ga_ensemble.core.arrays import Floats, Ints, Mask
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.pipeline.docs import Layout
+from spacy_ga_ensemble.pipeline.docs import END_CHAR, START_CHAR, TOKEN, Layout
 
 
 class _Origin(NamedTuple):
@@ -46,30 +46,37 @@ class _WrittenGroup(SpanGroup):
     __iadd__ = _forgetting(SpanGroup.__iadd__)  # type: ignore[attr-defined]
 
 
-def write_groups(
-    docs: Sequence[Doc], name: str, spans: Spans, layout: Layout
-) -> list[list[Span]]:
-    """Put each Doc's share of the spans in `doc.spans[name]`, and return the shares."""
-    labels, positions = spans.labels, layout.positions
-    shares: list[list[Span]] = [[] for _ in docs]
-    if len(spans.rows):
-        placed = _in_docs(spans.rows, positions, layout.text.document_bounds)
-        for number, start, end, label in placed.tolist():
-            shares[number].append(Span(docs[number], start, end, labels[label]))
+def write_groups(docs: Sequence[Doc], name: str, spans: Spans, layout: Layout) -> None:
+    """Put each Doc's share of the spans in `doc.spans[name]`."""
     listed = None if spans.scores is None else spans.scores.tolist()
     first, scores = 0, None
-    for number, share in enumerate(shares):
-        attrs: dict[str, Any] = {"labels": list(labels)}
+    shares: list[list[list[int]]] = [[] for _ in docs]
+    if len(spans.rows):
+        placed = _in_docs(spans.rows, layout.places, layout.text.document_bounds)
+        for number, *row in placed.tolist():
+            shares[number].append(row)
+    for number, (doc, share) in enumerate(zip(docs, shares, strict=True)):
+        attrs: dict[str, Any] = {"labels": list(spans.labels)}
         if listed is not None:
             scores = listed[first : first + len(share)]
             attrs["scores"] = scores.copy()
             first += len(share)
-        doc = docs[number]
-        group = _WrittenGroup(doc, name=name, attrs=attrs, spans=share)
-        group.origin = _Origin(spans, positions, number, scores)
+        group = _WrittenGroup(doc, name=name, attrs=attrs)
+        if share:
+            _fill(group, doc, share, spans.labels)
+        group.origin = _Origin(spans, layout.positions, number, scores)
         group.token_count = len(doc)
         doc.spans.data[name] = group  # past checks that cost as much as the group
-    return shares
+
+
+def _fill(
+    group: SpanGroup, doc: Doc, share: list[list[int]], labels: Sequence[str]
+) -> None:
+    """A group copies what it is given, so one `Span`, slow to make, serves for all."""
+    span: Any = Span(doc, 0, 0)
+    for span.start, span.start_char, span.end, span.end_char, label in share:
+        span.label = doc.vocab.strings.add(labels[label])
+        SpanGroup.append(group, span)
 
 
 def groups_of(docs: Sequence[Doc], name: str) -> list[SpanGroup]:
@@ -155,18 +162,17 @@ def _scores(groups: Sequence[SpanGroup], name: str) -> Floats | None:
 
 
 @compiled
-def _in_docs(rows: Ints, positions: Ints, text_bounds: Ints) -> Ints:
-    """For each span: its Doc's number, its start and end there, and its label."""
-    placed = np.empty((len(rows), 4), dtype=np.int32)
+def _in_docs(rows: Ints, places: Ints, text_bounds: Ints) -> Ints:
+    """Each span's Doc, its start and end as a token and a character, and its label."""
+    placed = np.empty((len(rows), 6), dtype=np.int32)
     doc = 0
     for i in range(len(rows)):
-        while text_bounds[doc + 1] <= rows[i, 0]:
+        first, last = rows[i, 0], rows[i, 1] - 1
+        while text_bounds[doc + 1] <= first:
             doc += 1
-        placed[i, 0], placed[i, 3] = doc, rows[i, 2]
-        placed[i, 1], placed[i, 2] = (
-            positions[rows[i, 0]],
-            positions[rows[i, 1] - 1] + 1,
-        )
+        placed[i, 0], placed[i, 5] = doc, rows[i, 2]
+        placed[i, 1], placed[i, 2] = places[TOKEN, first], places[START_CHAR, first]
+        placed[i, 3], placed[i, 4] = places[TOKEN, last] + 1, places[END_CHAR, last]
     return placed
 
 

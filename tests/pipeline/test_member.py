@@ -1,5 +1,6 @@
 import io
 import json
+import random
 import shutil
 import zipfile
 
@@ -26,6 +27,18 @@ def test_a_member_works_alone(factory, sample):
     nlp = fitted(factory, sample["train"])
     assert nlp.get_pipe("member").labels == ("LOC", "MISC", "ORG", "PER")
     assert spacy_ga_ensemble.evaluate(nlp, sample["dev"]).overall.f1 > 0.65
+
+
+def test_span_groups_have_the_offsets_that_spacy_gives(trained, sample):
+    rng = random.Random(0)
+    gaps = [" "] * 6 + ["  ", "\n", "\u00a0", " \U0001f600 "]
+    texts = ["".join(rng.choice(gaps) + t.text for t in doc) for doc in sample["dev"]]
+    docs = list(trained.nlp.pipe(["", *texts]))
+    spans = [span for doc in docs for group in doc.spans.values() for span in group]
+    assert len({(span.start, span.end) for span in spans}) > 30
+    for span in spans:
+        same = span.doc[span.start : span.end]
+        assert (span.start_char, span.end_char) == (same.start_char, same.end_char)
 
 
 def test_entities_of_earlier_components_stay(sample):
