@@ -11,7 +11,7 @@ from spacy_ga_ensemble.core.arrays import Ints, Keys, bounds_of
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.storage import NeedsOtherCode, State, digest_of, require
 from spacy_ga_ensemble.features.batch import Batch
-from spacy_ga_ensemble.features.hashing import ABSENT, EDGE, Key, mix
+from spacy_ga_ensemble.features.hashing import ABSENT, EDGE, mix
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.features.source import SOURCES, Column, Source
 
@@ -135,7 +135,7 @@ def _columns(fields: Keys, atoms: Ints, atom_bounds: Ints, bounds: Ints) -> Keys
     for sentence in range(len(bounds) - 1):
         start, end = bounds[sentence], bounds[sentence + 1]
         rows = values[start - bounds[0] : end - bounds[0]]
-        column_values(fields, atoms, atom_bounds, start, end, np.int64(start), rows)
+        column_values(fields, atoms, atom_bounds, start, end, start, rows)
     return values
 
 
@@ -146,7 +146,7 @@ def column_values(
     atom_bounds: Ints,
     start: int,
     end: int,
-    first: Key,
+    first: int,
     values: Keys,
 ) -> None:
     """Fill `values` for the tokens from `first` on, in the sentence `start:end`."""

@@ -37,16 +37,6 @@ class FittedMember:
     tagging_seconds: float  # CPU time to tag the whole text once
 
 
-@dataclass(frozen=True, eq=False)
-class _Job:
-    """What a fit depends on, besides its member."""
-
-    data: TrainingData
-    folds: Ints | None
-    resources: Resources
-    seed: int
-
-
 def read_resources(recipes: Sequence[MemberRecipe]) -> Resources:
     sources = dict.fromkeys(s for recipe in recipes for s in recipe.features.sources)
     return {source: source.read() for source in sources}
@@ -68,18 +58,17 @@ def fit_members(
     `folds` gives each sentence's fold. The caller's `joblib.parallel_config` says
     where the work runs; the result does not depend on it.
     """
-    job = _Job(
-        data, folds, read_resources(recipes) if resources is None else resources, seed
-    )
+    if resources is None:
+        resources = read_resources(recipes)
     fit_cache = fit_cache or FitCache(None)
     held_out = [] if folds is None else np.unique(folds).tolist()
     parts = [_EVERYTHING] * final + held_out  # the longest first
-    keys = _cache_keys(recipes, parts, job)
+    keys = _cache_keys(recipes, parts, data, folds, resources, seed)
     cached = {place: fit_cache.get(key) for place, key in keys.items()}
     fits = {place: fit for place, fit in cached.items() if fit is not None}
     report = progress or (lambda done, total: None)
     report(len(fits), len(keys))
-    sent = [sent_once(each) for each in (job.data, job.folds, job.resources)]
+    sent = [sent_once(each) for each in (data, folds, resources)]
     tasks = [
         joblib.delayed(_fit_part)(*sent, seed, part, members)
         for part in parts
@@ -114,24 +103,29 @@ def _groups(
 
 
 def _cache_keys(
-    recipes: Sequence[MemberRecipe], parts: Sequence[int], job: _Job
+    recipes: Sequence[MemberRecipe],
+    parts: Sequence[int],
+    data: TrainingData,
+    folds: Ints | None,
+    resources: Resources,
+    seed: int,
 ) -> dict[tuple[str, int], str]:
     @cache
     def data_digest(variants: tuple[str, ...], annotations: frozenset[str]) -> str:
-        return job.data.with_variants(variants).digest(annotations)
+        return data.with_variants(variants).digest(annotations)
 
-    read = {source: digest_of(state) for source, state in job.resources.items()}
+    read = {source: digest_of(state) for source, state in resources.items()}
     keys = {}
     for recipe in recipes:
         member = [
             repr(recipe),
             [_own_code(part) for part in (recipe.learner, *recipe.features.sources)],
-            job.seed,
+            seed,
             data_digest(recipe.variants, recipe.features.annotations),
             [read[source] for source in recipe.features.sources],
         ]
         for part in parts:
-            held_out = None if part == _EVERYTHING else job.folds == part
+            held_out = None if part == _EVERYTHING else folds == part
             keys[recipe.name, part] = digest_of([member, held_out])
     return keys
 
