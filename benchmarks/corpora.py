@@ -21,6 +21,7 @@ from spacy_ga_ensemble.corpus.language import blank_pipeline
 
 SENTENCES_PER_DOC = 10
 BLOCK_SENTENCES = 100
+OFFICIAL = "-official"
 
 Read = Callable[[str], list[Doc]]
 
@@ -62,7 +63,8 @@ def tenth_split(lang: str, read: Read) -> Split:
 
 
 def official_test(lang: str, read: Read) -> Split:
-    return Split(lang, read("train"), test=read("test.ssf"))
+    """It trains on the tenth split, so that one model is scored on both tests."""
+    return Split(lang, tenth_split(lang, read).train, test=read("test.ssf"))
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def _nersseal_recipes() -> Iterable[tuple[str, Recipe]]:
     for code, lang in {"bn": "bn", "hi": "hi", "te": "te", "or": "xx"}.items():
         folder = f"nersseal-{code}"
         yield folder, Recipe(folder, lang, tenth_split, table_ii)
-        yield f"{folder}-official", Recipe(folder, lang, official_test, table_ii)
+        yield folder + OFFICIAL, Recipe(folder, lang, official_test, table_ii)
 
 
 RECIPES = {

@@ -13,7 +13,7 @@ from benchmarks.measuring import cost_of, cpu_seconds
 from benchmarks.systems import CRF, Workspace, raw_text
 from spacy_ga_ensemble.pipeline.running import without_entities
 
-CONDITIONS = ("raw text", "tokenized Docs", "one line a call")
+CONDITIONS = ("raw text", "raw, known words", "tokenized Docs", "one line a call")
 _ROUNDS = 3
 _LINES = 1000
 _WARM_UP = "Nothing here, such as Paris, is in the test. "
@@ -24,7 +24,8 @@ def tokens_a_second(
 ) -> dict[str, dict[str, float]]:
     """By system and condition, on the test text, as the best of several rounds.
 
-    Each measurement loads its pipeline anew, so no cache has seen the text.
+    Each measurement loads its pipeline anew, so no cache has seen the text. For
+    "known words", its tokenizer has read the training text, as in a long job.
     """
     docs = space.docs("test")
     best: dict[str, dict[str, float]] = {system: {} for system in systems}
@@ -48,7 +49,9 @@ def _job(
             _drain, tutorial_crf.tag(space.model(CRF) / "model", copies)
         )
     nlp = _warmed_up(spacy.load(space.model(system)))
-    if condition == "raw text":
+    if condition == "raw, known words":
+        _drain(nlp.tokenizer(raw_text(doc)) for doc in space.docs("train"))
+    if condition.startswith("raw"):
         return tokens, partial(_drain, nlp.pipe([raw_text(doc) for doc in docs]))
     if condition == "tokenized Docs":
         copies = [without_entities(doc, nlp.vocab) for doc in docs]

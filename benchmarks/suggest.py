@@ -9,18 +9,25 @@ import shutil
 import statistics
 import sys
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.corpora import joined, load
 from spacy_ga_ensemble import evaluate, suggest, train
 
 # In tokens. The first is drawn at random, and each later one is filled by `suggest`.
-BUDGETS = (2_000, 4_000, 6_000, 9_000, 12_000, 16_000, 22_000)
+BUDGETS = (2_000, 4_000, 6_000, 9_000, 12_000)
 RANDOM_BUDGET = 20_000
-RANDOM_SEEDS = (0, 1, 2)
+SEEDS = (0, 1, 2)
 SUGGESTIONS = 3_000  # more than any step has room for
+
+
+class Step(NamedTuple):
+    sentences: list[int]
+    tokens: int
+    f1: float
 
 
 class Simulation:
@@ -45,7 +52,22 @@ class Simulation:
             passage, start = record["meta"]["passage"], record["meta"]["start_char"]
             yield self.firsts[passage] + bisect_right(self.ends[passage], start)
 
-    def step(self, name: str, labelled: list[int], more: Iterable[int], budget: int):
+    def rounds(self, seed: int) -> Iterator[Step]:
+        labelled: list[int] = []
+        more: Iterable[int] = self.shuffled(seed)
+        for budget in BUDGETS:
+            name = f"suggest-{budget}-{seed}"
+            step = self.step(name, labelled, more, budget)
+            yield step
+            labelled, more = step.sentences, self.suggested(name)
+
+    def at_random(self, seed: int) -> Step:
+        name = f"random-{RANDOM_BUDGET}-{seed}"
+        return self.step(name, [], self.shuffled(seed), RANDOM_BUDGET)
+
+    def step(
+        self, name: str, labelled: list[int], more: Iterable[int], budget: int
+    ) -> Step:
         """Label more sentences up to the budget, train the default preset and score."""
         kept = self.folder / name / "result.json"
         if not kept.exists():
@@ -63,27 +85,23 @@ class Simulation:
             shutil.rmtree(kept.parent / "model.work")
             f1 = 100 * evaluate(nlp, self.split.test).overall.f1
             kept.write_text(json.dumps([list(chosen), tokens, f1]))
-        return json.loads(kept.read_text())
+        return Step(*json.loads(kept.read_text()))
+
+
+def print_mean(selection: str, steps: Sequence[Step]) -> None:
+    tokens = statistics.mean(step.tokens for step in steps)
+    sentences = statistics.mean(len(step.sentences) for step in steps)
+    scores = [step.f1 for step in steps]
+    spread = f"{statistics.mean(scores):.2f} ({min(scores):.2f} to {max(scores):.2f})"
+    print(f"| {selection} | {tokens:,.0f} | {sentences:,.0f} | {spread} |", flush=True)
 
 
 def main(folder: Path) -> None:
     simulation = Simulation(folder)
     print("| selection | tokens | sentences | test F1 |\n| --- | --- | --- | --- |")
-    labelled, more = [], simulation.shuffled(0)
-    for budget in BUDGETS:
-        name = f"suggest-{budget}"
-        labelled, tokens, f1 = simulation.step(name, labelled, more, budget)
-        print(f"| `suggest` | {tokens:,} | {len(labelled):,} | {f1:.2f} |", flush=True)
-        more = simulation.suggested(name)
-    budget = RANDOM_BUDGET
-    runs = [
-        simulation.step(f"random-{budget}-{s}", [], simulation.shuffled(s), budget)
-        for s in RANDOM_SEEDS
-    ]
-    scores = [f1 for _, _, f1 in runs]
-    sentences = statistics.mean(len(chosen) for chosen, _, _ in runs)
-    spread = f"{statistics.mean(scores):.2f} ({min(scores):.2f} to {max(scores):.2f})"
-    print(f"| random | {budget:,} | {sentences:,.0f} | {spread} |", flush=True)
+    for number, steps in enumerate(zip(*map(simulation.rounds, SEEDS), strict=True)):
+        print_mean(f"`suggest`, round {number}" if number else "random start", steps)
+    print_mean("random", [simulation.at_random(seed) for seed in SEEDS])
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from pathlib import Path
 import spacy
 from spacy.tokens import Doc, DocBin
 
-from benchmarks.corpora import load
+from benchmarks.corpora import OFFICIAL, load
 from benchmarks.measuring import Cost, cost_of
 
 SPACY, CRF = "spacy-ner", "tutorial-crf"
@@ -34,7 +34,8 @@ class Workspace:
 
     @property
     def folder(self) -> Path:
-        return self.results / self.corpus / str(self.sentences or "whole")
+        trained_on = self.corpus.removesuffix(OFFICIAL)
+        return self.results / trained_on / str(self.sentences or "whole")
 
     @cached_property
     def lang(self) -> str:
