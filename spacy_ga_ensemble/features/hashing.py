@@ -14,6 +14,9 @@ Key = int | np.int64
 ABSENT = 0  # a value that gives a linear model no feature
 EDGE = -1  # the value of anything past the sentence's first or last token
 
+_SPREAD, _STIR = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
+_UNSPREAD, _UNSTIR = (np.uint64(pow(int(odd), -1, 2**64)) for odd in (_SPREAD, _STIR))
+
 
 def key_of(string: str) -> int:
     digest = hashlib.blake2b(string.encode("utf8", "surrogatepass"), digest_size=8)
@@ -23,9 +26,17 @@ def key_of(string: str) -> int:
 @compiled
 def mix(first: Key, second: Key) -> Any:
     """One key for an ordered pair. Unsigned, as signed overflow is undefined."""
-    bits = np.uint64(first) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(second)
-    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    bits = np.uint64(first) * _SPREAD + np.uint64(second)
+    bits = (bits ^ (bits >> np.uint64(32))) * _STIR
     return np.int64(bits ^ (bits >> np.uint64(29)))
+
+
+@compiled
+def unmix(key: Key, second: Key) -> Any:
+    """The `first` of `mix`."""
+    bits = np.uint64(key)
+    bits = (bits ^ (bits >> np.uint64(29)) ^ (bits >> np.uint64(58))) * _UNSTIR
+    return np.int64(((bits ^ (bits >> np.uint64(32))) - np.uint64(second)) * _UNSPREAD)
 
 
 @compiled

@@ -51,7 +51,7 @@ class TokenExamples:
         history = tag_history(gold, table.sentence_bounds, table.previous_tags)
         values = np.hstack([table.values[kept], history[kept]])
         index, ids = FeatureIndex.build(values, min_count)
-        self._keys, self._singles = index.keys, len(index)
+        self._keys, self._singles = index.keys, index
         self._scales = np.ones(len(index))
         self.matrix = one_hot(ids, len(index), np.float64)
         if degree == 2:
@@ -84,7 +84,7 @@ class TokenExamples:
             shape=(len(lengths), frequent.sum()),
         )
         self.matrix = hstack([np.sqrt(3) * singles, pairs], format="csr")
-        self._scales = np.sqrt(np.repeat([3, 2], [self._singles, pairs.shape[1]]))
+        self._scales = np.sqrt(np.repeat([3, 2], [len(self._singles), pairs.shape[1]]))
 
     @property
     def learnable(self) -> bool:
@@ -120,8 +120,7 @@ class TokenExamples:
             weights[:, tag], bias[tag] = 0 if row is None else row, intercept
         no_preference = np.zeros((len(self.tags), len(self.tags)), dtype=np.float32)
         lattice = Lattice(self.tags, no_preference, decoding.temperature)
-        index = FeatureIndex(self._keys)
-        return LinearTagger.compacted(index, weights, bias, lattice, negligible)
+        return LinearTagger.compacted(self._singles, weights, bias, lattice, negligible)
 
     def _sparse(self, outputs: Iterable[Output], negligible: float) -> SparseWeights:
         features, values, bias = [], [], []
@@ -134,7 +133,8 @@ class TokenExamples:
         order = np.argsort(joined, kind="stable")
         counts = np.bincount(joined, minlength=len(self._keys))
         kept = counts > 0
-        kept[: self._singles] = True  # a pair is looked up only if its halves are known
+        # A pair is looked up only if its halves are known.
+        kept[: len(self._singles)] = True
         return SparseWeights(
             self._keys[kept],
             bounds_of(counts[kept]),

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 from spacy.language import Language
 from spacy.scorer import get_ner_prf
 from spacy.tokens import Doc
 from spacy.training import Example
-from spacy.vocab import Vocab
 
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import digest_of
 from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.recipe import FeatureRecipe, TemplateSpec
@@ -23,11 +24,17 @@ from spacy_ga_ensemble.pipeline.batching import BatchPipe
 from spacy_ga_ensemble.pipeline.docs import Layout
 from spacy_ga_ensemble.pipeline.entities import with_earlier
 from spacy_ga_ensemble.pipeline.vote_groups import write_groups
+from spacy_ga_ensemble.taggers.joint import JointModel, join
 from spacy_ga_ensemble.taggers.model import MemberModel
 
 _MODEL_FILE = "model.zip"
 _UNTRAINED = b"untrained"  # an empty file would look like a truncated one
 AUGMENTATIONS = ("tokenizer", "lowercase")
+
+# Not kept on the components, so that a pickled pipeline does not carry them.
+_joints: WeakKeyDictionary[Language, dict[MemberModel, JointModel | None]] = (
+    WeakKeyDictionary()
+)
 
 
 class Member(BatchPipe):
@@ -35,7 +42,7 @@ class Member(BatchPipe):
 
     def __init__(
         self,
-        vocab: Vocab,
+        nlp: Language,
         name: str,
         learner: Learner,
         *,
@@ -48,7 +55,8 @@ class Member(BatchPipe):
                 raise EnsembleError(
                     f"{name}: `augment` takes {list(AUGMENTATIONS)}, not {kind!r}."
                 )
-        self.vocab = vocab
+        self.nlp = nlp
+        self.vocab = nlp.vocab
         self.name = name
         self.learner = learner
         self.features = FeatureRecipe.from_specs(features)
@@ -86,11 +94,23 @@ class Member(BatchPipe):
     def annotate(self, docs: Sequence[Doc]) -> None:
         model = self.trained_model
         layout = Layout.of(docs)
-        spans = model.predict(self._batch(model, docs, layout))
+        spans = self._predict(model, self._batch(model, docs, layout))
         write_groups(docs, self.name, spans, layout)
         if self.set_ents:
             for doc in docs:
                 doc.set_ents(with_earlier(doc, list(doc.spans[self.name])))
+
+    def _predict(self, model: MemberModel, batch: Batch) -> Spans:
+        joints = _joints.get(self.nlp, {})
+        if model not in joints:
+            members = (
+                each for _, each in self.nlp.pipeline if isinstance(each, Member)
+            )
+            enabled = [member.model for member in members if member.model]
+            if model in enabled:
+                joints = _joints[self.nlp] = dict.fromkeys(enabled) | join(enabled)
+        joint = joints.get(model)
+        return joint.predict(model, batch) if joint else model.predict(batch)
 
     def _batch(self, model: MemberModel, docs: Sequence[Doc], layout: Layout) -> Batch:
         if not model.features.annotations:

@@ -34,7 +34,7 @@ class LinearTagger(SummingTagger):
 
     def to_state(self) -> State:
         return {
-            "keys": self.index.keys,
+            **self.index.to_state(),
             "weights": self.weights.astype(np.float16),
             "bias": self.bias,
             "lattice": self.lattice.to_state(),
@@ -43,8 +43,8 @@ class LinearTagger(SummingTagger):
     @classmethod
     def from_state(cls, state: State, column_count: int) -> Self:
         lattice = Lattice.from_state(state["lattice"])
-        keys = checked_array(state, "keys", np.int64, (None,))
-        shape = (len(keys), len(lattice.tags))
+        index = FeatureIndex.from_state(state, column_count)
+        shape = (len(index), len(lattice.tags))
         weights = checked_array(state, "weights", np.float16, shape)
         bias = checked_array(state, "bias", np.float32, shape[1:])
-        return cls(FeatureIndex(keys), weights.astype(np.float32), bias, lattice)
+        return cls(index, weights.astype(np.float32), bias, lattice)

@@ -8,7 +8,7 @@ from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State, StoredFormat, require
 from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.feature_set import FeatureSet, pieces_of
-from spacy_ga_ensemble.taggers.summing import SummingTagger
+from spacy_ga_ensemble.taggers.summing import SummingTagger, sum_features
 from spacy_ga_ensemble.taggers.tagger import TAGGERS, Tagger
 
 MODEL_FORMAT = StoredFormat("member model", 1)
@@ -20,13 +20,14 @@ class MemberModel:
         self.tagger = tagger
 
     def predict(self, batch: Batch) -> Spans:
-        fields = self.features.fields(batch)
-        bounds = batch.text.sentence_bounds
-        if isinstance(self.tagger, SummingTagger):
-            return self.tagger.predict_from_fields(self.features, fields, bounds)
-        pieces = pieces_of(bounds)
+        tagger, bounds = self.tagger, batch.text.sentence_bounds
+        if isinstance(tagger, SummingTagger):
+            layer = tagger.index, tagger.weights, tagger.bias
+            sums = sum_features(batch, self.features, *layer)
+            return tagger.predict_from_sums(sums, 0, bounds)
+        fields, pieces = self.features.fields(batch), pieces_of(bounds)
         found = [
-            self.tagger.predict(self.features.columns(fields, piece), piece - piece[0])
+            tagger.predict(self.features.columns(fields, piece), piece - piece[0])
             for piece in pieces
         ]
         if len(found) == 1:

@@ -19,7 +19,7 @@ class NeuralTagger(SummingTagger):
 
     def to_state(self) -> State:
         return {
-            "keys": self.index.keys,
+            **self.index.to_state(),
             "embeddings": self.weights.astype(np.float16),
             "bias": self.bias,
             "output": self.output,
@@ -29,12 +29,10 @@ class NeuralTagger(SummingTagger):
     @classmethod
     def from_state(cls, state: State, column_count: int) -> Self:
         lattice = Lattice.from_state(state["lattice"])
-        keys = checked_array(state, "keys", np.int64, (None,))
+        index = FeatureIndex.from_state(state, column_count)
         bias = checked_array(state, "bias", np.float32, (None,))
-        shape = (len(keys), len(bias))
+        shape = (len(index), len(bias))
         embeddings = checked_array(state, "embeddings", np.float16, shape)
         shape = (len(bias) + 1, len(lattice.tags))
         output = checked_array(state, "output", np.float32, shape)
-        return cls(
-            FeatureIndex(keys), embeddings.astype(np.float32), bias, lattice, output
-        )
+        return cls(index, embeddings.astype(np.float32), bias, lattice, output)

@@ -1,16 +1,15 @@
-"""Tagging by summed weight rows, from fields to entities in one compiled call."""
-
-from typing import Any
+"""Tagging by summed weight rows."""
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Doubles, Floats, Ints, Keys, Mask
+from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.rows import add_row
 from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.feature_set import FeatureSet, column_values
 from spacy_ga_ensemble.features.index import FeatureIndex, feature_ids
-from spacy_ga_ensemble.taggers.lattice import Lattice, decode_scores
+from spacy_ga_ensemble.taggers.lattice import Lattice
 
 NO_OUTPUT_LAYER = np.zeros((0, 0), dtype=np.float32)
 # So few that their values and ids stay in the processor's cache.
@@ -18,8 +17,8 @@ _PIECE_TOKENS = 128
 
 
 class SummingTagger:
-    """Each feature has a row of `weights`. Their sum is the tags' scores, or else a
-    hidden layer, given an `output` of (width + 1, tags) with its bias last.
+    """The sum of the features' rows is the tags' scores, or else a hidden layer, given
+    an `output` of (width + 1, tags) with its bias last.
     """
 
     def __init__(
@@ -35,27 +34,33 @@ class SummingTagger:
         self.bias = bias
         self.lattice = lattice
         self.output = output
-        self._layers: tuple[Any, ...] = index.slots, index.keys, weights, bias, output
 
     @property
     def labels(self) -> tuple[str, ...]:
         return self.lattice.tags.labels
 
     def predict(self, values: Keys, sentence_bounds: Ints) -> Spans:
-        return self.lattice.decode(_scores(values, *self._layers), sentence_bounds)
+        sums = sum_rows(self.weights, self.bias, self.index.ids(values))
+        return self.predict_from_sums(sums, 0, sentence_bounds)
 
-    def predict_from_fields(
-        self, features: FeatureSet, fields: Keys, sentence_bounds: Ints
+    def predict_from_sums(
+        self, sums: Floats, first: int, sentence_bounds: Ints
     ) -> Spans:
-        """The same as `predict`, without ever holding all the tokens' columns."""
-        rows, confidence = _entities(
-            fields,
-            sentence_bounds,
-            *features.plan,
-            *self._layers,
-            *self.lattice.arrays,
-        )
-        return Spans(self.labels, rows, confidence)
+        """Its own sums are those from the column `first` on."""
+        scores = _scores(sums, first, len(self.bias), self.output)
+        return self.lattice.decode(scores, sentence_bounds)
+
+
+def sum_features(
+    batch: Batch,
+    features: FeatureSet,
+    index: FeatureIndex,
+    weights: Floats,
+    bias: Floats,
+) -> Floats:
+    """(tokens, width), without ever holding all the tokens' columns."""
+    fields, bounds = features.fields(batch), batch.text.sentence_bounds
+    return _sums(fields, bounds, *features.plan, index.slots, index.keys, weights, bias)
 
 
 @compiled
@@ -89,15 +94,13 @@ def tag_scores(hidden: Floats, output: Floats) -> Floats:
 
 
 @compiled
-def _scores(
-    values: Keys, slots: Ints, keys: Keys, weights: Floats, bias: Floats, output: Floats
-) -> Floats:
-    sums = sum_rows(weights, bias, feature_ids(slots, keys, values))
-    return tag_scores(sums, output) if len(output) else sums
+def _scores(sums: Floats, first: int, width: int, output: Floats) -> Floats:
+    own = np.ascontiguousarray(sums[:, first : first + width])
+    return tag_scores(own, output) if len(output) else own
 
 
 @compiled
-def _entities(
+def _sums(
     fields: Keys,
     sentence_bounds: Ints,
     atoms: Ints,
@@ -106,36 +109,16 @@ def _entities(
     keys: Keys,
     weights: Floats,
     bias: Floats,
-    output: Floats,
-    earlier: Ints,
-    bounds: Ints,
-    step_weights: Floats,
-    potentials: Doubles,
-    scale: float,
-    label_ids: Ints,
-    opens: Mask,
-    closes: Mask,
-) -> tuple[Ints, Floats]:
-    scores = np.empty((sentence_bounds[-1], len(label_ids)), dtype=np.float32)
+) -> Floats:
+    sums = np.empty((sentence_bounds[-1], len(bias)), dtype=np.float32)
     for sentence in range(len(sentence_bounds) - 1):
         start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
         for first in range(start, end, _PIECE_TOKENS):
             stop = min(first + _PIECE_TOKENS, end)
             values = np.empty((stop - first, len(atom_bounds) - 1), dtype=np.int64)
             column_values(fields, atoms, atom_bounds, start, end, first, values)
-            piece = _scores(values, slots, keys, weights, bias, output)
+            piece = sum_rows(weights, bias, feature_ids(slots, keys, values))
             for token in range(len(piece)):
-                for tag in range(piece.shape[1]):
-                    scores[first + token, tag] = piece[token, tag]
-    return decode_scores(
-        scores,
-        sentence_bounds,
-        earlier,
-        bounds,
-        step_weights,
-        potentials,
-        scale,
-        label_ids,
-        opens,
-        closes,
-    )
+                for i in range(len(bias)):
+                    sums[first + token, i] = piece[token, i]
+    return sums

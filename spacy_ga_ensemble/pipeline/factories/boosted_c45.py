@@ -37,5 +37,5 @@ def make_boosted_c45_ner(
 
     learner = BoostedC45(rounds, min_leaf, confidence, scheme)
     return Member(
-        nlp.vocab, name, learner, features=features, augment=augment, set_ents=set_ents
+        nlp, name, learner, features=features, augment=augment, set_ents=set_ents
     )

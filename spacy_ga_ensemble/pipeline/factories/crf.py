@@ -26,5 +26,5 @@ def make_crf_ner(
 
     learner = Crf(variance, iterations, min_count, keep_easy, scheme)
     return Member(
-        nlp.vocab, name, learner, features=features, augment=augment, set_ents=set_ents
+        nlp, name, learner, features=features, augment=augment, set_ents=set_ents
     )

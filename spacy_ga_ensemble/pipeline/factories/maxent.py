@@ -33,5 +33,5 @@ def make_maxent_ner(
 
     learner = MaxEnt(variance, iterations, min_count, keep_easy, beam, scheme)
     return Member(
-        nlp.vocab, name, learner, features=features, augment=augment, set_ents=set_ents
+        nlp, name, learner, features=features, augment=augment, set_ents=set_ents
     )

@@ -33,5 +33,5 @@ def make_neural_ner(
 
     learner = NeuralCrf(epochs, width, margin, miss_margin, dropout, scheme)
     return Member(
-        nlp.vocab, name, learner, features=features, augment=augment, set_ents=set_ents
+        nlp, name, learner, features=features, augment=augment, set_ents=set_ents
     )

@@ -31,5 +31,5 @@ def make_perceptron_ner(
 
     learner = Perceptron(epochs, margin, miss_margin, dropout, scheme)
     return Member(
-        nlp.vocab, name, learner, features=features, augment=augment, set_ents=set_ents
+        nlp, name, learner, features=features, augment=augment, set_ents=set_ents
     )

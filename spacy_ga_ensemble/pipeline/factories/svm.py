@@ -35,5 +35,5 @@ def make_svm_ner(
 
     learner = Svm(cost, degree, pairwise, min_count, keep_easy, beam, scheme)
     return Member(
-        nlp.vocab, name, learner, features=features, augment=augment, set_ents=set_ents
+        nlp, name, learner, features=features, augment=augment, set_ents=set_ents
     )
