@@ -20,12 +20,12 @@ _RESIDUAL_CENTRES = 32
 _DIMENSIONS = 96
 _FITTED_WORDS = 50_000
 _WORDS_PER_CLUSTER = 3
-_ROWS_AT_ONCE = 4096
+ROWS_AT_ONCE = 4096
 
 
 def projection_for(vectors: Floats) -> Floats:
     """(dimensions, fewer): the directions in which the commonest words differ."""
-    sample = _unit_rows(vectors[:_FITTED_WORDS]).astype(np.float64)
+    sample = unit_rows(vectors[:_FITTED_WORDS]).astype(np.float64)
     directions = np.linalg.eigh(sample.T @ sample)[1][:, ::-1]
     return directions[:, :_DIMENSIONS].astype(np.float32)
 
@@ -39,7 +39,7 @@ class Codebook:
     @classmethod
     def fit(cls, vectors: Floats) -> "Codebook":
         """From vectors in order of falling frequency."""
-        points = _unit_rows(vectors[:_FITTED_WORDS])
+        points = unit_rows(vectors[:_FITTED_WORDS])
         centres = [_k_means(points, count) for count in CLUSTER_COUNTS]
         last = centres[0]
         for _ in range(RESIDUAL_CODES):
@@ -50,7 +50,7 @@ class Codebook:
 
     def codes(self, vectors: Floats) -> Ints:
         """(fields, words), counted from 1, and all 0 for a zero vector."""
-        points = _unit_rows(vectors)
+        points = unit_rows(vectors)
         codes = [_nearest(points, c) for c in self._centres[: len(CLUSTER_COUNTS)]]
         last, chosen = self._centres[0], codes[0]
         for centres in self._centres[len(CLUSTER_COUNTS) :]:
@@ -69,9 +69,9 @@ class Codebook:
         return cls(centres)
 
 
-def _unit_rows(vectors: Floats) -> Floats:
+def unit_rows(vectors: Floats) -> Floats:
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32)
+    return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32, copy=False)
 
 
 def _k_means(points: Floats, count: int) -> Floats:
@@ -91,7 +91,7 @@ def _k_means(points: Floats, count: int) -> Floats:
 def _nearest(points: Floats, centres: Floats) -> Ints:
     half_lengths = (centres**2).sum(axis=1) / 2
     nearest = np.empty(len(points), dtype=np.int32)
-    for first in range(0, len(points), _ROWS_AT_ONCE):
-        rows = slice(first, first + _ROWS_AT_ONCE)
+    for first in range(0, len(points), ROWS_AT_ONCE):
+        rows = slice(first, first + ROWS_AT_ONCE)
         nearest[rows] = (points[rows] @ centres.T - half_lengths).argmax(axis=1)
     return nearest

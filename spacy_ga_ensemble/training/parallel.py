@@ -1,5 +1,6 @@
 """Where parallel work runs: in local processes, or on a Dask cluster."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -26,7 +27,12 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[N
     if jobs < 1 and jobs != -1:
         raise EnsembleError(f"--jobs is at least 1, or -1 for every core, not {jobs}.")
     # Read-only memory maps would make numba compile every loop a second time.
-    with joblib.parallel_config("loky", n_jobs=jobs, max_nbytes=None):
+    with (
+        joblib.parallel_config("loky", n_jobs=jobs, max_nbytes=None),
+        warnings.catch_warnings(),
+    ):
+        # loky replaces a worker whose memory has grown, and no work is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         yield
 
 

@@ -69,6 +69,19 @@ def test_listed_vectors(unseen_f1, tmp_path):
     assert unseen_f1(vectors=tmp_path / "source") > 0.8
 
 
+def test_a_direction_that_clusters_miss_is_learned_from_the_labels(unseen_f1, tmp_path):
+    source, noise = spacy.blank("en"), np.random.default_rng(0)
+    source.vocab.vectors = Vectors(shape=(6200, 128))
+    # Words in no name vary in every way but the last, which alone tells names apart.
+    for number in range(6000):
+        source.vocab.set_vector(f"w{number}", np.append(noise.normal(size=127), 0))
+    for side, names in zip((-1, 1), NAMES.values(), strict=True):
+        for name in names:
+            source.vocab.set_vector(name, np.append(noise.normal(size=127), 3.5 * side))
+    source.to_disk(tmp_path / "source")
+    assert unseen_f1(vectors=tmp_path / "source") > 0.85
+
+
 def test_floret_vectors(unseen_f1, tmp_path):
     source = spacy.blank("en")
     table = np.random.default_rng(0).normal(size=(5000, 16)).astype(np.float32)
