@@ -1,9 +1,10 @@
 """Accuracy and cost of the presets beside spaCy's `ner` and the tutorial CRF.
 
     python -m benchmarks.peers RESULTS [--corpora NAME...] [--systems NAME...]
-                               [--speed] [--sentences N...]
+                               [--speed] [--sentences N...] [--trained-only]
 
-Trained systems are kept in RESULTS and used again; delete one to train it anew.
+Trained systems are kept in RESULTS and used again. To train one anew, delete its
+`.cost.json` and its `.work` folder.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from benchmarks.peer_plots import draw
 from benchmarks.speed import CONDITIONS, extra_loading_seconds, tokens_a_second
 from benchmarks.systems import CRF, OURS, SPACY, SYSTEMS, Workspace
 from spacy_ga_ensemble.core.scoring import score
+from spacy_ga_ensemble.corpus.corpus import count
 from spacy_ga_ensemble.pipeline.annotations import labelled_text
 from spacy_ga_ensemble.pipeline.docs import Layout
 from spacy_ga_ensemble.pipeline.predictions import Predictions, predict
@@ -42,6 +44,13 @@ def predictions_of(space: Workspace, system: str) -> Predictions:
 
 def measure(space: Workspace, system: str) -> dict[str, Any]:
     cost = space.trained(system)
+    kept = space.folder / f"{system}.{space.corpus}.json"
+    if not kept.exists() or kept.stat().st_mtime < space.record(system).stat().st_mtime:
+        kept.write_text(json.dumps(_scores(space, system) | vars(cost)))
+    return json.loads(kept.read_text())
+
+
+def _scores(space: Workspace, system: str) -> dict[str, Any]:
     found = predictions_of(space, system)
     gold = found.gold
     estimate = Bootstrap(Trial(gold, gold.text, (), found.entities)).estimate(
@@ -51,12 +60,12 @@ def measure(space: Workspace, system: str) -> dict[str, Any]:
     return {
         "corpus": space.corpus,
         "sentences": space.sentences,
+        "training_sentences": count(space.docs("train")).sentences,
         "system": system,
         "f1": 100 * estimate.score.f1,
         "interval": [100 * end for end in estimate.interval()],
         "best_member": 100 * max(members) if members else None,
         "megabytes": megabytes_in(space.model(system)),
-        **vars(cost),
     }
 
 
@@ -117,19 +126,22 @@ def main() -> None:
     parser.add_argument(
         "--sentences", nargs="+", type=int, default=[], help="also train on the first N"
     )
+    parser.add_argument(
+        "--trained-only", action="store_true", help="skip what RESULTS does not hold"
+    )
     arguments = parser.parse_args()
     costs = ("training CPU s", "wall s", "peak MB", "saved MB")
     print_header("corpus", "system", "F1 (95% interval)", "over best member", *costs)
     rows = []
     for corpus in arguments.corpora:
         for sentences in [*arguments.sentences, None]:
+            space = Workspace(arguments.results, corpus, sentences)
             for system in arguments.systems:
-                rows.append(
-                    measure(Workspace(arguments.results, corpus, sentences), system)
-                )
-                print_accuracy(rows[-1])
+                if space.record(system).exists() or not arguments.trained_only:
+                    rows.append(measure(space, system))
+                    print_accuracy(rows[-1])
     (arguments.results / "peers.json").write_text(json.dumps(rows, indent=1))
-    draw(rows, arguments.results / "peers.png")
+    draw(rows, arguments.results)
     for corpus in arguments.corpora if arguments.speed else ():
         print_speed(Workspace(arguments.results, corpus), arguments.systems)
 

@@ -62,9 +62,13 @@ class Workspace:
     def model(self, system: str) -> Path:
         return self.folder / system / ("model-best" if system == SPACY else "")
 
+    def record(self, system: str) -> Path:
+        """Written when training ends."""
+        return self.folder / f"{system}.cost.json"
+
     def trained(self, system: str, *options: object) -> Cost:
         """What training cost. Given `options`, `system` names a run of `train`."""
-        record = self.folder / f"{system}.cost.json"
+        record = self.record(system)
         if not record.exists():
             command = self._command(system, options or OURS.get(system, ()))
             cost = cost_of(command, self.folder / f"{system}.log")
