@@ -36,14 +36,14 @@ def _panels(rows: Sequence[Row], plot: Callable[..., None], x: str, path: Path) 
     legend = {}
     for number, corpus in enumerate(corpora, 1):
         first = figure.axes[0] if figure.axes else None
-        axes = figure.add_subplot(down, across, number, sharex=first)
-        axes.set(title=corpus, xscale="log")
+        axes = figure.add_subplot(down, across, number, sharex=first, title=corpus)
         for place, system in enumerate(SYSTEMS):
             own = [r for r in rows if (r["corpus"], r["system"]) == (corpus, system)]
             if own:
                 plot(axes, own, color=f"C{place}", marker=_MARKERS[place], label=system)
         handles, labels = axes.get_legend_handles_labels()
         legend |= dict(zip(labels, handles, strict=True))
+    figure.axes[0].set_xscale("log")
     figure.supxlabel(x)
     figure.supylabel("test F1")
     figure.legend(
