@@ -10,6 +10,7 @@ import itertools
 import random
 import string
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -23,6 +24,7 @@ from spacy_ga_ensemble.core.scoring import Score
 
 SYSTEM = "efficiency"
 STREAM_TOKENS = 10_000_000
+LONG_DOC = 150_000
 COPIES = 10
 
 
@@ -83,10 +85,12 @@ def length(space: Workspace) -> None:
     words = [token.text for doc in docs for token in doc if token.is_alpha]
 
     def seconds(count: int) -> float:
-        unbroken = " ".join(words[:count])
-        return min(cpu_seconds(lambda: nlp(unbroken)) for _ in range(3))
+        """The same words at each length, or the tokenizer's cache would favour one."""
+        texts = [" ".join(words[i : i + count]) for i in range(0, LONG_DOC, count)]
+        rounds = (sum(cpu_seconds(partial(nlp, t)) for t in texts) for _ in range(3))
+        return min(rounds) / len(texts)
 
-    short, long = seconds(15_000), seconds(150_000)
+    short, long = seconds(LONG_DOC // 10), seconds(LONG_DOC)
     print(f"No sentence break, 150,000 tokens against 15,000: {long / short:.1f} times")
     file = space.folder / "million.txt"
     file.write_text("\n\n".join(map(raw_text, docs))[:1_000_000])
