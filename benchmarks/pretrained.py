@@ -15,7 +15,7 @@ from thinc.api import Config
 from benchmarks.corpora import load
 from spacy_ga_ensemble import evaluate, train
 from spacy_ga_ensemble.core.files import write_whole
-from spacy_ga_ensemble.pipeline.fitting import enabled_members
+from spacy_ga_ensemble.pipeline.member import enabled_members
 from spacy_ga_ensemble.pipeline.running import without_entities
 
 MODEL = "dslim/bert-base-NER"

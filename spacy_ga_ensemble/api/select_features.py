@@ -16,15 +16,10 @@ from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.features.recipe import TemplateSpec
-from spacy_ga_ensemble.pipeline.fitting import (
-    StageProgress,
-    enabled_members,
-    recipe_of,
-    seed_of,
-)
+from spacy_ga_ensemble.pipeline.fitting import StageProgress, recipe_of, seed_of
 from spacy_ga_ensemble.pipeline.gold import Gold, training_data
 from spacy_ga_ensemble.pipeline.grid import expand_grid
-from spacy_ga_ensemble.pipeline.member import Member
+from spacy_ga_ensemble.pipeline.member import Member, enabled_members
 from spacy_ga_ensemble.pipeline.vote import WeightedVote
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.parallel import workers

@@ -19,11 +19,10 @@ from spacy_ga_ensemble.features.recipe import TemplateSpec, expand
 from spacy_ga_ensemble.pipeline.fitting import (
     Fitting,
     StageProgress,
-    enabled_members,
     recipe_of,
     seed_of,
 )
-from spacy_ga_ensemble.pipeline.member import Member
+from spacy_ga_ensemble.pipeline.member import Member, enabled_members
 from spacy_ga_ensemble.pipeline.predictions import predict
 from spacy_ga_ensemble.pipeline.running import without_entities
 from spacy_ga_ensemble.pipeline.vote import WeightedVote

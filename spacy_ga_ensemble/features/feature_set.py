@@ -135,7 +135,8 @@ def _columns(fields: Keys, atoms: Ints, atom_bounds: Ints, bounds: Ints) -> Keys
     for sentence in range(len(bounds) - 1):
         start, end = bounds[sentence], bounds[sentence + 1]
         rows = values[start - bounds[0] : end - bounds[0]]
-        column_values(fields, atoms, atom_bounds, start, end, start, rows)
+        # In the type that tagging passes, or numba would compile the callee twice.
+        column_values(fields, atoms, atom_bounds, start, end, np.int64(start), rows)
     return values
 
 
@@ -146,7 +147,7 @@ def column_values(
     atom_bounds: Ints,
     start: int,
     end: int,
-    first: int,
+    first: int | np.int64,
     values: Keys,
 ) -> None:
     """Fill `values` for the tokens from `first` on, in the sentence `start:end`."""

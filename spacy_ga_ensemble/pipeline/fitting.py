@@ -16,7 +16,7 @@ from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.pipeline.gold import Gold, training_data
-from spacy_ga_ensemble.pipeline.member import Member
+from spacy_ga_ensemble.pipeline.member import Member, enabled_members
 from spacy_ga_ensemble.pipeline.outside import outside_votes
 from spacy_ga_ensemble.pipeline.vote import WeightedVote
 from spacy_ga_ensemble.taggers.model import MemberModel
@@ -33,11 +33,6 @@ StageProgress = Callable[[str, int, int], None]
 
 def recipe_of(member: Member) -> MemberRecipe:
     return MemberRecipe(member.name, member.features, member.learner, member.augment)
-
-
-def enabled_members(nlp: Language) -> list[Member]:
-    """The members to fit. Frozen and sourced ones are disabled meanwhile."""
-    return [component for _, component in nlp.pipeline if isinstance(component, Member)]
 
 
 @dataclass(frozen=True)

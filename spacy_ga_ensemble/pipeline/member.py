@@ -103,10 +103,7 @@ class Member(BatchPipe):
     def _predict(self, model: MemberModel, batch: Batch) -> Spans:
         joints = _joints.get(self.nlp, {})
         if model not in joints:
-            members = (
-                each for _, each in self.nlp.pipeline if isinstance(each, Member)
-            )
-            enabled = [member.model for member in members if member.model]
+            enabled = [each.model for each in enabled_members(self.nlp) if each.model]
             if model in enabled:
                 joints = _joints[self.nlp] = dict.fromkeys(enabled) | join(enabled)
         joint = joints.get(model)
@@ -141,3 +138,8 @@ class Member(BatchPipe):
             None if data == _UNTRAINED else MemberModel.from_bytes(data, file)
         )
         return self
+
+
+def enabled_members(nlp: Language) -> list[Member]:
+    """During training, frozen and sourced members are not among them."""
+    return [component for _, component in nlp.pipeline if isinstance(component, Member)]

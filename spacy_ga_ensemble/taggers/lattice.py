@@ -48,7 +48,7 @@ class Lattice:
         self.temperature = temperature
         weights, scale = self.transitions.T[tags.allowed.T], 1 / temperature
         # What `decode_scores` takes after the scores and their sentences.
-        self.arrays: tuple[Any, ...] = (
+        self._arrays: tuple[Any, ...] = (
             *Steps.of(tags),
             *(weights, potentials_of(weights, scale), scale),
             *(tags.label_ids, tags.opens, tags.closes),
@@ -63,7 +63,7 @@ class Lattice:
 
     def decode(self, scores: Floats, sentence_bounds: Ints) -> Spans:
         """Entities, with their probabilities, from (tokens, tags) scores."""
-        rows, confidence = decode_scores(scores, sentence_bounds, *self.arrays)
+        rows, confidence = decode_scores(scores, sentence_bounds, *self._arrays)
         return Spans(self.tags.labels, rows, confidence)
 
     def to_state(self) -> State:
