@@ -75,7 +75,8 @@ def extra_loading_seconds(space: Workspace, system: str) -> float:
     """CPU time to start Python, load and tag a line, less that with `spacy.blank`."""
 
     def seconds(call: str) -> float:
-        command = ["-c", f"import spacy; spacy.{call}({_WARM_UP!r})"]
+        # Python's clean-up at exit is no part of loading.
+        command = ["-c", f"import os, spacy; spacy.{call}({_WARM_UP!r}); os._exit(0)"]
         log = space.folder / "loading.log"
         return min(cost_of(command, log).cpu_seconds for _ in range(_ROUNDS))
 
