@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Ints = NDArray[np.int32]
 Keys = NDArray[np.int64]
+Halves = NDArray[np.float16]
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]

@@ -11,7 +11,7 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Doubles, Floats, Ints
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.errors import check_range
-from spacy_ga_ensemble.core.rows import add_row
+from spacy_ga_ensemble.core.rows import add_rows
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.features.index import FeatureIndex
 from spacy_ga_ensemble.learners.learner import TrainingTable
@@ -96,7 +96,7 @@ class NeuralCrf:
         scaled = embeddings.weights[kept] * (1 - self.dropout)
         return NeuralTagger(
             index.keep(kept),
-            scaled.astype(np.float16).astype(np.float32),
+            scaled.astype(np.float16),
             bias,
             Lattice.of_steps(tags, transitions.weights, 1 + self.margin / 2),
             output.weights,
@@ -132,7 +132,7 @@ def _train(
         wanted, pace = gold[start:end], 1 - epoch.progress[turn]
         kept = drop_features(ids[start:end], dropout, epoch.seed + turn)
         hidden = sum_rows(embeddings.weights, bias, kept)
-        scores = tag_scores(hidden, output.weights)
+        scores = tag_scores(hidden, np.int64(0), output.weights)
         handicap(scores, wanted, margin, miss_margin)
         forward, emitted, backward = forward_backward(
             scores, 1.0, steps.earlier, steps.bounds, potentials, wanted[:0]
@@ -206,10 +206,12 @@ def _update_embeddings(
     size, rate = np.float32(0), np.float32(_EMBEDDING_RATE * pace)
     for unit in range(gradient.shape[1]):
         size += gradient[0, unit] * gradient[0, unit]
+    only_row, scale = np.zeros(1, dtype=np.int32), np.empty(1, dtype=np.float32)
     for feature in features:
         if feature >= 0:
             history[feature] += size
-            add_row(weights, feature, gradient, 0, -rate / np.sqrt(history[feature]))
+            scale[0] = -rate / np.sqrt(history[feature])
+            add_rows(weights, feature, gradient, only_row, scale, 1)
 
 
 @compiled

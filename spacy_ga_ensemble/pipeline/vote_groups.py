@@ -1,7 +1,9 @@
 """Span groups, as members write them and the vote reads them."""
 
 import math
-from collections.abc import Callable, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,34 +51,37 @@ class _WrittenGroup(SpanGroup):
 def write_groups(docs: Sequence[Doc], name: str, spans: Spans, layout: Layout) -> None:
     """Put each Doc's share of the spans in `doc.spans[name]`."""
     listed = None if spans.scores is None else spans.scores.tolist()
-    first, scores = 0, None
-    shares: list[list[list[int]]] = [[] for _ in docs]
+    stop, scores = 0, None
+    owners: list[int] = []
     if len(spans.rows):
         placed = _in_docs(spans.rows, layout.places, layout.text.document_bounds)
-        for number, *row in placed.tolist():
-            shares[number].append(row)
-    for number, (doc, share) in enumerate(zip(docs, shares, strict=True)):
+        owners, *columns = placed.tolist()
+        rows = zip(*columns, strict=True)
+    for number, doc in enumerate(docs):
+        first, stop = stop, bisect_right(owners, number)
         attrs: dict[str, Any] = {"labels": list(spans.labels)}
         if listed is not None:
-            scores = listed[first : first + len(share)]
+            scores = listed[first:stop]
             attrs["scores"] = scores.copy()
-            first += len(share)
         group = _WrittenGroup(doc, name=name, attrs=attrs)
-        if share:
-            _fill(group, doc, share, spans.labels)
+        if first < stop:
+            _fill(group, doc, islice(rows, stop - first), spans.labels)
         group.origin = _Origin(spans, layout.positions, number, scores)
         group.token_count = len(doc)
         doc.spans.data[name] = group  # past checks that cost as much as the group
 
 
 def _fill(
-    group: SpanGroup, doc: Doc, share: list[list[int]], labels: Sequence[str]
+    group: SpanGroup, doc: Doc, rows: Iterable[Sequence[int]], labels: Sequence[str]
 ) -> None:
     """A group copies what it is given, so one `Span`, slow to make, serves for all."""
     span: Any = Span(doc, 0, 0)
-    for span.start, span.start_char, span.end, span.end_char, label in share:
-        span.label = doc.vocab.strings.add(labels[label])
-        SpanGroup.append(group, span)
+    append, hashes = SpanGroup.append, {}
+    for span.start, span.start_char, span.end, span.end_char, label in rows:
+        if label not in hashes:
+            hashes[label] = doc.vocab.strings.add(labels[label])
+        span.label = hashes[label]
+        append(group, span)
 
 
 def groups_of(docs: Sequence[Doc], name: str) -> list[SpanGroup]:
@@ -163,16 +168,16 @@ def _scores(groups: Sequence[SpanGroup], name: str) -> Floats | None:
 
 @compiled
 def _in_docs(rows: Ints, places: Ints, text_bounds: Ints) -> Ints:
-    """Each span's Doc, its start and end as a token and a character, and its label."""
-    placed = np.empty((len(rows), 6), dtype=np.int32)
+    """(6, spans): the Doc, the start and end as a token and a character, the label."""
+    placed = np.empty((6, len(rows)), dtype=np.int32)
     doc = 0
     for i in range(len(rows)):
         first, last = rows[i, 0], rows[i, 1] - 1
         while text_bounds[doc + 1] <= first:
             doc += 1
-        placed[i, 0], placed[i, 5] = doc, rows[i, 2]
-        placed[i, 1], placed[i, 2] = places[TOKEN, first], places[START_CHAR, first]
-        placed[i, 3], placed[i, 4] = places[TOKEN, last] + 1, places[END_CHAR, last]
+        placed[0, i], placed[5, i] = doc, rows[i, 2]
+        placed[1, i], placed[2, i] = places[TOKEN, first], places[START_CHAR, first]
+        placed[3, i], placed[4, i] = places[TOKEN, last] + 1, places[END_CHAR, last]
     return placed
 
 

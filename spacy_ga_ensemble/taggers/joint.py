@@ -38,7 +38,7 @@ class JointModel:
         firsts = bounds_of([len(tagger.bias) for tagger in taggers]).tolist()
         self._firsts = dict(zip(models, firsts, strict=False))
         self._bias = np.concatenate([tagger.bias for tagger in taggers])
-        self._weights = np.zeros((len(self._index), firsts[-1]), dtype=np.float32)
+        self._weights = np.zeros((len(self._index), firsts[-1]), dtype=np.float16)
         for tagger, rows, first in zip(taggers, ids, firsts, strict=False):
             self._weights[rows, first : first + len(tagger.bias)] = tagger.weights
 

@@ -29,13 +29,13 @@ class LinearTagger(SummingTagger):
     ) -> Self:
         """Round to the stored precision, and drop features with no real weight."""
         kept = np.abs(weights).max(axis=1) > negligible
-        rounded = weights[kept].astype(np.float16).astype(np.float32, order="C")
+        rounded = weights[kept].astype(np.float16, order="C")
         return cls(index.keep(kept), rounded, bias.astype(np.float32), lattice)
 
     def to_state(self) -> State:
         return {
             **self.index.to_state(),
-            "weights": self.weights.astype(np.float16),
+            "weights": self.weights,
             "bias": self.bias,
             "lattice": self.lattice.to_state(),
         }
@@ -47,4 +47,4 @@ class LinearTagger(SummingTagger):
         shape = (len(index), len(lattice.tags))
         weights = checked_array(state, "weights", np.float16, shape)
         bias = checked_array(state, "bias", np.float32, shape[1:])
-        return cls(index, weights.astype(np.float32), bias, lattice)
+        return cls(index, weights, bias, lattice)

@@ -20,7 +20,7 @@ class NeuralTagger(SummingTagger):
     def to_state(self) -> State:
         return {
             **self.index.to_state(),
-            "embeddings": self.weights.astype(np.float16),
+            "embeddings": self.weights,
             "bias": self.bias,
             "output": self.output,
             "lattice": self.lattice.to_state(),
@@ -35,4 +35,4 @@ class NeuralTagger(SummingTagger):
         embeddings = checked_array(state, "embeddings", np.float16, shape)
         shape = (len(bias) + 1, len(lattice.tags))
         output = checked_array(state, "output", np.float32, shape)
-        return cls(index, embeddings.astype(np.float32), bias, lattice, output)
+        return cls(index, embeddings, bias, lattice, output)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys
+from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints, Keys
 from spacy_ga_ensemble.core.compiled import compiled
-from spacy_ga_ensemble.core.rows import add_row
+from spacy_ga_ensemble.core.rows import Rows, add_rows
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.feature_set import FeatureSet, column_values
@@ -24,7 +24,7 @@ class SummingTagger:
     def __init__(
         self,
         index: FeatureIndex,
-        weights: Floats,
+        weights: Halves,
         bias: Floats,
         lattice: Lattice,
         output: Floats = NO_OUTPUT_LAYER,
@@ -40,14 +40,17 @@ class SummingTagger:
         return self.lattice.tags.labels
 
     def predict(self, values: Keys, sentence_bounds: Ints) -> Spans:
-        sums = sum_rows(self.weights, self.bias, self.index.ids(values))
+        sums = sum_rows(self.weights.view(np.uint16), self.bias, self.index.ids(values))
         return self.predict_from_sums(sums, 0, sentence_bounds)
 
     def predict_from_sums(
         self, sums: Floats, first: int, sentence_bounds: Ints
     ) -> Spans:
         """Its own sums are those from the column `first` on."""
-        scores = _scores(sums, first, len(self.bias), self.output)
+        if len(self.output):
+            scores = tag_scores(sums, first, self.output)
+        else:
+            scores = np.ascontiguousarray(sums[:, first : first + len(self.bias)])
         return self.lattice.decode(scores, sentence_bounds)
 
 
@@ -55,48 +58,52 @@ def sum_features(
     batch: Batch,
     features: FeatureSet,
     index: FeatureIndex,
-    weights: Floats,
+    weights: Halves,
     bias: Floats,
 ) -> Floats:
     """(tokens, width), without ever holding all the tokens' columns."""
     fields, bounds = features.fields(batch), batch.text.sentence_bounds
-    return _sums(fields, bounds, *features.plan, index.slots, index.keys, weights, bias)
+    rows = weights.view(np.uint16)
+    return _sums(fields, bounds, *features.plan, index.slots, index.keys, rows, bias)
 
 
 @compiled
-def sum_rows(weights: Floats, bias: Floats, ids: Ints) -> Floats:
+def sum_rows(weights: Rows, bias: Floats, ids: Ints) -> Floats:
     """For each token, the bias plus the weight rows of its features."""
     sums = np.empty((len(ids), len(bias)), dtype=np.float32)
-    for token in range(len(ids)):
-        for i in range(len(bias)):
-            sums[token, i] = bias[i]
-        for column in range(ids.shape[1]):
-            if ids[token, column] >= 0:
-                add_row(sums, token, weights, ids[token, column], 1.0)
+    _write_sums(weights, bias, ids, sums)
     return sums
 
 
 @compiled
-def tag_scores(hidden: Floats, output: Floats) -> Floats:
-    """The output layer over the rectified hidden units."""
-    scores = np.zeros((len(hidden), output.shape[1]), dtype=np.float32)
-    active = np.empty(hidden.shape[1] + 1, dtype=np.uint32)
-    for token in range(len(hidden)):
-        # Listing the active units first avoids a branch that cannot be predicted.
+def _write_sums(weights: Rows, bias: Floats, ids: Ints, sums: Floats) -> None:
+    known = np.empty(ids.shape[1], dtype=np.int32)
+    for token in range(len(ids)):
+        for i in range(len(bias)):
+            sums[token, i] = bias[i]
+        # Listing the rows first avoids a branch that cannot be predicted.
         count = 0
-        for unit in range(hidden.shape[1]):
-            active[count] = unit
-            count += hidden[token, unit] > 0
-        add_row(scores, token, output, len(output) - 1, 1.0)
-        for i in range(count):
-            add_row(scores, token, output, active[i], hidden[token, active[i]])
-    return scores
+        for column in range(ids.shape[1]):
+            known[count] = ids[token, column]
+            count += ids[token, column] >= 0
+        add_rows(sums, token, weights, known, None, count)
 
 
 @compiled
-def _scores(sums: Floats, first: int, width: int, output: Floats) -> Floats:
-    own = np.ascontiguousarray(sums[:, first : first + width])
-    return tag_scores(own, output) if len(output) else own
+def tag_scores(sums: Floats, first: int | np.int64, output: Floats) -> Floats:
+    """The output layer over the rectified hidden units, which start at `first`."""
+    scores = np.zeros((len(sums), output.shape[1]), dtype=np.float32)
+    active = np.empty(len(output), dtype=np.int32)
+    levels = np.empty(len(output), dtype=np.float32)
+    active[0], levels[0] = len(output) - 1, 1
+    for token in range(len(sums)):
+        count = 1
+        for unit in range(len(output) - 1):
+            level = sums[token, np.uint32(first + unit)]
+            active[count], levels[count] = unit, level
+            count += level > 0
+        add_rows(scores, token, output, active, levels, count)
+    return scores
 
 
 @compiled
@@ -107,7 +114,7 @@ def _sums(
     atom_bounds: Ints,
     slots: Ints,
     keys: Keys,
-    weights: Floats,
+    weights: Rows,
     bias: Floats,
 ) -> Floats:
     sums = np.empty((sentence_bounds[-1], len(bias)), dtype=np.float32)
@@ -117,8 +124,6 @@ def _sums(
             stop = min(first + _PIECE_TOKENS, end)
             values = np.empty((stop - first, len(atom_bounds) - 1), dtype=np.int64)
             column_values(fields, atoms, atom_bounds, start, end, first, values)
-            piece = sum_rows(weights, bias, feature_ids(slots, keys, values))
-            for token in range(len(piece)):
-                for i in range(len(bias)):
-                    sums[first + token, i] = piece[token, i]
+            ids = feature_ids(slots, keys, values)
+            _write_sums(weights, bias, ids, sums[first:stop])
     return sums

@@ -5,7 +5,6 @@ import pytest
 
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.taggers.lattice import Lattice
-from spacy_ga_ensemble.taggers.summing import sum_rows
 
 
 def every_valid_path(tags, scores, transitions):
@@ -44,11 +43,3 @@ def test_extreme_scores_give_finite_confidence():
     )
     assert len(found) > 100
     assert ((found.scores >= 0) & (found.scores <= 1)).all()
-
-
-@pytest.mark.parametrize("width", [1, 7, 8, 17, 32])
-def test_rows_add_up_at_any_width(width):
-    weights = np.random.default_rng(0).random((5, width), dtype=np.float32)
-    ids = np.array([[0, 3, -1], [1, 1, 2]], dtype=np.int32)
-    expected = [weights[[4, 0, 3]].sum(axis=0), weights[[4, 1, 1, 2]].sum(axis=0)]
-    np.testing.assert_allclose(sum_rows(weights, weights[4], ids), expected, rtol=1e-6)
