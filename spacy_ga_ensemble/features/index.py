@@ -17,16 +17,13 @@ from spacy_ga_ensemble.features.hashing import (
     unmix,
 )
 
-UNKNOWN = -1
-
 
 class FeatureIndex(KeyTable):
     """Feature ids, the most frequent first so that their weights stay in cache."""
 
     def __init__(self, keys: Keys, columns: Ints) -> None:
         super().__init__(keys)
-        # Each feature's column, or `UNKNOWN` if the model's file does not say.
-        self.columns = columns
+        self.columns = columns  # each feature's
 
     @classmethod
     def build(cls, values: Keys, min_count: int = 1) -> tuple["FeatureIndex", Ints]:
@@ -63,9 +60,9 @@ class FeatureIndex(KeyTable):
     @classmethod
     def from_state(cls, state: State, column_count: int) -> "FeatureIndex":
         keys = checked_array(state, "keys", np.int64, (None,))
-        state = {"columns": np.full(len(keys), UNKNOWN, dtype=np.int16)} | state
-        within = UNKNOWN, column_count
-        columns = checked_array(state, "columns", np.int16, keys.shape, within)
+        columns = checked_array(
+            state, "columns", np.int16, keys.shape, (0, column_count)
+        )
         return cls(keys, columns.astype(np.int32))
 
 

@@ -9,7 +9,7 @@ from spacy_ga_ensemble.core.arrays import Floats, bounds_of
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.feature_set import FeatureSet
-from spacy_ga_ensemble.features.index import UNKNOWN, FeatureIndex
+from spacy_ga_ensemble.features.index import FeatureIndex
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.features.source import Column
 from spacy_ga_ensemble.taggers.model import MemberModel
@@ -57,8 +57,7 @@ def join(models: Iterable[MemberModel]) -> dict[MemberModel, JointModel]:
     """The joint model of each member that gains from one."""
     groups: list[list[MemberModel]] = []
     for model in models:
-        tagger = model.tagger
-        if isinstance(tagger, SummingTagger) and UNKNOWN not in tagger.index.columns:
+        if isinstance(model.tagger, SummingTagger):
             fitting = (group for group in groups if _belong_together([*group, model]))
             if (group := next(fitting, None)) is None:
                 groups.append([model])

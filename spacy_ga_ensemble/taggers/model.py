@@ -54,8 +54,6 @@ class MemberModel:
     def from_state(cls, state: State) -> "MemberModel":
         features = FeatureSet.from_state(state["features"])
         stored, columns = state["tagger"], len(features.recipe.columns)
-        require(
-            stored.get("columns", columns) == columns, "the tagger has other columns"
-        )
+        require(stored["columns"] == columns, "the tagger has other columns")
         tagger = TAGGERS.get(stored["kind"]).from_state(stored["state"], columns)
         return cls(features, tagger)
