@@ -4,16 +4,22 @@ It is trained by AdaGrad on the softmax-margin loss of Gimpel & Smith (2010).
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Doubles, Floats, Ints
+from spacy_ga_ensemble.core.arrays import Floats, Ints
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.errors import check_range
-from spacy_ga_ensemble.core.rows import add_rows
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.features.index import FeatureIndex
+from spacy_ga_ensemble.learners.adagrad import (
+    Layer,
+    final_embeddings,
+    new_layer,
+    update_embeddings,
+    update_transitions,
+)
+from spacy_ga_ensemble.learners.lattice_gradient import add_step_gradient
 from spacy_ga_ensemble.learners.learner import TrainingTable
 from spacy_ga_ensemble.learners.sampling import (
     Epoch,
@@ -28,28 +34,19 @@ from spacy_ga_ensemble.taggers.lattice import (
     Steps,
     forward_backward,
     potentials_of,
-    step_between,
 )
 from spacy_ga_ensemble.taggers.neural import NeuralTagger
 from spacy_ga_ensemble.taggers.summing import sum_rows, tag_scores
 
-# Learning rates, which fall linearly to zero.
-_EMBEDDING_RATE, _OUTPUT_RATE, _STEP_RATE = 0.07, 0.05, 0.1
-_FIRST_HISTORY = 0.1
+_OUTPUT_RATE = 0.05
 _HIDDEN_BIAS = 0.1  # so that every unit is active, and learns, at the start
 _SENTENCES_PER_STEP_UPDATE = 8
 # Most tokens are soon right by a wide margin, and need no update.
 _NEGLIGIBLE_ERROR = 0.01
-_NEGLIGIBLE_WEIGHT = 0.005
-
-
-class _Layer(NamedTuple):
-    weights: Floats
-    history: Floats  # AdaGrad's sum of squared gradients, one for each row or tag
 
 
 @dataclass(frozen=True)
-class NeuralCrf:
+class NeuralSettings:
     epochs: int
     width: int
     margin: float
@@ -65,16 +62,26 @@ class NeuralCrf:
         check_range("dropout", self.dropout, 0, 0.9)
         TagSet((), self.scheme)
 
+    @property
+    def temperature(self) -> float:
+        """Training with a margin spreads the scores, which would look too sure."""
+        return 1 + self.margin / 2
+
+
+@dataclass(frozen=True)
+class NeuralCrf(NeuralSettings):
     def fit(self, table: TrainingTable, seed: int) -> NeuralTagger:
         tags = TagSet(table.entities.labels, self.scheme)
         gold = tags.encode(table.entities, len(table.values))
         index, ids = FeatureIndex.build(table.values)
         steps = Steps.of(tags)
         random = np.random.default_rng(seed)
-        embeddings = _layer(np.zeros((len(index), self.width), np.float32), len(index))
+        embeddings = new_layer(
+            np.zeros((len(index), self.width), np.float32), len(index)
+        )
         shape = (self.width + 1, len(tags))
-        output = _layer(random.normal(0, self.width**-0.5, shape), len(tags))
-        transitions = _layer(np.zeros(len(steps.earlier)), len(steps.earlier))
+        output = new_layer(random.normal(0, self.width**-0.5, shape), len(tags))
+        transitions = new_layer(np.zeros(len(steps.earlier)), len(steps.earlier))
         bias = np.full(self.width, _HIDDEN_BIAS, dtype=np.float32)
         settings = float(self.margin), float(self.miss_margin), float(self.dropout)
         bounds = cut_short(table.sentence_bounds, gold)
@@ -91,21 +98,12 @@ class NeuralCrf:
                 transitions,
                 *settings,
             )
-        kept = np.abs(embeddings.weights).max(axis=1) > _NEGLIGIBLE_WEIGHT
-        # Dropout trained the embeddings on only this share of each token's features.
-        scaled = embeddings.weights[kept] * (1 - self.dropout)
         return NeuralTagger(
-            index.keep(kept),
-            scaled.astype(np.float16),
+            *final_embeddings(index, embeddings, self.dropout),
             bias,
-            Lattice.of_steps(tags, transitions.weights, 1 + self.margin / 2),
+            Lattice.of_steps(tags, transitions.weights, self.temperature),
             output.weights,
         )
-
-
-def _layer(weights: Floats | Doubles, rows: int) -> _Layer:
-    history = np.full(rows, _FIRST_HISTORY, dtype=np.float32)
-    return _Layer(weights.astype(np.float32, copy=False), history)
 
 
 @compiled
@@ -116,9 +114,9 @@ def _train(
     sentence_bounds: Ints,
     steps: Steps,
     bias: Floats,
-    embeddings: _Layer,
-    output: _Layer,
-    transitions: _Layer,
+    embeddings: Layer,
+    output: Layer,
+    transitions: Layer,
     margin: float,
     miss_margin: float,
     dropout: float,
@@ -134,28 +132,19 @@ def _train(
         hidden = sum_rows(embeddings.weights, bias, kept)
         scores = tag_scores(hidden, np.int64(0), output.weights)
         handicap(scores, wanted, margin, miss_margin)
-        forward, emitted, backward = forward_backward(
+        passes = forward_backward(
             scores, 1.0, steps.earlier, steps.bounds, potentials, wanted[:0]
         )
+        forward, _, backward = passes
         was_wrong = False
         for token in range(end - start + 1):
             right, row = tag_at(wanted, token), token + 1
             error = 1 - forward[row, right] * backward[row, right]
             wrong = error > _NEGLIGIBLE_ERROR and token < end - start
             if wrong or was_wrong:
-                for tag in range(len(tag_gradient)):
-                    onward = emitted[row, tag] * backward[row, tag]
-                    for step in range(
-                        steps.bounds[tag], steps.bounds[tag + 1] * (onward > 0)
-                    ):
-                        arriving = (
-                            forward[token, steps.earlier[step]] * potentials[step]
-                        )
-                        step_gradient[step] += arriving * onward
-                before = tag_at(wanted, token - 1)
-                step_gradient[
-                    step_between(steps.earlier, steps.bounds, before, right)
-                ] -= 1
+                add_step_gradient(
+                    step_gradient, passes, steps, potentials, wanted, token
+                )
             was_wrong = wrong
             if wrong:
                 for tag in range(len(tag_gradient)):
@@ -164,15 +153,15 @@ def _train(
                 _update_output(
                     output, hidden[token], tag_gradient, unit_gradient[0], pace
                 )
-                _update_embeddings(embeddings, kept[token], unit_gradient, pace)
+                update_embeddings(embeddings, kept[token], unit_gradient, pace)
         if turn % _SENTENCES_PER_STEP_UPDATE == 0:
-            _update_transitions(transitions, step_gradient, pace)
+            update_transitions(transitions, step_gradient, pace)
             potentials = potentials_of(transitions.weights, 1.0)
 
 
 @compiled
 def _update_output(
-    output: _Layer,
+    output: Layer,
     hidden: Floats,
     tag_gradient: Floats,
     unit_gradient: Floats,
@@ -196,29 +185,3 @@ def _update_output(
             active = np.float32(hidden[unit] > 0)
             unit_gradient[unit] += active * gradient * weights[unit, tag]
             weights[unit, tag] -= active * change * hidden[unit]
-
-
-@compiled
-def _update_embeddings(
-    embeddings: _Layer, features: Ints, gradient: Floats, pace: float
-) -> None:
-    weights, history = embeddings
-    size, rate = np.float32(0), np.float32(_EMBEDDING_RATE * pace)
-    for unit in range(gradient.shape[1]):
-        size += gradient[0, unit] * gradient[0, unit]
-    only_row, scale = np.zeros(1, dtype=np.int32), np.empty(1, dtype=np.float32)
-    for feature in features:
-        if feature >= 0:
-            history[feature] += size
-            scale[0] = -rate / np.sqrt(history[feature])
-            add_rows(weights, feature, gradient, only_row, scale, 1)
-
-
-@compiled
-def _update_transitions(transitions: _Layer, gradient: Floats, pace: float) -> None:
-    """Also clears the gradient."""
-    weights, history = transitions
-    for step in range(len(weights)):
-        history[step] += gradient[step] * gradient[step]
-        weights[step] -= _STEP_RATE * pace * gradient[step] / np.sqrt(history[step])
-        gradient[step] = 0

@@ -9,6 +9,7 @@ from spacy.training import Example
 MEMBERS = {
     "perceptron": ("perceptron_ner", ["standard"]),
     "neural": ("neural_ner", ["label_memory", "shapes", "folded_words"]),
+    "recurrent": ("recurrent_ner", ["label_memory", "shapes", "folded_words"]),
     "crf": ("crf_ner", ["hyphen_parts", "folded_words", "shapes", "prefixes"]),
     "maxent": ("maxent_ner", ["shapes", "label_memory", "folded_words"]),
     "stepwise": ("maxent_ner", ["folded_words", "previous_tags"]),

@@ -12,7 +12,7 @@ from spacy.training import Example
 import spacy_ga_ensemble
 from spacy_ga_ensemble import EnsembleError, EnsembleWarning
 
-FACTORIES = ["perceptron_ner", "neural_ner"]
+FACTORIES = ["perceptron_ner", "neural_ner", "recurrent_ner"]
 
 
 def fitted(factory, docs, **config):

@@ -1,0 +1,63 @@
+"""AdaGrad for the feature embeddings and tag transitions of the neural learners.
+
+`pace` scales the learning rates, and falls from 1 to 0 over the training.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Doubles, Floats, Halves, Ints
+from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.rows import add_rows
+from spacy_ga_ensemble.features.index import FeatureIndex
+
+_EMBEDDING_RATE, _STEP_RATE = 0.07, 0.1
+_FIRST_HISTORY = 0.1
+_NEGLIGIBLE_WEIGHT = 0.005
+
+
+class Layer(NamedTuple):
+    weights: Floats
+    history: Floats  # AdaGrad's sum of squared gradients, one for each row or tag
+
+
+def new_layer(weights: Floats | Doubles, rows: int) -> Layer:
+    history = np.full(rows, _FIRST_HISTORY, dtype=np.float32)
+    return Layer(weights.astype(np.float32, copy=False), history)
+
+
+def final_embeddings(
+    index: FeatureIndex, embeddings: Layer, dropout: float
+) -> tuple[FeatureIndex, Halves]:
+    """The features that learned something, and their rows."""
+    kept = np.abs(embeddings.weights).max(axis=1) > _NEGLIGIBLE_WEIGHT
+    # Dropout trained the embeddings on only this share of each token's features.
+    scaled = embeddings.weights[kept] * (1 - dropout)
+    return index.keep(kept), scaled.astype(np.float16)
+
+
+@compiled
+def update_embeddings(
+    embeddings: Layer, features: Ints, gradient: Floats, pace: float
+) -> None:
+    weights, history = embeddings
+    size, rate = np.float32(0), np.float32(_EMBEDDING_RATE * pace)
+    for unit in range(gradient.shape[1]):
+        size += gradient[0, unit] * gradient[0, unit]
+    only_row, scale = np.zeros(1, dtype=np.int32), np.empty(1, dtype=np.float32)
+    for feature in features:
+        if feature >= 0:
+            history[feature] += size
+            scale[0] = -rate / np.sqrt(history[feature])
+            add_rows(weights, feature, gradient, only_row, scale, 1)
+
+
+@compiled
+def update_transitions(transitions: Layer, gradient: Floats, pace: float) -> None:
+    """Also clears the gradient."""
+    weights, history = transitions
+    for step in range(len(weights)):
+        history[step] += gradient[step] * gradient[step]
+        weights[step] -= _STEP_RATE * pace * gradient[step] / np.sqrt(history[step])
+        gradient[step] = 0
