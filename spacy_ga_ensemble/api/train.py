@@ -16,6 +16,8 @@ from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.checks import check_corpora
 from spacy_ga_ensemble.evolution.search import SearchResult
 from spacy_ga_ensemble.features.recipe import TemplateSpec, expand
+from spacy_ga_ensemble.features.templates.word_lists import WordList
+from spacy_ga_ensemble.pipeline.docs import Layout
 from spacy_ga_ensemble.pipeline.fitting import (
     Fitting,
     StageProgress,
@@ -28,6 +30,7 @@ from spacy_ga_ensemble.pipeline.running import without_entities
 from spacy_ga_ensemble.pipeline.vote import WeightedVote
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import read_resources
+from spacy_ga_ensemble.training.fitter import Resources
 from spacy_ga_ensemble.training.parallel import workers
 from spacy_ga_ensemble.voting.table import TABLE_FILE, work_folder
 
@@ -91,6 +94,7 @@ def train(
         for message in check_corpora(docs):
             warn(message)
         resources = read_resources([recipe_of(member) for member in members])
+        _check_word_lists(resources, docs["train"])
         with blaming(path):
             _initialize_others(nlp, docs["train"])
         fitting = Fitting(nlp, seed_of(nlp), resources, FitCache(work / "cache"))
@@ -130,6 +134,19 @@ def _knowledge(
         specs.append({"name": "unlabelled", "path": str(unlabelled), **reading})
     specs += [{"name": "word_list", "path": str(path)} for path in gazetteers]
     return specs
+
+
+def _check_word_lists(resources: Resources, docs: Sequence[Doc]) -> None:
+    lists = [source for source in resources if isinstance(source, WordList)]
+    if not lists:
+        return
+    batch = Layout(docs).batch
+    for source in lists:
+        if not source.values(batch, source.load(resources[source])).any():
+            warn(
+                f"{source.path}: no phrase of this word list is in the training text, "
+                "so nothing is learned from it. Does a line hold more than a phrase?"
+            )
 
 
 def _vote_of(nlp: Language, path: Path) -> WeightedVote | None:

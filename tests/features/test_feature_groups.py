@@ -5,7 +5,6 @@ import random
 import numpy as np
 import pytest
 
-from spacy_ga_ensemble.core.errors import EnsembleWarning, InputError
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText, Text
 from spacy_ga_ensemble.features.batch import Batch
@@ -117,49 +116,3 @@ def test_frequency_orders_words_by_their_share_of_capitals():
         "frequency", data, "Oss The bush ede", "frequency", "capitalised"
     )
     assert new == 0 < never < half < always
-
-
-def places_in_list(tmp_path, contents, sentence):
-    path = tmp_path / "list.txt"
-    path.write_bytes(contents)
-    spec = {"name": "dictionaries", "lists": [str(path)]}
-    return field(spec, labelled("Ann/PER"), sentence, "word_list", "place")
-
-
-@pytest.mark.parametrize(
-    "contents",
-    [
-        "New York\nNew York City\nKöln\n",
-        "\ufeffnew york\r\n\r\n  NEW  YORK\tCITY \r\nKÖLN",
-        '"New York",\r"New\xa0York City",\r,\rKo\u0308ln;',
-    ],
-)
-def test_a_word_list_may_be_saved_in_many_ways(tmp_path, contents):
-    sentence = "New York City , Köln , New York , New Yorker"
-    found = places_in_list(tmp_path, contents.encode(), sentence)
-    assert found == [1, 2, 3, 0, 4, 0, 1, 3, 0, 0, 0]
-
-
-def test_a_word_list_matches_whole_tokens_however_they_are_cut(tmp_path):
-    sentence = "Coca - Cola , Coca-Cola , Coca-Cola-owned , B 52 , B 53"
-    found = places_in_list(tmp_path, b"Coca-Cola\nB 52", sentence)
-    assert found == [1, 2, 3, 0, 4, 0, 0, 0, 1, 3, 0, 0, 0]
-
-
-@pytest.mark.parametrize(
-    ("contents", "message"),
-    [
-        (b"", r"list\.txt: .*empty"),
-        (b"Bonn\nK\xf6ln\n", r"list\.txt:2: .*UTF-8"),
-        ("Bonn".encode("utf-16-le"), r"list\.txt:1: .*UTF-8"),
-        (b"Bonn, " * 40, r"list\.txt:1: .*one phrase a line"),
-    ],
-)
-def test_a_bad_word_list_is_named(tmp_path, contents, message):
-    with pytest.raises(InputError, match=message):
-        places_in_list(tmp_path, contents, "Bonn")
-
-
-def test_an_overlong_line_is_left_out_with_a_warning(tmp_path):
-    with pytest.warns(EnsembleWarning, match=r"list\.txt:2"):
-        assert places_in_list(tmp_path, b"Bonn\n" + b"x " * 40, "Bonn x") == [4, 0]

@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 from spacy.vectors import Vectors
 
 import spacy_ga_ensemble
-from spacy_ga_ensemble import EnsembleError
+from spacy_ga_ensemble import EnsembleError, EnsembleWarning
 
 CONFIG = """
 [nlp]
@@ -102,6 +102,27 @@ def test_unlabelled_text(unseen_f1, tmp_path):
 def test_a_word_list(unseen_f1, tmp_path):
     (tmp_path / "source" / "towns.txt").write_text("\n".join(NAMES["LOC"]))
     assert unseen_f1(gazetteers=[tmp_path / "source" / "towns.txt"]) > 0.9
+
+
+def test_a_word_list_with_labels(unseen_f1, tmp_path):
+    rows = [f"{name},{label}" for label, names in NAMES.items() for name in names]
+    (tmp_path / "source" / "names.csv").write_text("\n".join(rows))
+    assert unseen_f1(gazetteers=[tmp_path / "source" / "names.csv"]) > 0.9
+
+
+def test_a_word_list_that_matches_nothing_is_named(unseen_f1, tmp_path):
+    towns = tmp_path / "source" / "towns.txt"
+    towns.write_text("\n".join(f"{name} (town)" for name in NAMES["LOC"]))
+    with pytest.warns(EnsembleWarning, match=r"towns\.txt: no phrase"):
+        unseen_f1(gazetteers=[towns])
+
+
+def test_vectors_that_are_not_numbers_are_named(unseen_f1, tmp_path):
+    source = spacy.blank("en")
+    source.vocab.set_vector("the", np.full(3, np.nan))
+    source.to_disk(tmp_path / "source")
+    with pytest.raises(EnsembleError, match=r"source: .*NaN"):
+        unseen_f1(vectors=tmp_path / "source")
 
 
 def test_a_pipeline_without_vectors_is_named(unseen_f1, tmp_path):

@@ -1,5 +1,6 @@
-"""The user's word lists: files with one phrase a line."""
+"""Finding the phrases of the user's word lists in a text."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,21 +26,24 @@ from spacy_ga_ensemble.features.phrases import (
     mixed,
 )
 from spacy_ga_ensemble.features.source import Source
+from spacy_ga_ensemble.features.word_list_file import Entry, read_entries
 
-# What a spreadsheet leaves around the cells of a single column.
-_CELL_EDGES = ' \t,;"'
+_PLACES = 4
 
 
 @dataclass(frozen=True)
 class WordList(Source, name="word_list"):
-    """A token's place in a listed phrase. Case and tokenization make no difference."""
+    """A token's place in a listed phrase, numbered apart for each kind of phrase.
+
+    Case and tokenization make no difference.
+    """
 
     path: str
     fields = ("place",)
 
     def read(self) -> State:
-        lines = _lines(Path(self.path))
-        phrases = [line.strip(_CELL_EDGES).split() for line in lines]
+        entries = read_entries(Path(self.path))
+        phrases = [entry.phrase.split() for entry in entries]
         pieces, bounds = _pieces([word for words in phrases for word in words])
         bounds = bounds[bounds_of(list(map(len, phrases)))]
         lengths = np.diff(bounds)
@@ -50,14 +54,15 @@ class WordList(Source, name="word_list"):
                 f"a word list has one phrase a line, of at most {MAX_PHRASE_WORDS} "
                 f"words and marks, and {too_long.sum()} of these lines are longer.",
                 self.path,
-                int(too_long.argmax()) + 1,
+                entries[too_long.argmax()].line,
             )
             if not kept.any():
                 raise problem
             warn(f"{problem} They are left out.")
         if not kept.any():
             raise InputError("this word list is empty.", self.path)
-        return Phrases.state(pieces, bounds[:-1][kept], bounds[1:][kept], 1)
+        kinds = np.array(_kind_numbers(entries))[kept]
+        return Phrases.state(pieces, bounds[:-1][kept], bounds[1:][kept], kinds)
 
     def load(self, state: State) -> Phrases:
         return Phrases(state)
@@ -68,24 +73,19 @@ class WordList(Source, name="word_list"):
         tokens = bounds.searchsorted(matches[:, :2])
         whole_tokens = (bounds[tokens] == matches[:, :2]).all(axis=1)
         matches[:, :2] = tokens
-        return marked(leftmost_longest(matches[whole_tokens]), len(batch.text))[1:]
+        kinds, places = marked(leftmost_longest(matches[whole_tokens]), len(batch.text))
+        return (places + _PLACES * np.maximum(kinds - 1, 0))[None]
 
 
-def _lines(path: Path) -> list[str]:
-    try:
-        lines = path.expanduser().read_text("utf-8-sig", "replace").splitlines()
-    except OSError as error:
-        raise InputError(
-            f"cannot read this word list ({error.strerror}).", path
-        ) from error
-    for number, line in enumerate(lines, 1):
-        if "\ufffd" in line or "\0" in line:
-            raise InputError(
-                "this word list is not in UTF-8. Save it in that encoding.",
-                path,
-                number,
-            )
-    return lines
+def _kind_numbers(entries: Sequence[Entry]) -> list[int]:
+    """From 1, the commonest first. Having several kinds is a kind of its own."""
+    bits: dict[str, int] = {}
+    kinds: dict[str, int] = defaultdict(int)
+    for entry in entries:
+        kinds[entry.phrase.casefold()] |= bits.setdefault(entry.kind, 1 << len(bits))
+    own = [kinds[entry.phrase.casefold()] for entry in entries]
+    numbers = {kind: i for i, (kind, _) in enumerate(Counter(own).most_common(), 1)}
+    return [numbers[kind] for kind in own]
 
 
 def _pieces(words: Sequence[str]) -> tuple[Keys, Ints]:

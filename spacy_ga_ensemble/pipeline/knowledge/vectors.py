@@ -135,6 +135,12 @@ class VectorClusters(Source, name="vector_clusters"):
 
     def read(self) -> State:
         vocab = _vocab_of(self.pipeline)
+        if not np.isfinite(vocab.vectors.data).all():
+            raise InputError(
+                "some of this pipeline's vectors hold NaN or infinity. Take those "
+                "rows out of the vectors file, and run `spacy init vectors` again.",
+                self.pipeline,
+            )
         if vocab.vectors.mode == "floret" and vocab.vectors.size:
             return _Floret.read(vocab)
         if vocab.vectors.n_keys <= 0:
