@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, dropwhile, islice
 from os import PathLike
 from pathlib import Path
 
@@ -14,6 +14,12 @@ from spacy_ga_ensemble.corpus.json_values import (
     whole_characters,
 )
 from spacy_ga_ensemble.corpus.limits import MAX_LINE_LENGTH
+from spacy_ga_ensemble.corpus.raw_tables import (
+    TABLE_SUFFIXES,
+    Line,
+    refuse_tagged_tokens,
+    table_texts,
+)
 from spacy_ga_ensemble.corpus.repairs import Repairs, quoted
 from spacy_ga_ensemble.corpus.source import (
     BOM,
@@ -28,13 +34,14 @@ _LONG_TEXT = 10_000
 # spaCy refuses ten times this, so a longer line is cut, at a sentence if possible.
 _LONGEST_TEXT = 100_000
 _LAST_BREAK = (re.compile(r".*[.!?।。]\s", re.S), re.compile(r".*\s", re.S))
-_RECORD = re.compile(r'\s*\{\s*"')
+_RECORD = re.compile(r'\s*\[?\s*\{\s*"')
+_HEAD_LINES = 20
 
-Lines = Iterable[tuple[int, str]]
+Lines = Iterable[Line]
 
 
 def stream_texts(path: str | PathLike[str], encoding: str = "utf-8") -> Iterator[str]:
-    """The paragraphs of text files, and the "text" of each JSON record."""
+    """The paragraphs of text files, and the "text" of each JSON record or row."""
     repairs, is_empty = Repairs(), True
     for file in files_under(Path(path), repairs, with_spans=False):
         for text in _texts(Source(file, encoding, repairs)):
@@ -50,11 +57,18 @@ def stream_texts(path: str | PathLike[str], encoding: str = "utf-8") -> Iterator
 def _texts(source: Source) -> Iterator[str]:
     if source.suffix == ".json":  # one value, which cannot be read in pieces
         return _record_texts([(1, source.text)], source)
-    lines = _lines(source)
-    first = next((line for line in lines if line[1].strip()), (0, ""))
-    if source.suffix in JSON_SUFFIXES or _RECORD.match(first[1]):
-        return _record_texts(chain([first], lines), source)
-    return _paragraphs(chain([first], lines))
+    rest = dropwhile(lambda line: not line[1].strip(), _lines(source))
+    head = list(islice(rest, _HEAD_LINES))
+    lines, start = chain(head, rest), "".join(line for _, line in head)
+    if not head:
+        return iter(())
+    if source.suffix in JSON_SUFFIXES or _RECORD.match(start):
+        is_indented = not head[0][1].rstrip().endswith(("}", "]"))
+        return _record_texts([(1, source.text)] if is_indented else lines, source)
+    refuse_tagged_tokens(head, source)
+    if source.suffix in TABLE_SUFFIXES:
+        return table_texts(lines, source)
+    return _paragraphs(lines)
 
 
 def _lines(source: Source) -> Iterator[tuple[int, str]]:
@@ -77,9 +91,13 @@ def _lines(source: Source) -> Iterator[tuple[int, str]]:
 def _record_texts(lines: Lines, source: Source) -> Iterator[str]:
     for first_line, content in lines:
         for line, record in json_records(content, source.path, first_line):
+            if isinstance(record, dict) and "text" not in record:
+                record = {key.lower(): value for key, value in record.items()}
             match record:
                 case {"text": str(text)} | {"data": {"text": str(text)}}:
                     yield whole_characters(text, source, line)
+                case {"text": None}:  # how pandas writes an empty cell
+                    continue
                 case _:
                     problem = f'expected a record with "text", not {quoted(record)}.'
                     raise source.error(problem, line)

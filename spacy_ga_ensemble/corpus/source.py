@@ -99,9 +99,9 @@ def undecodable(
     if isinstance(error, UnicodeDecodeError):
         line = lines_before + error.object.count(b"\n", 0, error.start) + 1
     return InputError(
-        f"this is not {encoding} text. Name its encoding with --encoding, such as "
-        "cp1252, iso-8859-2 or utf-16. Unpack an archive first, and save a "
-        "spreadsheet as CSV.",
+        f"this is not {encoding} text. Save it as UTF-8, or, if every input file has "
+        "the same encoding, name it with --encoding, such as cp1252, iso-8859-2 or "
+        "utf-16. Unpack an archive first, and save a spreadsheet as CSV.",
         path,
         line,
     )

@@ -42,3 +42,33 @@ def test_texts_arrive_before_a_later_fault_is_read(write):
 def test_errors(write, content, problem):
     with pytest.raises(EnsembleError, match=problem):
         list(stream_texts(write(content, "a.txt")))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", 'id,text\r\n1,"One, two."\r\n\r\n2,Three.\r\n3,\r\n'),
+        ("a.csv", '\ufeffOur reviews;\n"Text";Stars\nOne, two.;5\nThree.;1'),
+        ("a.csv", "text\nOne, two.\nThree."),
+        ("a.TSV", "id\tsentence\n1\tOne, two.\n2\tThree."),
+        ("a.txt", '[{"text": "One, two."}, {"text": "Three."}]'),
+        ("a.txt", '[\n {\n  "text": "One, two."\n },\n {"text": "Three."}\n]'),
+        ("a.jsonl", '[\n {"text": "One, two."},\n {"text": "Three."}\n]'),
+        ("a.jsonl", '{"Text": "One, two."}\n{"text": null}\n{"TEXT": "Three."}'),
+    ],
+)
+def test_tables_and_json_give_only_their_text(write, name, content):
+    assert list(stream_texts(write(content, name))) == ["One, two.", "Three."]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "problem"),
+    [
+        ("a.csv", "id,review\n1,Good.", r':1: .*names one column "text"'),
+        ("a.csv", 'id,text\n1,"A\nb."\n2,One, two.', r":4: this row has 3 cells"),
+        ("a.txt", "\nAnn B-PER\nsang O\n. O\n", r":2: .*a token and its tags"),
+    ],
+)
+def test_rows_that_are_not_running_text(write, name, content, problem):
+    with pytest.raises(EnsembleError, match=problem):
+        list(stream_texts(write(content, name)))
