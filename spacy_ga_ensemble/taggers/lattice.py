@@ -79,7 +79,7 @@ class Lattice:
         tags = TagSet(checked_labels(state), state["scheme"])
         shape = (len(tags), len(tags))
         transitions = checked_array(state, "transitions", np.float32, shape)
-        require(state["temperature"] > 0, "the temperature is not positive")
+        require(0 < state["temperature"] < np.inf, "the temperature is out of range")
         return cls(tags, transitions, float(state["temperature"]))
 
 
