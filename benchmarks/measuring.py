@@ -1,6 +1,7 @@
 """The time and memory that something takes."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -12,7 +13,7 @@ from pathlib import Path
 import psutil
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,10 @@ def cost_of(arguments: Sequence[object], log: Path) -> Cost:
     _, status, usage = ended
     if status:
         raise SystemExit(f"A command failed; see {log}.")
-    megabytes = max(peak, usage.ru_maxrss * 1024) / 1e6
-    return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, megabytes)
+    # Polling can miss a spike. Linux's own record cannot, but it starts at our peak.
+    if usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
+        peak = max(peak, usage.ru_maxrss * 1024)
+    return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, peak / 1e6)
 
 
 def cpu_seconds(job: Callable[[], object]) -> float:
