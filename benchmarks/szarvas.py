@@ -5,9 +5,6 @@ repeats only what is missing. Delete a stage's files to measure it again.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -17,6 +14,7 @@ import srsly
 from spacy.util import load_config
 
 from benchmarks.corpora import corpora_folder, load
+from benchmarks.measuring import cost_of
 from spacy_ga_ensemble import train
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.scoring import score, score_by_label
@@ -159,23 +157,10 @@ def stage(folder, corpus, fit, parts=PARTS):
 def fit_preset(folder):
     """The command as users run it, in a process of its own so that its cost shows."""
     corpus = corpora_folder() / ENGLISH / "train.conll"
-    command = [sys.executable, "-m", "spacy", "ga-ensemble", "train", corpus]
-    command += [
-        "--preset",
-        "szarvas",
-        "--lang",
-        "en",
-        "--jobs",
-        "1",
-        "--output",
-        folder,
-    ]
-    process = subprocess.Popen(command, stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("Training failed.")
-    cost = {"seconds": usage.ru_utime + usage.ru_stime, "kilobytes": usage.ru_maxrss}
-    srsly.write_json(folder.with_suffix(".cost"), cost)
+    command = ["-m", "spacy", "ga-ensemble", "train", corpus, "--preset", "szarvas"]
+    options = ["--lang", "en", "--jobs", 1, "--output", folder]
+    cost = cost_of([*command, *options], folder.with_suffix(".log"))
+    srsly.write_json(folder.with_suffix(".cost"), vars(cost))
 
 
 def variant(corpus, parts=("train",), *, annotated=False, all_groups=False):
@@ -330,8 +315,8 @@ def main():
 
     cost = srsly.read_json(work / "words.cost")
     print(
-        f"\nTraining the preset on CoNLL-2003 took {cost['seconds'] / 60:.1f} CPU "
-        f"minutes and {cost['kilobytes'] / 2**20:.1f} GB."
+        f"\nTraining the preset on CoNLL-2003 took {cost['cpu_seconds'] / 60:.1f} CPU "
+        f"minutes and {cost['peak_megabytes'] / 1000:.1f} GB."
     )
 
 
