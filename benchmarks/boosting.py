@@ -14,9 +14,9 @@ import numpy as np
 
 from benchmarks import weka
 from benchmarks.szarvas import ENGLISH, GROUPS, gold_of
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.scoring import score
 from spacy_ga_ensemble.core.tags import TagSet
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.learners.trees.adaboost import boost
 from spacy_ga_ensemble.training.data import TrainingData

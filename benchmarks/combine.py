@@ -19,11 +19,11 @@ from spacy_ga_ensemble.api.systems import read_system, table_of
 from spacy_ga_ensemble.core.scoring import matches, score
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus import CorpusOptions
+from spacy_ga_ensemble.documents.annotations import labelled_text
+from spacy_ga_ensemble.documents.layout import Layout
 from spacy_ga_ensemble.evolution.held_out import PARTS
 from spacy_ga_ensemble.evolution.search import search
 from spacy_ga_ensemble.evolution.settings import SearchSettings
-from spacy_ga_ensemble.pipeline.annotations import labelled_text
-from spacy_ga_ensemble.pipeline.docs import Layout
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
 
 WEAKEST = ("hammerton", "demeulder", "hendrickx", "whitelaw", "wu", "munro")

@@ -17,7 +17,7 @@ from benchmarks.corpora import corpora_folder, load
 from benchmarks.measuring import cost_of
 from spacy_ga_ensemble import evaluate, train
 from spacy_ga_ensemble.api.compare import compare
-from spacy_ga_ensemble.pipeline.presets import preset_path
+from spacy_ga_ensemble.blueprints.presets import preset_path
 
 ROWS = {
     "best member": "Best member",

@@ -23,12 +23,12 @@ from benchmarks.speed import CONDITIONS, extra_loading_seconds, tokens_a_second
 from benchmarks.systems import CRF, OURS, SPACY, SYSTEMS, Workspace
 from spacy_ga_ensemble.core.scoring import score
 from spacy_ga_ensemble.corpus.corpus import count
-from spacy_ga_ensemble.pipeline.annotations import labelled_text
-from spacy_ga_ensemble.pipeline.docs import Layout
-from spacy_ga_ensemble.pipeline.predictions import Predictions, predict
-from spacy_ga_ensemble.pipeline.running import without_entities
+from spacy_ga_ensemble.documents.annotations import labelled_text
+from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.fitting.predictions import Predictions, predict
+from spacy_ga_ensemble.fitting.running import without_entities
 from spacy_ga_ensemble.reports.bootstrap import Bootstrap
-from spacy_ga_ensemble.reports.trial import Trial
+from spacy_ga_ensemble.voting.trial import Trial
 
 
 def predictions_of(space: Workspace, system: str) -> Predictions:

@@ -24,8 +24,8 @@ from spacy_ga_ensemble.evolution.search import search
 from spacy_ga_ensemble.evolution.settings import SearchSettings
 from spacy_ga_ensemble.reports.findings import Findings
 from spacy_ga_ensemble.reports.page.render import render_page
-from spacy_ga_ensemble.reports.trial import held_out_trial
 from spacy_ga_ensemble.voting.table import MemberVotes
+from spacy_ga_ensemble.voting.trial import held_out_trial
 
 PLANTED = 100
 MEMBERS, LABELS_PER_LABEL = 169, 15

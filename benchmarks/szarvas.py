@@ -16,21 +16,21 @@ from spacy.util import load_config
 from benchmarks.corpora import corpora_folder, load
 from benchmarks.measuring import cost_of
 from spacy_ga_ensemble import train
+from spacy_ga_ensemble.blueprints.presets import preset_path
+from spacy_ga_ensemble.components.postprocess.rare_sequences import find_rare_sequences
+from spacy_ga_ensemble.components.postprocess.rules import Rules, documents_of
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.scoring import score, score_by_label
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.corpus import CorpusOptions
 from spacy_ga_ensemble.corpus.predictions import read_predictions
+from spacy_ga_ensemble.documents.annotations import labelled_text
+from spacy_ga_ensemble.documents.layout import Layout
 from spacy_ga_ensemble.features.phrases import Phrases, leftmost_longest
 from spacy_ga_ensemble.features.templates.gazetteers import entity_phrases
 from spacy_ga_ensemble.features.templates.spelling import WORD, spell
-from spacy_ga_ensemble.pipeline.annotations import labelled_text
-from spacy_ga_ensemble.pipeline.docs import Layout
-from spacy_ga_ensemble.pipeline.postprocess.rare_sequences import find_rare_sequences
-from spacy_ga_ensemble.pipeline.postprocess.rules import Rules, documents_of
-from spacy_ga_ensemble.pipeline.predictions import predict
-from spacy_ga_ensemble.pipeline.presets import preset_path
+from spacy_ga_ensemble.fitting.predictions import predict
 from spacy_ga_ensemble.voting.electorate import Electorate, Member
 from spacy_ga_ensemble.voting.tally import majority_tally
 from spacy_ga_ensemble.voting.weights import Weights

@@ -5,8 +5,8 @@ from itertools import compress
 import numpy as np
 
 from benchmarks.szarvas import ENGLISH, GROUPS, gold_of
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.scoring import score
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.learners.boosted_c45 import BoostedC45
 from spacy_ga_ensemble.training.data import TrainingData

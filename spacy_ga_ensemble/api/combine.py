@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spacy_ga_ensemble.api.inputs import CorpusArgument, PathArgument, docs_of
+from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
 from spacy_ga_ensemble.api.systems import (
     Systems,
     check_not_an_input,
@@ -13,15 +13,16 @@ from spacy_ga_ensemble.api.systems import (
     read_system,
     table_of,
 )
+from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.language import blank_pipeline
+from spacy_ga_ensemble.documents.annotations import labelled_text
+from spacy_ga_ensemble.documents.layout import Layout
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.search import search
 from spacy_ga_ensemble.evolution.settings import SearchSettings
 from spacy_ga_ensemble.evolution.strategy import make_strategy
-from spacy_ga_ensemble.pipeline.annotations import labelled_text
-from spacy_ga_ensemble.pipeline.docs import Layout
 from spacy_ga_ensemble.training.parallel import workers
 from spacy_ga_ensemble.voting.leakage import warn_if_trained_on
 from spacy_ga_ensemble.voting.table import TABLE_FILE, work_folder

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from spacy_ga_ensemble.api.inputs import CorpusArgument, PathArgument, docs_of
+from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
 from spacy_ga_ensemble.api.retraining import (
     cross_validated_table,
     own_members,
@@ -14,14 +14,19 @@ from spacy_ga_ensemble.api.retraining import (
 from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble
 from spacy_ga_ensemble.api.systems import Systems
 from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
+from spacy_ga_ensemble.evolution.methods import Combiner
 from spacy_ga_ensemble.evolution.settings import check_count
-from spacy_ga_ensemble.pipeline.fitting import StageProgress
-from spacy_ga_ensemble.reports import rivals
-from spacy_ga_ensemble.reports.comparing import compare_methods
+from spacy_ga_ensemble.experiments import rivals
+from spacy_ga_ensemble.experiments.comparing import compare_methods
+from spacy_ga_ensemble.experiments.ecoc import (
+    MAX_LABELS,
+    check_label_count,
+    column_count,
+)
+from spacy_ga_ensemble.fitting.pipeline import StageProgress
 from spacy_ga_ensemble.reports.comparison import Comparison
-from spacy_ga_ensemble.reports.ecoc import MAX_LABELS, check_label_count, column_count
-from spacy_ga_ensemble.reports.methods import Combiner
 from spacy_ga_ensemble.training.parallel import workers
 from spacy_ga_ensemble.voting.label_sets import gold_labels
 from spacy_ga_ensemble.voting.table import VoteTable

@@ -5,16 +5,12 @@ from dataclasses import dataclass
 
 from spacy.language import Language
 
-from spacy_ga_ensemble.api.inputs import (
-    CorpusArgument,
-    PathArgument,
-    docs_of,
-    load_pipeline,
-)
+from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of, load_pipeline
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.scoring import Score, score, score_by_label
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
-from spacy_ga_ensemble.pipeline.predictions import predict
+from spacy_ga_ensemble.fitting.predictions import predict
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,13 @@ from typing import Any
 from spacy.util import load_config, load_meta
 from thinc.api import Config
 
-from spacy_ga_ensemble.api.inputs import PathArgument
+from spacy_ga_ensemble.components.vote import idle_components, saved_weights
 from spacy_ga_ensemble.core.errors import InputError
-from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.search import search
 from spacy_ga_ensemble.evolution.settings import SearchSettings
-from spacy_ga_ensemble.pipeline.factories.vote import FACTORY
-from spacy_ga_ensemble.pipeline.vote import idle_components, saved_weights
+from spacy_ga_ensemble.factories.vote import FACTORY
 from spacy_ga_ensemble.training.parallel import workers
 from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
 from spacy_ga_ensemble.voting.weights import Weights

@@ -11,9 +11,9 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 
-PathArgument = str | PathLike[str]
 CorpusArgument = PathArgument | Iterable[Doc]
 
 _SPACY_FILES: dict[str, Callable[[Path], object]] = {

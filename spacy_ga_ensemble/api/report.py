@@ -4,14 +4,14 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
-from spacy_ga_ensemble.api.inputs import CorpusArgument, PathArgument
+from spacy_ga_ensemble.api.inputs import CorpusArgument
 from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble, own_files
 from spacy_ga_ensemble.api.systems import Systems, check_not_an_input
-from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.reports.findings import Findings, majority_weights
 from spacy_ga_ensemble.reports.page.render import render_page
-from spacy_ga_ensemble.reports.trial import held_out_trial
+from spacy_ga_ensemble.voting.trial import held_out_trial
 
 
 def report(

@@ -6,14 +6,14 @@ from dataclasses import replace
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble
+from spacy_ga_ensemble.components.member import Member
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.core.text import LabelledText, Text
-from spacy_ga_ensemble.pipeline.fitting import recipe_of, seed_of
-from spacy_ga_ensemble.pipeline.gold import Gold, training_data
-from spacy_ga_ensemble.pipeline.member import Member
-from spacy_ga_ensemble.pipeline.outside import outside_votes
-from spacy_ga_ensemble.reports.refitting import Refitting
+from spacy_ga_ensemble.experiments.refitting import Refitting
+from spacy_ga_ensemble.fitting.gold import Gold, training_data
+from spacy_ga_ensemble.fitting.outside import outside_votes
+from spacy_ga_ensemble.fitting.pipeline import recipe_of, seed_of
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import fit_members, read_resources
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable

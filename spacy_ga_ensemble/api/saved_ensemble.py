@@ -6,24 +6,20 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from spacy_ga_ensemble.api.inputs import (
-    CorpusArgument,
-    PathArgument,
-    docs_of,
-    load_pipeline,
-)
+from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of, load_pipeline
 from spacy_ga_ensemble.api.systems import Systems, read_system, table_of
+from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
+from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.language import blank_pipeline
+from spacy_ga_ensemble.documents.annotations import labelled_text
+from spacy_ga_ensemble.documents.layout import Layout
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.settings import SearchSettings
-from spacy_ga_ensemble.pipeline.annotations import labelled_text
-from spacy_ga_ensemble.pipeline.docs import Layout
-from spacy_ga_ensemble.pipeline.vote import WeightedVote
-from spacy_ga_ensemble.reports.tagging import pipeline_trial
-from spacy_ga_ensemble.reports.trial import Trial
+from spacy_ga_ensemble.fitting.tagging import pipeline_trial
 from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
+from spacy_ga_ensemble.voting.trial import Trial
 from spacy_ga_ensemble.voting.weights import Weights
 from spacy_ga_ensemble.voting.weights_file import WEIGHTS_FILE, load_weights
 

@@ -10,17 +10,17 @@ from spacy.language import Language
 from spacy.util import load_config
 from thinc.api import Config
 
-from spacy_ga_ensemble.api.blueprint import build_pipeline, config_path
-from spacy_ga_ensemble.api.inputs import CorpusArgument, PathArgument, docs_of
+from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
+from spacy_ga_ensemble.blueprints.building import build_pipeline, config_path
+from spacy_ga_ensemble.blueprints.grid import expand_grid
+from spacy_ga_ensemble.components.member import Member, enabled_members
+from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
-from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.features.recipe import TemplateSpec
-from spacy_ga_ensemble.pipeline.fitting import StageProgress, recipe_of, seed_of
-from spacy_ga_ensemble.pipeline.gold import Gold, training_data
-from spacy_ga_ensemble.pipeline.grid import expand_grid
-from spacy_ga_ensemble.pipeline.member import Member, enabled_members
-from spacy_ga_ensemble.pipeline.vote import WeightedVote
+from spacy_ga_ensemble.fitting.gold import Gold, training_data
+from spacy_ga_ensemble.fitting.pipeline import StageProgress, recipe_of, seed_of
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.parallel import workers
 from spacy_ga_ensemble.training.selection.candidates import candidates

@@ -10,11 +10,15 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from spacy_ga_ensemble.api.inputs import PathArgument, load_pipeline
+from spacy_ga_ensemble.api.inputs import load_pipeline
+from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.corpus.raw_text import stream_texts
 from spacy_ga_ensemble.corpus.suggestions import suggestion_record, write_records
+from spacy_ga_ensemble.documents.groups import read_groups
+from spacy_ga_ensemble.documents.layout import Layout
 from spacy_ga_ensemble.evolution.settings import check_count
 from spacy_ga_ensemble.features.templates.spelling import (
     CASE,
@@ -22,9 +26,6 @@ from spacy_ga_ensemble.features.templates.spelling import (
     SYMBOL,
     spelling_of,
 )
-from spacy_ga_ensemble.pipeline.docs import Layout
-from spacy_ga_ensemble.pipeline.vote import WeightedVote
-from spacy_ga_ensemble.pipeline.vote_groups import read_groups
 from spacy_ga_ensemble.training.querying.disagreement import disputes
 from spacy_ga_ensemble.training.querying.shortlist import Shortlist
 

@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 from spacy.tokens import Doc
 
-from spacy_ga_ensemble.api.inputs import CorpusArgument, PathArgument
+from spacy_ga_ensemble.api.inputs import CorpusArgument
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.core.limits import MAX_MEMBERS
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.predictions import read_predictions
-from spacy_ga_ensemble.pipeline.docs import Layout
+from spacy_ga_ensemble.documents.layout import Layout
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
 
 Systems = Mapping[str, CorpusArgument]

@@ -8,26 +8,27 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_ga_ensemble.api.blueprint import blaming, build_pipeline, config_path
-from spacy_ga_ensemble.api.inputs import CorpusArgument, PathArgument, docs_of
+from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
 from spacy_ga_ensemble.api.output import check_output, saving
+from spacy_ga_ensemble.blueprints.building import blaming, build_pipeline, config_path
+from spacy_ga_ensemble.components.member import Member, enabled_members
+from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.checks import check_corpora
+from spacy_ga_ensemble.documents.layout import Layout
 from spacy_ga_ensemble.evolution.search import SearchResult
 from spacy_ga_ensemble.features.recipe import TemplateSpec, expand
 from spacy_ga_ensemble.features.templates.word_lists import WordList
-from spacy_ga_ensemble.pipeline.docs import Layout
-from spacy_ga_ensemble.pipeline.fitting import (
+from spacy_ga_ensemble.fitting.pipeline import (
     Fitting,
     StageProgress,
     recipe_of,
     seed_of,
 )
-from spacy_ga_ensemble.pipeline.member import Member, enabled_members
-from spacy_ga_ensemble.pipeline.predictions import predict
-from spacy_ga_ensemble.pipeline.running import without_entities
-from spacy_ga_ensemble.pipeline.vote import WeightedVote
+from spacy_ga_ensemble.fitting.predictions import predict
+from spacy_ga_ensemble.fitting.running import without_entities
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import read_resources
 from spacy_ga_ensemble.training.fitter import Resources

@@ -4,15 +4,14 @@ import json
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from spacy_ga_ensemble.api.inputs import PathArgument
 from spacy_ga_ensemble.api.systems import Systems, check_not_an_input, read_system
 from spacy_ga_ensemble.core.errors import InputError, warn
-from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus import CorpusOptions
 from spacy_ga_ensemble.corpus.predictions import read_text, write_tags
+from spacy_ga_ensemble.documents.layout import Layout
 from spacy_ga_ensemble.evolution.settings import check_probability
-from spacy_ga_ensemble.pipeline.docs import Layout
 from spacy_ga_ensemble.voting.weights_file import load_weights
 
 

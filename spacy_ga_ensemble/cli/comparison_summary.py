@@ -8,8 +8,7 @@ from wasabi import table
 
 from spacy_ga_ensemble.reports.anova import EXPLANATION
 from spacy_ga_ensemble.reports.bootstrap import RESAMPLES, Estimate
-from spacy_ga_ensemble.reports.comparison import Comparison, Row
-from spacy_ga_ensemble.reports.curves import Point
+from spacy_ga_ensemble.reports.comparison import Comparison, Point, Row
 
 _RATES = ("Precision", "Recall", "F1", "95% interval")
 

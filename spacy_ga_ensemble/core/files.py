@@ -4,6 +4,8 @@ import os
 import uuid
 from pathlib import Path
 
+PathArgument = str | os.PathLike[str]
+
 
 def write_whole(path: Path, data: bytes) -> None:
     """A kill or a full disk leaves the earlier file as it was."""

@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 from spacy_ga_ensemble.corpus.offsets import corrected_mentions
 from spacy_ga_ensemble.corpus.records import Passage
 from spacy_ga_ensemble.corpus.repairs import NESTED, RepairKind, quoted
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tag_sequences import Annotation
 
 PADDED = RepairKind("span with space at an edge", "trimmed")
@@ -32,7 +32,7 @@ class _Placed(NamedTuple):
     detail: str
 
 
-def align(passage: Passage, doc: Doc, source: Source) -> Annotation:
+def align(passage: Passage, doc: Doc, source: SourceFile) -> Annotation:
     placed = list(_on_tokens(passage, doc, source))
     doubted = bytearray([not passage.is_complete]) * len(doc)
     kept: dict[tuple[int, int], str | None] = {}
@@ -62,7 +62,7 @@ def align(passage: Passage, doc: Doc, source: Source) -> Annotation:
     )
 
 
-def _on_tokens(passage: Passage, doc: Doc, source: Source) -> Iterator[_Placed]:
+def _on_tokens(passage: Passage, doc: Doc, source: SourceFile) -> Iterator[_Placed]:
     text = passage.text
     offsets, lengths = doc.to_array([IDX, LENGTH]).T
     starts, ends = offsets.tolist(), (offsets + lengths).tolist()

@@ -22,7 +22,7 @@ from spacy_ga_ensemble.corpus.json_values import whole_characters
 from spacy_ga_ensemble.corpus.label_map import whole_tags
 from spacy_ga_ensemble.corpus.records import Passage, Record, Sentence
 from spacy_ga_ensemble.corpus.repairs import RepairKind
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tag_sequences import (
     Annotation,
     annotations_of,
@@ -46,7 +46,7 @@ class CorpusBuilder:
         self._sentences_per_doc = sentences_per_doc
         self._labels_seen: set[str] = set()
 
-    def add(self, records: Iterable[Record], source: Source) -> None:
+    def add(self, records: Iterable[Record], source: SourceFile) -> None:
         # A tag's meaning depends on the file's other tags, so sentences go together.
         sentences: list[Sentence] = []
         for record in records:
@@ -69,7 +69,7 @@ class CorpusBuilder:
                 f"{', '.join(sorted(self._labels_seen))}."
             )
 
-    def _add_sentences(self, sentences: Sequence[Sentence], source: Source) -> None:
+    def _add_sentences(self, sentences: Sequence[Sentence], source: SourceFile) -> None:
         sentences = without_empty(sentences)
         if not sentences:
             return
@@ -86,7 +86,7 @@ class CorpusBuilder:
             lines = list(chain.from_iterable(s.lines for s in sentences[part]))
             self._append(doc, source, lines, sentences[part.start].starts_document)
 
-    def _add_passage(self, passage: Passage, source: Source) -> None:
+    def _add_passage(self, passage: Passage, source: SourceFile) -> None:
         if not source.needs_tags:
             passage = replace(passage, mentions=[], is_complete=False)
         # Labels change first, so that a dropped span hides none nested in it.
@@ -104,7 +104,7 @@ class CorpusBuilder:
         if len(doc):
             self._append(doc, source, [passage.line or 0] * len(doc))
 
-    def _add_docbin(self, stored: DocBin, source: Source) -> None:
+    def _add_docbin(self, stored: DocBin, source: SourceFile) -> None:
         try:
             docs = [(doc, doc.ents) for doc in stored.get_docs(self._vocab)]
         except (ValueError, LookupError, TypeError) as error:
@@ -118,14 +118,14 @@ class CorpusBuilder:
                 annotate(doc, Annotation(annotation.entities, unknown.tolist()))
             self._append(doc, source, [0] * len(doc))
 
-    def _relabel(self, annotation: Annotation, source: Source) -> None:
+    def _relabel(self, annotation: Annotation, source: SourceFile) -> None:
         annotation.entities = [
             (start, end, new)
             for start, end, label in annotation.entities
             if (new := self._new_label(label, source)) != OUTSIDE
         ]
 
-    def _new_label(self, label: str, source: Source) -> str:
+    def _new_label(self, label: str, source: SourceFile) -> str:
         self._labels_seen.add(label)
         if len(self._labels_seen) > MAX_LABELS:
             raise source.error(
@@ -137,7 +137,11 @@ class CorpusBuilder:
         return new
 
     def _append(
-        self, doc: Doc, source: Source, lines: Sequence[int], is_marked: bool = False
+        self,
+        doc: Doc,
+        source: SourceFile,
+        lines: Sequence[int],
+        is_marked: bool = False,
     ) -> None:
         self._corpus.append(doc)
         self._corpus.origins.append(

@@ -9,7 +9,7 @@ from typing import Any
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.corpus.limits import MAX_JSON_DEPTH
 from spacy_ga_ensemble.corpus.repairs import RepairKind
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 HALF_CHARACTER = RepairKind("half of a UTF-16 character", "replaced with U+FFFD")
@@ -45,7 +45,7 @@ def json_records(text: str, path: Path, line: int = 1) -> Iterator[tuple[int, An
         raise InputError("not valid JSON: the list is never closed.", path, line)
 
 
-def whole_characters(text: str, source: Source, line: int | None) -> str:
+def whole_characters(text: str, source: SourceFile, line: int | None) -> str:
     """JSON can hold half an emoji, as where a text was cut, but a Doc cannot."""
     text, halves = _SURROGATE.subn("\ufffd", text)
     if halves:

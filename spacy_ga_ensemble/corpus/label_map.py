@@ -8,7 +8,7 @@ from pathlib import Path
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.repairs import quoted
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tag_spelling import PLACEHOLDERS, is_number
 
 # A mapping, tag names in order of number, either as JSON or a JSON file, or a name.
@@ -64,7 +64,7 @@ def _parse(given: str | PathLike[str]) -> object:
         )
     name = "--label-map" if is_inline else given
     try:
-        return json.loads(str(given) if is_inline else Source(Path(given)).text)
+        return json.loads(str(given) if is_inline else SourceFile(Path(given)).text)
     except json.JSONDecodeError as error:
         raise InputError(f"not valid JSON: {error.msg}.", name, error.lineno) from None
     except RecursionError:

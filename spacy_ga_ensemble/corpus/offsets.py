@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from spacy_ga_ensemble.corpus.records import Mention, Passage
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 
 UTF16 = RepairKind("offsets in UTF-16 units", "converted")
 LINE_ENDS = RepairKind("offsets that count other line ends", "converted")
@@ -20,7 +20,7 @@ _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 def corrected_mentions(
-    passage: Passage, starts: Collection[int], ends: Collection[int], source: Source
+    passage: Passage, starts: Collection[int], ends: Collection[int], source: SourceFile
 ) -> list[Mention]:
     """The mentions under the way of counting that fits the most of them.
 

@@ -13,7 +13,7 @@ from spacy_ga_ensemble.corpus.formats import format_of
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.language import MULTILINGUAL, blank_pipeline
 from spacy_ga_ensemble.corpus.repairs import Repairs
-from spacy_ga_ensemble.corpus.source import Column, Purpose, Source
+from spacy_ga_ensemble.corpus.source import Column, Purpose, SourceFile
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +74,7 @@ class CorpusOptions:
             warn(str(repair))
         return corpus
 
-    def source(self, file: Path, repairs: Repairs, purpose: Purpose) -> Source:
+    def source(self, file: Path, repairs: Repairs, purpose: Purpose) -> SourceFile:
         roles = {
             "word": self.word_column,
             "tag": self.tag_column,
@@ -83,7 +83,7 @@ class CorpusOptions:
             "sentence": self.sentence_column,
         }
         chosen = {role: column for role, column in roles.items() if column is not None}
-        return Source(file, self.encoding, repairs, chosen, purpose)
+        return SourceFile(file, self.encoding, repairs, chosen, purpose)
 
 
 def read_corpus(

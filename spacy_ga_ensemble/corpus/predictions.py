@@ -13,9 +13,9 @@ from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.corpus.corpus import Corpus
 from spacy_ga_ensemble.corpus.options import CorpusOptions
+from spacy_ga_ensemble.corpus.records import DOCUMENT_MARK
 from spacy_ga_ensemble.corpus.repairs import RepairKind, Repairs, quoted
 from spacy_ga_ensemble.corpus.source import Purpose
-from spacy_ga_ensemble.corpus.tables.rows import DOCUMENT_MARK
 from spacy_ga_ensemble.corpus.tag_lines import holds_tags_alone, read_tag_lines
 from spacy_ga_ensemble.corpus.tag_sequences import Entity
 from spacy_ga_ensemble.corpus.token_list import TokenList

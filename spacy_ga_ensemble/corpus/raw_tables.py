@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tables.header import column_named
 from spacy_ga_ensemble.corpus.tables.rows import trimmed
 from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
@@ -19,7 +19,7 @@ _CELL_BREAK = re.compile(r"[\s,;]+")
 Line = tuple[int, str]
 
 
-def table_texts(lines: Iterator[Line], source: Source) -> Iterator[str]:
+def table_texts(lines: Iterator[Line], source: SourceFile) -> Iterator[str]:
     """The cells of the column of text, a row at a time."""
     header_line, delimiter, header, column = _header(lines, source)
     rest = (line for _, line in lines)
@@ -40,7 +40,7 @@ def table_texts(lines: Iterator[Line], source: Source) -> Iterator[str]:
         raise source.error(problem, line) from None
 
 
-def refuse_tagged_tokens(head: Sequence[Line], source: Source) -> None:
+def refuse_tagged_tokens(head: Sequence[Line], source: SourceFile) -> None:
     """Or their tags would be taken for words."""
     filled = [(n, line.strip()) for n, line in head if line.strip() and line[0] != "#"]
     rows = [_CELL_BREAK.split(line) for _, line in filled]
@@ -54,7 +54,9 @@ def refuse_tagged_tokens(head: Sequence[Line], source: Source) -> None:
         )
 
 
-def _header(lines: Iterator[Line], source: Source) -> tuple[int, str, list[str], int]:
+def _header(
+    lines: Iterator[Line], source: SourceFile
+) -> tuple[int, str, list[str], int]:
     for number, line in islice(lines, _SEARCHED_LINES):
         # A header of one name gets the tab, so that commas below it stay text.
         for delimiter in [mark for mark in "\t;,|" if mark in line] or "\t":

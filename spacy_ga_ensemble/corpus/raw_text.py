@@ -23,7 +23,7 @@ from spacy_ga_ensemble.corpus.raw_tables import (
 from spacy_ga_ensemble.corpus.repairs import Repairs, quoted
 from spacy_ga_ensemble.corpus.source import (
     BOM,
-    Source,
+    SourceFile,
     line_too_long,
     undecodable,
     unknown_encoding,
@@ -44,7 +44,7 @@ def stream_texts(path: str | PathLike[str], encoding: str = "utf-8") -> Iterator
     """The paragraphs of text files, and the "text" of each JSON record or row."""
     repairs, is_empty = Repairs(), True
     for file in files_under(Path(path), repairs, with_spans=False):
-        for text in _texts(Source(file, encoding, repairs)):
+        for text in _texts(SourceFile(file, encoding, repairs)):
             for piece in _pieces(text):
                 is_empty = False
                 yield piece
@@ -54,7 +54,7 @@ def stream_texts(path: str | PathLike[str], encoding: str = "utf-8") -> Iterator
         warn(str(repair))
 
 
-def _texts(source: Source) -> Iterator[str]:
+def _texts(source: SourceFile) -> Iterator[str]:
     if source.suffix == ".json":  # one value, which cannot be read in pieces
         return _record_texts([(1, source.text)], source)
     rest = dropwhile(lambda line: not line[1].strip(), _lines(source))
@@ -71,7 +71,7 @@ def _texts(source: Source) -> Iterator[str]:
     return _paragraphs(lines)
 
 
-def _lines(source: Source) -> Iterator[tuple[int, str]]:
+def _lines(source: SourceFile) -> Iterator[tuple[int, str]]:
     number = 0
     try:
         with source.path.open(encoding=source.encoding) as file:
@@ -88,7 +88,7 @@ def _lines(source: Source) -> Iterator[tuple[int, str]]:
         raise unknown_encoding(source.encoding) from None
 
 
-def _record_texts(lines: Lines, source: Source) -> Iterator[str]:
+def _record_texts(lines: Lines, source: SourceFile) -> Iterator[str]:
     for first_line, content in lines:
         for line, record in json_records(content, source.path, first_line):
             if isinstance(record, dict) and "text" not in record:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from spacy.tokens import DocBin
 
+DOCUMENT_MARK = "-DOCSTART-"
+
 
 @dataclass(slots=True)
 class Sentence:

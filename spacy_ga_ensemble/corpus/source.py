@@ -32,7 +32,7 @@ class Purpose(Enum):
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     path: Path
     encoding: str = "utf-8"
     repairs: Repairs = field(default_factory=Repairs)

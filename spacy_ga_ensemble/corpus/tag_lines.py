@@ -7,7 +7,7 @@ from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map, whole_tags
 from spacy_ga_ensemble.corpus.records import Sentence
-from spacy_ga_ensemble.corpus.source import BOM, Source
+from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tables.rows import is_document_mark
 from spacy_ga_ensemble.corpus.tag_sequences import Entity, annotations_of
 from spacy_ga_ensemble.corpus.tag_spelling import (
@@ -20,7 +20,7 @@ from spacy_ga_ensemble.corpus.token_list import TokenList
 Tags = dict[int, str]  # by line
 
 
-def holds_tags_alone(source: Source) -> bool:
+def holds_tags_alone(source: SourceFile) -> bool:
     if not source.path.is_file() or source.suffix == ".spacy":
         return False
     lines = [line.split() for line in source.head.split("\n") if line[:1] != "#"]
@@ -31,7 +31,7 @@ def holds_tags_alone(source: Source) -> bool:
 
 
 def read_tag_lines(
-    source: Source, text: TokenList, label_map: LabelMap | None
+    source: SourceFile, text: TokenList, label_map: LabelMap | None
 ) -> list[Entity]:
     stripped = (line.lstrip(BOM).strip() for line in source.lines)
     tags = {
@@ -55,7 +55,7 @@ def read_tag_lines(
     ]
 
 
-def _line_of_each_token(tags: Tags, text: TokenList, source: Source) -> list[int]:
+def _line_of_each_token(tags: Tags, text: TokenList, source: SourceFile) -> list[int]:
     text_lines = _text_lines(text)
     if text_lines and _follows_lines(tags, text, text_lines):
         return list(text.lines.tolist())
@@ -80,7 +80,7 @@ def _text_lines(text: TokenList) -> list[bool]:
     is_one_file = all(origin.path == first.path for origin in text.origins)
     if not is_one_file or not np.all(np.diff(text.lines, prepend=0) > 0):
         return []
-    return [bool(line.strip()) for line in Source(first.path, first.encoding).lines]
+    return [bool(line.strip()) for line in SourceFile(first.path, first.encoding).lines]
 
 
 def _follows_lines(tags: Tags, text: TokenList, is_filled: list[bool]) -> bool:
@@ -97,7 +97,7 @@ def _follows_lines(tags: Tags, text: TokenList, is_filled: list[bool]) -> bool:
 
 
 def _mismatch(
-    tags: Tags, text: TokenList, is_filled: list[bool], source: Source
+    tags: Tags, text: TokenList, is_filled: list[bool], source: SourceFile
 ) -> InputError:
     """Report by token or by the text's lines, whichever the file follows further."""
     lines, token_count = list(tags), len(text.words)

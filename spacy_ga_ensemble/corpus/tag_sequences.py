@@ -8,7 +8,7 @@ from itertools import chain
 from spacy_ga_ensemble.core.limits import MAX_LABELS
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
-from spacy_ga_ensemble.corpus.source import Purpose, Source
+from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 from spacy_ga_ensemble.corpus.tag_spelling import (
     OUTSIDE_TAG,
     UNKNOWN_TAG,
@@ -34,7 +34,7 @@ class Annotation:
 
 def annotations_of(
     sentences: Sequence[Sentence],
-    source: Source,
+    source: SourceFile,
     whole_tags: Mapping[str, str],
 ) -> list[Annotation]:
     """Decode and check the tags. A sentence with none is unknown throughout."""
@@ -105,7 +105,7 @@ def _meanings(counts: Counter[str], numbered: Mapping[str, str]) -> dict[str, Ta
 
 
 def _refuse_first(
-    unreadable: set[str], sentences: Sequence[Sentence], source: Source
+    unreadable: set[str], sentences: Sequence[Sentence], source: SourceFile
 ) -> None:
     sentence = next(s for s in sentences if not unreadable.isdisjoint(s.tags))
     index = next(i for i, tag in enumerate(sentence.tags) if tag in unreadable)
@@ -125,7 +125,7 @@ def _refuse_first(
 
 
 def _report_tags(
-    sentences: Sequence[Sentence], meanings: Mapping[str, Tag], source: Source
+    sentences: Sequence[Sentence], meanings: Mapping[str, Tag], source: SourceFile
 ) -> None:
     repaired = {cell: tag.repair for cell, tag in meanings.items() if tag.repair}
     for sentence in sentences if repaired else ():
@@ -138,7 +138,7 @@ def _report_sequences(
     sentences: Sequence[Sentence],
     annotations: Sequence[Annotation],
     meanings: Mapping[str, Tag],
-    source: Source,
+    source: SourceFile,
 ) -> None:
     """Report the entities that break the scheme which most of the file follows."""
     opened = closed = 0
@@ -169,6 +169,8 @@ def _report_sequences(
                 _report(kind, sentence, index, source)
 
 
-def _report(kind: RepairKind, sentence: Sentence, index: int, source: Source) -> None:
+def _report(
+    kind: RepairKind, sentence: Sentence, index: int, source: SourceFile
+) -> None:
     detail = f"{quoted(sentence.words[index])} has {quoted(sentence.tags[index])}"
     source.repair(kind, sentence.lines[index], detail)

@@ -9,14 +9,14 @@ from spacy.vocab import Vocab
 from spacy_ga_ensemble.corpus.corpus import Tokenizer
 from spacy_ga_ensemble.corpus.limits import MAX_PUNCTUATION_RUN, MAX_TEXT_LENGTH
 from spacy_ga_ensemble.corpus.records import Passage
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 
 _MARK = r"(?:[^\w\s]|_)"
 _LONG_RUN = re.compile(rf"(?<!{_MARK}){_MARK}{{{MAX_PUNCTUATION_RUN + 1}}}")
 
 
 def tokenized(
-    passage: Passage, tokenizer: Tokenizer, vocab: Vocab, source: Source
+    passage: Passage, tokenizer: Tokenizer, vocab: Vocab, source: SourceFile
 ) -> Doc:
     text, line = passage.text, passage.line
     if len(text) > MAX_TEXT_LENGTH:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys, bounds_of
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.storage import NeedsOtherCode, State, digest_of, require
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.hashing import ABSENT, EDGE, mix
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.features.source import SOURCES, Column, Source

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from spacy_ga_ensemble.core.arrays import Keys
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.registry import Registry
 from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.core.text import LabelledText
-from spacy_ga_ensemble.features.batch import Batch
 
 MAX_OFFSET = 20
 

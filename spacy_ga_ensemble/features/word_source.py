@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Keys
-from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.features.characters import normalise
 from spacy_ga_ensemble.features.hashing import key_of
 from spacy_ga_ensemble.features.source import Source

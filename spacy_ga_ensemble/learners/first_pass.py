@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.core.text import LabelledText
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.feature_set import FeatureSet, FittedSource
 from spacy_ga_ensemble.features.hashing import mix, number_keys
 from spacy_ga_ensemble.features.recipe import TEMPLATES, FeatureRecipe, TemplateSpec

@@ -9,7 +9,7 @@ from spacy_ga_ensemble.core.arrays import Doubles, Ints, owners_of
 from spacy_ga_ensemble.core.scoring import Score
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import Text
-from spacy_ga_ensemble.reports.trial import Trial
+from spacy_ga_ensemble.voting.trial import Trial
 
 RESAMPLES = 2000
 LEVEL = 0.95

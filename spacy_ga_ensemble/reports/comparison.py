@@ -11,9 +11,15 @@ from spacy_ga_ensemble.reports.bootstrap import (
     RESAMPLES,
     Estimate,
 )
-from spacy_ga_ensemble.reports.curves import Point
 
 _FORMAT = StoredFormat("comparison", 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    size: int  # members, or training tokens
+    estimate: Estimate
+    best_member: Estimate  # chosen on held-out text
 
 
 @dataclass(frozen=True, eq=False)

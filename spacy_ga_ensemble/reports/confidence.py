@@ -7,7 +7,7 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.core.scoring import Score
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.reports.trial import Trial
+from spacy_ga_ensemble.voting.trial import Trial
 
 BINS = 10
 _Z = 1.96

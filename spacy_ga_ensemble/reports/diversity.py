@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.reports.trial import Trial
+from spacy_ga_ensemble.voting.trial import Trial
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
+from spacy_ga_ensemble.evolution.methods import Combiner
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.settings import SearchSettings
 from spacy_ga_ensemble.reports.additions import additions
@@ -12,12 +13,11 @@ from spacy_ga_ensemble.reports.bootstrap import Bootstrap, Difference, Estimate
 from spacy_ga_ensemble.reports.cautions import cautions
 from spacy_ga_ensemble.reports.confidence import Bin, calibration_bins
 from spacy_ga_ensemble.reports.diversity import Diversity
-from spacy_ga_ensemble.reports.methods import Combiner
 from spacy_ga_ensemble.reports.mistakes import Mistake, find_mistakes
-from spacy_ga_ensemble.reports.trial import Trial
-from spacy_ga_ensemble.voting.electorate import Electorate, Member
+from spacy_ga_ensemble.voting.electorate import Electorate, Voter
 from spacy_ga_ensemble.voting.table import VoteTable
 from spacy_ga_ensemble.voting.tally import majority_tally
+from spacy_ga_ensemble.voting.trial import Trial
 from spacy_ga_ensemble.voting.weights import Weights
 
 
@@ -134,7 +134,7 @@ def majority_weights(trial: Trial, settings: SearchSettings) -> Weights:
     for votes in trial.members:
         renamed = settings.label_maps.get(votes.name, {})
         known = {renamed.get(x, x) for x in (*votes.labels, *votes.spans.labels)}
-        voters.append(Member(votes.name, frozenset(known - {OUTSIDE}), renamed))
+        voters.append(Voter(votes.name, frozenset(known - {OUTSIDE}), renamed))
     labels = tuple({label for voter in voters for label in voter.labels})
     electorate = Electorate(settings.rule, labels, tuple(voters), settings.min_votes)
     return Weights(majority_tally(electorate), threshold=settings.threshold)

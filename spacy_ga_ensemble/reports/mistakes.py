@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText
-from spacy_ga_ensemble.reports.trial import Trial
+from spacy_ga_ensemble.voting.trial import Trial
 
 KINDS = ("wrong label", "wrong boundary", "missed", "spurious")
 _SUREST = 0.995

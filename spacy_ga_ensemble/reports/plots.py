@@ -8,8 +8,7 @@ from typing import Any
 
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import write_whole
-from spacy_ga_ensemble.reports.comparison import Comparison
-from spacy_ga_ensemble.reports.curves import Point
+from spacy_ga_ensemble.reports.comparison import Comparison, Point
 
 _FORMATS = ("png", "svg", "pdf")
 _BLUE, _GREY = "#2563a8", "#777777"

@@ -6,8 +6,8 @@ from typing import cast
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, bounds_of
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.feature_set import FeatureSet
 from spacy_ga_ensemble.features.index import FeatureIndex
 from spacy_ga_ensemble.features.recipe import FeatureRecipe

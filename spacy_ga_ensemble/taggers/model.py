@@ -4,9 +4,9 @@ from os import PathLike
 
 import numpy as np
 
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State, StoredFormat, require
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.feature_set import FeatureSet, pieces_of
 from spacy_ga_ensemble.taggers.summing import SummingTagger, sum_features
 from spacy_ga_ensemble.taggers.tagger import TAGGERS, Tagger

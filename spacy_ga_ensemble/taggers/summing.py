@@ -3,10 +3,10 @@
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints, Keys
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.rows import Rows, add_rows
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.feature_set import FeatureSet, column_values
 from spacy_ga_ensemble.features.index import FeatureIndex, feature_ids
 from spacy_ga_ensemble.taggers.lattice import Lattice

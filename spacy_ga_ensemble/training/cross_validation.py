@@ -12,10 +12,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from spacy_ga_ensemble.core.arrays import Ints
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.sending import sent_once
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import digest_of
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.hashing import key_of
 from spacy_ga_ensemble.training.cache import Fit, FitCache
 from spacy_ga_ensemble.training.data import TrainingData

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Keys, Mask, owners_of
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.core.text import LabelledText
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.feature_set import FeatureSet, FittedSource
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.features.source import Source

@@ -18,7 +18,7 @@ _MEANINGS_KEPT = 10_000
 
 
 @dataclass(frozen=True)
-class Member:
+class Voter:
     name: str
     labels: frozenset[str]  # the labels it knows, after its label map
     label_map: Mapping[str, str] = field(default_factory=dict)
@@ -30,7 +30,7 @@ class Electorate:
 
     rule: str  # "span" or "token"
     labels: tuple[str, ...]
-    members: tuple[Member, ...]
+    members: tuple[Voter, ...]
     min_votes: int | None = None
 
     def __post_init__(self) -> None:

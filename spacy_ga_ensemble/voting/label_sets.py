@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.limits import MAX_LABELS
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
-from spacy_ga_ensemble.voting.electorate import Member
+from spacy_ga_ensemble.voting.electorate import Voter
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
 
 _LABELS_SHOWN = 8
@@ -25,7 +25,7 @@ def gold_labels(table: VoteTable) -> tuple[str, ...]:
 
 def match_labels(
     table: VoteTable, label_maps: Mapping[str, Mapping[str, str]], other_labels: str
-) -> tuple[Member, ...]:
+) -> tuple[Voter, ...]:
     """Each member with a label map that accounts for all of its labels."""
     gold = table.corpus.entities
     labels = set(gold_labels(table))
@@ -52,7 +52,7 @@ def _matched(
     labels: set[str],
     given: Mapping[str, str],
     other_labels: str,
-) -> Member:
+) -> Voter:
     own = {*votes.labels, *_used_labels(votes.spans)}
     label_map = dict(given)
     folded = Counter(label.casefold() for label in labels)
@@ -78,7 +78,7 @@ def _matched(
             f"They {fate}.{_advice(votes.spans, gold, others)}"
         )
     known = {label_map.get(label, label) for label in own} - {OUTSIDE}
-    return Member(votes.name, frozenset(known), label_map)
+    return Voter(votes.name, frozenset(known), label_map)
 
 
 def _advice(spans: Spans, gold: Spans, others: set[str]) -> str:

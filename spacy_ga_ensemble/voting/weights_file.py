@@ -18,7 +18,7 @@ from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.core.storage import State, StoredFormat, require
 from spacy_ga_ensemble.voting.calibration import PRIOR, Calibration
 from spacy_ga_ensemble.voting.context import CONTEXT_FEATURES
-from spacy_ga_ensemble.voting.electorate import Electorate, Member
+from spacy_ga_ensemble.voting.electorate import Electorate, Voter
 from spacy_ga_ensemble.voting.stacking import STANCES, SpanStacker, TokenStacker
 from spacy_ga_ensemble.voting.tally import SCORE_WEIGHT, Tally, WeightedTally
 from spacy_ga_ensemble.voting.weights import Weights
@@ -153,7 +153,7 @@ def _electorate(state: State) -> Electorate:
         label_map = member.get("label_map", {})
         _names(list(label_map.values()), f"the label map of {name}")
         labels = _names(member["labels"], f"the labels of {name}")
-        members.append(Member(name, frozenset(labels), label_map))
+        members.append(Voter(name, frozenset(labels), label_map))
     labels = _names(state["labels"], "labels")
     return Electorate(state["rule"], labels, tuple(members), min_votes)
 

@@ -7,8 +7,8 @@ from spacy_ga_ensemble import CorpusOptions
 from spacy_ga_ensemble.core.scoring import Score, score, score_by_label
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus.predictions import read_predictions
-from spacy_ga_ensemble.pipeline.annotations import labelled_text
-from spacy_ga_ensemble.pipeline.docs import Layout
+from spacy_ga_ensemble.documents.annotations import labelled_text
+from spacy_ga_ensemble.documents.layout import Layout
 
 GOLD = Spans.from_triples([(0, 2, "PER"), (3, 4, "LOC"), (6, 7, "LOC")])
 

@@ -5,9 +5,9 @@ import random
 import numpy as np
 import pytest
 
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText, Text
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.training.data import TrainingData
 from spacy_ga_ensemble.training.fitter import Fitter

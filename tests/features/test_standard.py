@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from spacy_ga_ensemble import EnsembleError
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText, Text
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.index import FeatureIndex
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.features.templates.context import CONTEXT

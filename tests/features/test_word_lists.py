@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleWarning, InputError
 from spacy_ga_ensemble.core.text import Text
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.templates.word_lists import WordList
 
 

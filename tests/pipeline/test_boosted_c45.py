@@ -11,9 +11,9 @@ from spacy.training import Example
 
 import spacy_ga_ensemble
 from benchmarks import szarvas
+from spacy_ga_ensemble.blueprints.presets import preset_path
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.scoring import score
-from spacy_ga_ensemble.pipeline.presets import preset_path
 
 
 def fitted(docs, **config):

@@ -7,8 +7,8 @@ from spacy.training import Example
 from spacy.util import load_config
 
 import spacy_ga_ensemble
+from spacy_ga_ensemble.blueprints.presets import preset_path
 from spacy_ga_ensemble.core.errors import EnsembleError
-from spacy_ga_ensemble.pipeline.presets import preset_path
 
 
 @pytest.mark.parametrize("factory", ["maxent_ner", "crf_ner", "svm_ner"])

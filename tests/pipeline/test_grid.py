@@ -1,9 +1,9 @@
 import pytest
 from spacy.util import load_config, load_config_from_str, load_model_from_config
 
+from spacy_ga_ensemble.blueprints.grid import expand_grid
+from spacy_ga_ensemble.blueprints.presets import preset_path
 from spacy_ga_ensemble.core.errors import EnsembleError
-from spacy_ga_ensemble.pipeline.grid import expand_grid
-from spacy_ga_ensemble.pipeline.presets import preset_path
 
 CONFIG = """
 [vars]

@@ -6,8 +6,8 @@ from shutil import copy, copytree, ignore_patterns
 
 import pytest
 
+from spacy_ga_ensemble.blueprints.presets import preset_names, preset_path
 from spacy_ga_ensemble.core.errors import EnsembleError
-from spacy_ga_ensemble.pipeline.presets import preset_names, preset_path
 
 ROOT = Path(__file__).parents[2]
 
@@ -52,7 +52,9 @@ def test_the_distribution_holds_every_file_and_finds_its_presets(tmp_path):
     package = "spacy_ga_ensemble"
     assert files_in(installed / package) == files_in(source / package) | presets
 
-    code = f"from {package}.pipeline.presets import *; print(preset_path('efficiency'))"
+    code = (
+        f"from {package}.blueprints.presets import *; print(preset_path('efficiency'))"
+    )
     found = " ".join(run_python(code, installed))
     assert Path(found).samefile(installed / package / "configs/efficiency.cfg")
 

@@ -10,7 +10,7 @@ from spacy.tokens import DocBin
 from typer.testing import CliRunner
 
 from spacy_ga_ensemble import read_corpus
-from spacy_ga_ensemble.pipeline.presets import preset_path
+from spacy_ga_ensemble.blueprints.presets import preset_path
 
 SAMPLE = Path(__file__).parents[2] / "assets/sample"
 

@@ -9,8 +9,8 @@ import spacy_ga_ensemble
 import spacy_ga_ensemble.cli
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText, Text
-from spacy_ga_ensemble.reports.trial import Trial
 from spacy_ga_ensemble.voting.table import MemberVotes
+from spacy_ga_ensemble.voting.trial import Trial
 
 SAMPLE = Path(__file__).parents[2] / "assets" / "sample"
 CONFIG = """

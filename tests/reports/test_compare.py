@@ -15,7 +15,7 @@ QUICK = {"runs": 1, "ecoc": False}
 def baselines_only(monkeypatch):
     """For tests of what surrounds the methods, which need not wait for the GAs."""
     monkeypatch.setattr(
-        "spacy_ga_ensemble.reports.comparing.METHODS", methods.METHODS[:1]
+        "spacy_ga_ensemble.experiments.comparing.METHODS", methods.METHODS[:1]
     )
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from spacy_ga_ensemble import EnsembleError
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.reports.ecoc import MAX_LABELS, decode, exhaustive_code
+from spacy_ga_ensemble.experiments.ecoc import MAX_LABELS, decode, exhaustive_code
 
 LABELS = ("A", "B", "C", "D")
 ENTITIES = [(0, 2, "A"), (2, 3, "A"), (3, 5, "D"), (7, 8, "B"), (8, 10, "C")]

@@ -3,11 +3,11 @@ import random
 import numpy as np
 import pytest
 
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.core.scoring import score
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText, Text
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.learners.perceptron import Perceptron
 from spacy_ga_ensemble.taggers.model import MemberModel

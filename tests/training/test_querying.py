@@ -2,9 +2,9 @@ import random
 
 import numpy as np
 
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText, Text
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.learners.perceptron import Perceptron
 from spacy_ga_ensemble.training.data import TrainingData

@@ -4,8 +4,8 @@ from spacy.util import load_config
 
 import spacy_ga_ensemble
 from spacy_ga_ensemble.api.select_features import select_features
+from spacy_ga_ensemble.blueprints.presets import preset_path
 from spacy_ga_ensemble.core.errors import EnsembleError
-from spacy_ga_ensemble.pipeline.presets import preset_path
 from spacy_ga_ensemble.training.selection.methods.subsets import recombine, subsets_of
 
 # Counting labels for each of 189 fits would take most of the test's time.

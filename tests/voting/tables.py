@@ -7,7 +7,7 @@ import numpy as np
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText, Text
-from spacy_ga_ensemble.voting.electorate import Electorate, Member
+from spacy_ga_ensemble.voting.electorate import Electorate, Voter
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
 from spacy_ga_ensemble.voting.tally import WeightedTally
 
@@ -81,7 +81,7 @@ def specialists(sentences=150, seed=0):
 def tally_of(rule, weights, min_votes=None):
     """From {member: {class: weight}}. A member knows the labels it has weights for."""
     members = [
-        Member(name, frozenset(c.split("-")[-1] for c in own if c != "O"))
+        Voter(name, frozenset(c.split("-")[-1] for c in own if c != "O"))
         for name, own in weights.items()
     ]
     labels = tuple({label for member in members for label in member.labels})

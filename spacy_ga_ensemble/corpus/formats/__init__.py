@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from spacy_ga_ensemble.core.registry import Registry
 from spacy_ga_ensemble.corpus.records import Record
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 
-Reader = Callable[[Source], Iterable[Record]]
+Reader = Callable[[SourceFile], Iterable[Record]]
 
 
 @dataclass(frozen=True)
 class Format:
     read: Reader
-    recognises: Callable[[Source], bool]
+    recognises: Callable[[SourceFile], bool]
     # Formats are asked in this order, so those with a sure sign come first.
     order: int
 
@@ -22,7 +22,7 @@ formats: Registry[Format] = Registry("format", __name__)
 
 
 def file_format(
-    name: str, *, recognises: Callable[[Source], bool], order: int
+    name: str, *, recognises: Callable[[SourceFile], bool], order: int
 ) -> Callable[[Reader], Reader]:
     def register(read: Reader) -> Reader:
         formats.register(name)(Format(read, recognises, order))
@@ -31,7 +31,7 @@ def file_format(
     return register
 
 
-def format_of(source: Source, name: str | None = None) -> Format:
+def format_of(source: SourceFile, name: str | None = None) -> Format:
     """The named format, or else the one that the file looks like."""
     if name is not None:
         return formats.get(name.lower())

@@ -8,7 +8,7 @@ from itertools import pairwise
 from spacy_ga_ensemble.corpus.formats import file_format
 from spacy_ga_ensemble.corpus.records import Mention, Passage
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
-from spacy_ga_ensemble.corpus.source import BOM, Source
+from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 
 DISCONTINUOUS = RepairKind("span in separate pieces", "marked unknown")
 
@@ -20,13 +20,13 @@ _SPAN = re.compile(
 _OTHER = re.compile(r"[REAMN]\d+\s|[#*]")
 
 
-def _is_brat(source: Source) -> bool:
+def _is_brat(source: SourceFile) -> bool:
     has_spans = source.suffix == ".txt" and source.path.with_suffix(".ann").is_file()
     return has_spans or source.suffix == ".ann"
 
 
 @file_format("brat", recognises=_is_brat, order=10)
-def read_brat(source: Source) -> Iterator[Passage]:
+def read_brat(source: SourceFile) -> Iterator[Passage]:
     spans, texts = (
         replace(source, path=source.path.with_suffix(suffix))
         for suffix in (".ann", ".txt")
@@ -50,7 +50,9 @@ def read_brat(source: Source) -> Iterator[Passage]:
     yield Passage(text, mentions, None)
 
 
-def _mentions(line: str, number: int, text: str, source: Source) -> Iterator[Mention]:
+def _mentions(
+    line: str, number: int, text: str, source: SourceFile
+) -> Iterator[Mention]:
     if not line or _OTHER.match(line):
         return
     match = _SPAN.fullmatch(line)

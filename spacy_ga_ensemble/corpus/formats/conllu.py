@@ -8,7 +8,7 @@ from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.formats import file_format
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import NESTED, quoted
-from spacy_ga_ensemble.corpus.source import BOM, Source
+from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tables.header import (
     chosen_column,
     column_named,
@@ -28,7 +28,7 @@ _NUMBERED = re.compile(r"(\d+)(?::(.+))?")
 _EMPTY = ("_", "*")
 
 
-def _is_conllu(source: Source) -> bool:
+def _is_conllu(source: SourceFile) -> bool:
     if _COLUMNS.search(source.head):
         return True
     return _FIRST_TOKEN.search(source.head) is not None or (
@@ -38,7 +38,7 @@ def _is_conllu(source: Source) -> bool:
 
 
 @file_format("conllu", recognises=_is_conllu, order=40)
-def read_conllu(source: Source) -> Iterator[Sentence]:
+def read_conllu(source: SourceFile) -> Iterator[Sentence]:
     declared = _COLUMNS.search(source.head)
     names = (declared[1] if declared else _STANDARD).split()
     rows = [row for _, row in _rows(source, names) if isinstance(row, list)]
@@ -68,7 +68,7 @@ def read_conllu(source: Source) -> Iterator[Sentence]:
 
 
 def _rows(
-    source: Source, names: Sequence[str]
+    source: SourceFile, names: Sequence[str]
 ) -> Iterator[tuple[int, list[str] | str]]:
     """A token's cells, a comment, or an empty string where a sentence ends."""
     has_ids = names[:1] == ["ID"]
@@ -93,7 +93,7 @@ def _rows(
 
 
 def _column(
-    role: str, names: Sequence[str], usual: Sequence[str], source: Source
+    role: str, names: Sequence[str], usual: Sequence[str], source: SourceFile
 ) -> int | None:
     if role not in source.columns:
         found = [column_named(name, names) for name in usual]
@@ -124,7 +124,7 @@ def _holds_tag(cell: str) -> bool:
     )
 
 
-def _plain_tags(sentence: Sentence, source: Source) -> list[str]:
+def _plain_tags(sentence: Sentence, source: SourceFile) -> list[str]:
     tags: list[str] = []
     labels: dict[str, str] = {}
     current = ""

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from spacy_ga_ensemble.corpus.formats import file_format
 from spacy_ga_ensemble.corpus.records import Record
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tables.sentence_rows import read_any_table
 from spacy_ga_ensemble.corpus.tables.splitting import csv_rows, is_csv
 
 
 @file_format("csv", recognises=is_csv, order=60)
-def read_csv(source: Source) -> Iterable[Record]:
+def read_csv(source: SourceFile) -> Iterable[Record]:
     return read_any_table(csv_rows(source), source)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from spacy_ga_ensemble.corpus.formats import file_format
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import NO_WORD, quoted
-from spacy_ga_ensemble.corpus.source import BOM, Source
+from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tables.rows import is_document_mark
 from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
 
@@ -16,7 +16,7 @@ _ITEM = re.compile(r"[^ \t\n]+")
 _SEPARATORS = "|/"
 
 
-def _separator(source: Source) -> str | None:
+def _separator(source: SourceFile) -> str | None:
     items = _ITEM.findall(source.head)
     for separator in _SEPARATORS:
         tags = [item.rpartition(separator)[2] for item in items if separator in item]
@@ -27,7 +27,7 @@ def _separator(source: Source) -> str | None:
     return None
 
 
-def _is_iob(source: Source) -> bool:
+def _is_iob(source: SourceFile) -> bool:
     lines = [line for line in source.head.split("\n") if line.strip()]
     separator = _separator(source)
     if separator is None:
@@ -38,7 +38,7 @@ def _is_iob(source: Source) -> bool:
 
 
 @file_format("iob", recognises=_is_iob, order=50)
-def read_iob(source: Source) -> Iterator[Sentence]:
+def read_iob(source: SourceFile) -> Iterator[Sentence]:
     separator = _separator(source) or _SEPARATORS[0]
     counts = Counter(item.count(separator) for item in _ITEM.findall(source.head))
     cuts = 2 if counts[2] > counts[1] else 1

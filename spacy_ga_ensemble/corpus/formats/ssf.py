@@ -9,7 +9,7 @@ from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.formats import file_format
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import NESTED, RepairKind, quoted
-from spacy_ga_ensemble.corpus.source import BOM, Source
+from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.ssf_labels import SsfLabel, SsfLabels
 from spacy_ga_ensemble.corpus.tag_spelling import REPORTED_UNKNOWN
 
@@ -49,12 +49,12 @@ class _Tree:
     open_nodes: list[_Node] = field(default_factory=list)
 
 
-def _is_ssf(source: Source) -> bool:
+def _is_ssf(source: SourceFile) -> bool:
     return source.suffix == ".ssf" or _SIGN.search(source.head) is not None
 
 
 @file_format("ssf", recognises=_is_ssf, order=30)
-def read_ssf(source: Source) -> list[Sentence]:
+def read_ssf(source: SourceFile) -> list[Sentence]:
     trees = [tree for tree in _trees(source) if tree.nodes or tree.sentence.words]
     # Without parts of speech, brackets are there only to hold entities.
     pos = [tag for tree in trees for tag in tree.sentence.pos]
@@ -68,7 +68,7 @@ def read_ssf(source: Source) -> list[Sentence]:
     return [tree.sentence for tree in trees]
 
 
-def _trees(source: Source) -> Iterator[_Tree]:
+def _trees(source: SourceFile) -> Iterator[_Tree]:
     labels = SsfLabels(source.text)
     tree, in_header, has_elements = _Tree(), False, False
     for number, line in enumerate(source.lines, 1):
@@ -96,7 +96,7 @@ def _trees(source: Source) -> Iterator[_Tree]:
 
 
 def _add_row(
-    tree: _Tree, line: str, number: int, labels: SsfLabels, source: Source
+    tree: _Tree, line: str, number: int, labels: SsfLabels, source: SourceFile
 ) -> None:
     position = len(tree.sentence.words)
     if line == "))":
@@ -135,7 +135,7 @@ def _add_row(
         tree.nodes.append(_Node(position, number, "", entity, end=position + 1))
 
 
-def _finished(tree: _Tree, source: Source) -> _Tree:
+def _finished(tree: _Tree, source: SourceFile) -> _Tree:
     for node in tree.open_nodes:
         node.end = len(tree.sentence.words)
         node.entity = node.entity and SsfLabel(None)
@@ -152,7 +152,7 @@ def _doubt_last_entities(tree: _Tree) -> None:
             node.entity = SsfLabel(None)
 
 
-def _entity_tags(tree: _Tree, source: Source, is_parsed: bool) -> list[str]:
+def _entity_tags(tree: _Tree, source: SourceFile, is_parsed: bool) -> list[str]:
     tags = [OUTSIDE] * len(tree.sentence.words)
     covered_to = 0
     for node, following in zip_longest(tree.nodes, tree.nodes[1:]):

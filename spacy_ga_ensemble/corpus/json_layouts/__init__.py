@@ -7,11 +7,11 @@ from typing import Any
 from spacy_ga_ensemble.core.registry import Registry
 from spacy_ga_ensemble.corpus.records import Record
 from spacy_ga_ensemble.corpus.repairs import quoted
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 
 Fields = dict[str, Any]
-Reader = Callable[[Fields, Source, int], Iterable[Record]]
-Recogniser = Callable[[Fields, Source], bool]
+Reader = Callable[[Fields, SourceFile, int], Iterable[Record]]
+Recogniser = Callable[[Fields, SourceFile], bool]
 
 # Fields under which a file may keep its whole list of records.
 _CONTAINERS = ("annotations", "data", "examples", "records")
@@ -35,14 +35,16 @@ def json_layout(*, recognises: Recogniser, order: int) -> Callable[[Reader], Rea
     return register
 
 
-def read_records(values: Iterable[tuple[int, Any]], source: Source) -> Iterator[Record]:
+def read_records(
+    values: Iterable[tuple[int, Any]], source: SourceFile
+) -> Iterator[Record]:
     layouts = sorted(map(_layouts.get, _layouts.names()), key=lambda each: each.order)
     for line, value in values:
         yield from _read(value, layouts, source, line)
 
 
 def _read(
-    value: Any, layouts: list[JsonLayout], source: Source, line: int
+    value: Any, layouts: list[JsonLayout], source: SourceFile, line: int
 ) -> Iterator[Record]:
     match value:
         case None:

@@ -7,7 +7,7 @@ from spacy_ga_ensemble.corpus.json_layouts import Fields
 from spacy_ga_ensemble.corpus.json_values import whole_characters
 from spacy_ga_ensemble.corpus.records import Mention, Sentence
 from spacy_ga_ensemble.corpus.repairs import NO_WORD, quoted
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 
 _STARTS = ("start", "start_offset", "startOffset", "start_char", "begin")
 _ENDS = ("end", "end_offset", "endOffset", "end_char")
@@ -15,7 +15,7 @@ _LABELS = ("label", "labels", "type", "entity_group", "entity", "tag")
 
 
 def fields_for(
-    role: str, usual: Sequence[str], kind: type, record: Fields, source: Source
+    role: str, usual: Sequence[str], kind: type, record: Fields, source: SourceFile
 ) -> list[str]:
     """The record's fields of one kind: the one that the user named, or usual ones."""
     wanted = [str(source.columns[role])] if role in source.columns else usual
@@ -23,7 +23,7 @@ def fields_for(
     return [found[name.lower()] for name in wanted if name.lower() in found]
 
 
-def objects_in(value: Any, what: str, source: Source, line: int) -> list[Fields]:
+def objects_in(value: Any, what: str, source: SourceFile, line: int) -> list[Fields]:
     if value is None:
         return []
     if not isinstance(value, list) or not all(isinstance(x, dict) for x in value):
@@ -31,7 +31,7 @@ def objects_in(value: Any, what: str, source: Source, line: int) -> list[Fields]
     return value
 
 
-def mentions_of(span: Any, source: Source, line: int) -> list[Mention]:
+def mentions_of(span: Any, source: SourceFile, line: int) -> list[Mention]:
     """Read `[start, end, label]` or an object like it, which may list its labels."""
     quote = None
     if isinstance(span, dict):
@@ -57,7 +57,7 @@ def mentions_of(span: Any, source: Source, line: int) -> list[Mention]:
 
 
 def sentence_of(
-    columns: Mapping[str, tuple[str, Sequence[Any]]], source: Source, line: int
+    columns: Mapping[str, tuple[str, Sequence[Any]]], source: SourceFile, line: int
 ) -> Sentence:
     """From the name and the values of the field for each role."""
     words_name, words = columns["word"]

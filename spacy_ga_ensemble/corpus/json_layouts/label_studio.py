@@ -10,7 +10,7 @@ from spacy_ga_ensemble.corpus.json_layouts.fields import (
 )
 from spacy_ga_ensemble.corpus.records import Mention, Passage
 from spacy_ga_ensemble.corpus.repairs import REJECTED, RepairKind, quoted
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 
 NOT_ANNOTATED = RepairKind("task with no annotation", "left out", fails_strict=False)
 SEVERAL = RepairKind(
@@ -18,12 +18,12 @@ SEVERAL = RepairKind(
 )
 
 
-def _is_task(record: Fields, source: Source) -> bool:
+def _is_task(record: Fields, source: SourceFile) -> bool:
     return isinstance(record.get("data"), dict)
 
 
 @json_layout(recognises=_is_task, order=20)
-def read_task(record: Fields, source: Source, line: int) -> Iterator[Passage]:
+def read_task(record: Fields, source: SourceFile, line: int) -> Iterator[Passage]:
     listed = record.get("annotations", record.get("completions"))
     annotations = objects_in(listed, "annotations", source, line)
     done = [a for a in annotations if not (a.get("was_cancelled") or a.get("skipped"))]
@@ -41,7 +41,7 @@ def read_task(record: Fields, source: Source, line: int) -> Iterator[Passage]:
         yield Passage(_text(record["data"], mentions, source, line), mentions, line)
 
 
-def _mentions(annotation: Fields, source: Source, line: int) -> list[Mention]:
+def _mentions(annotation: Fields, source: SourceFile, line: int) -> list[Mention]:
     return [
         mention
         for result in objects_in(annotation.get("result"), "results", source, line)
@@ -52,7 +52,9 @@ def _mentions(annotation: Fields, source: Source, line: int) -> list[Mention]:
     ]
 
 
-def _text(data: Fields, mentions: Sequence[Mention], source: Source, line: int) -> str:
+def _text(
+    data: Fields, mentions: Sequence[Mention], source: SourceFile, line: int
+) -> str:
     """The export does not say which field of a task was shown, so quotes decide."""
     names = fields_for("word", list(data), str, data, source)
     quotes = [mention.quote for mention in mentions if mention.quote]

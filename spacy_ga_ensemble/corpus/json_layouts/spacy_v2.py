@@ -9,12 +9,12 @@ from spacy_ga_ensemble.corpus.json_layouts.fields import (
     sentence_of,
 )
 from spacy_ga_ensemble.corpus.records import Passage, Sentence
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 
 
 @json_layout(recognises=lambda record, source: "paragraphs" in record, order=10)
 def read_paragraphs(
-    record: Fields, source: Source, line: int
+    record: Fields, source: SourceFile, line: int
 ) -> Iterator[Sentence | Passage]:
     for paragraph in objects_in(record["paragraphs"], "paragraphs", source, line):
         sentences = [

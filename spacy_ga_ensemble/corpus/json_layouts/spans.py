@@ -7,7 +7,7 @@ from spacy_ga_ensemble.corpus.json_layouts import Fields, json_layout
 from spacy_ga_ensemble.corpus.json_layouts.fields import fields_for, mentions_of
 from spacy_ga_ensemble.corpus.records import Mention, Passage
 from spacy_ga_ensemble.corpus.repairs import REJECTED, RepairKind, quoted
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.suggestions import SUGGESTED, fingerprint
 
 NO_SPANS = RepairKind("text with no list of spans", "marked unknown")
@@ -21,12 +21,12 @@ _SPANS = ("spans", "entities", "ents", "label", "labels", "annotations", "ner")
 _ANNOTATED_SIGNS = ("answer", "annotation_id")
 
 
-def _texts(record: Fields, source: Source) -> list[str]:
+def _texts(record: Fields, source: SourceFile) -> list[str]:
     return fields_for("word", _TEXTS, str, record, source)
 
 
 @json_layout(recognises=lambda record, source: bool(_texts(record, source)), order=40)
-def read_spans(record: Fields, source: Source, line: int) -> Iterator[Passage]:
+def read_spans(record: Fields, source: SourceFile, line: int) -> Iterator[Passage]:
     text = record[_texts(record, source)[0]]
     if record.get("answer") in ("reject", "ignore") or record.get("was_cancelled"):
         source.repair(REJECTED, line, quoted(text))
@@ -51,7 +51,7 @@ def read_spans(record: Fields, source: Source, line: int) -> Iterator[Passage]:
     yield Passage(text, mentions, line, tokens, is_complete)
 
 
-def _span_fields(record: Fields, source: Source) -> list[str]:
+def _span_fields(record: Fields, source: SourceFile) -> list[str]:
     names = fields_for("tag", _SPANS, list, record, source)
     # A list of plain labels beside the spans classifies the whole text.
     plain = [n for n in names if record[n] and isinstance(record[n][0], str)]
@@ -84,7 +84,7 @@ def _tokens(tokens: Any, text: str) -> list[tuple[int, int]] | None:
 
 
 def _mentions(
-    span: Any, tokens: list[tuple[int, int]] | None, source: Source, line: int
+    span: Any, tokens: list[tuple[int, int]] | None, source: SourceFile, line: int
 ) -> list[Mention]:
     match span:
         case {"token_start": int(first), "token_end": int(last)} if (
@@ -99,7 +99,7 @@ def _mentions(
 
 
 def _current(
-    versions: dict[str, list[Mention]], record: Fields, source: Source, line: int
+    versions: dict[str, list[Mention]], record: Fields, source: SourceFile, line: int
 ) -> list[Mention]:
     """The spans to trust. Each tool edits its own field, and copies the others."""
     prints = {

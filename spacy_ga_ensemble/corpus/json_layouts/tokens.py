@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from spacy_ga_ensemble.corpus.json_layouts import Fields, json_layout
 from spacy_ga_ensemble.corpus.json_layouts.fields import fields_for, sentence_of
-from spacy_ga_ensemble.corpus.records import Sentence
+from spacy_ga_ensemble.corpus.records import DOCUMENT_MARK, Sentence
 from spacy_ga_ensemble.corpus.repairs import quoted
-from spacy_ga_ensemble.corpus.source import Source
-from spacy_ga_ensemble.corpus.tables.rows import DOCUMENT_MARK
+from spacy_ga_ensemble.corpus.source import SourceFile
 
 _NAMES = {
     "word": ("tokens", "words", "token", "sentence", "text"),
@@ -20,7 +19,7 @@ _NAMES = {
 }
 
 
-def _lists(role: str, record: Fields, source: Source) -> list[str]:
+def _lists(role: str, record: Fields, source: SourceFile) -> list[str]:
     """The role's fields that list plain values."""
     names = [
         name
@@ -32,7 +31,7 @@ def _lists(role: str, record: Fields, source: Source) -> list[str]:
     return names
 
 
-def _has_tokens(record: Fields, source: Source) -> bool:
+def _has_tokens(record: Fields, source: SourceFile) -> bool:
     if not _lists("word", record, source):
         return False
     has_tags = any(record[name] for name in _lists("tag", record, source))
@@ -40,7 +39,7 @@ def _has_tokens(record: Fields, source: Source) -> bool:
 
 
 @json_layout(recognises=_has_tokens, order=30)
-def read_tokens(record: Fields, source: Source, line: int) -> Iterator[Sentence]:
+def read_tokens(record: Fields, source: SourceFile, line: int) -> Iterator[Sentence]:
     columns = {
         role: (names[0], record[names[0]])
         for role in _NAMES

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tables.rows import Row, holds_token
 from spacy_ga_ensemble.corpus.tag_spelling import is_number, looks_like_tag
 
@@ -43,7 +43,9 @@ def columns_for(role: str, header: Sequence[str]) -> list[int]:
     return [plain.index(name) for name in _NAMES[role].split() if name in plain]
 
 
-def chosen_column(role: str, header: Sequence[str], width: int, source: Source) -> int:
+def chosen_column(
+    role: str, header: Sequence[str], width: int, source: SourceFile
+) -> int:
     """The column that the user chose for a role."""
     column = str(source.columns[role])
     option = f"--{role}-column {column}"
@@ -58,13 +60,13 @@ def chosen_column(role: str, header: Sequence[str], width: int, source: Source) 
     return found
 
 
-def report_title(rows: Sequence[Row], header_line: int, source: Source) -> None:
+def report_title(rows: Sequence[Row], header_line: int, source: SourceFile) -> None:
     for line, cells in rows:
         if line < header_line and holds_token(cells):
             source.repair(TITLE, line, quoted(" ".join(cells)))
 
 
-def find_header(rows: Sequence[Row], source: Source) -> Row | None:
+def find_header(rows: Sequence[Row], source: SourceFile) -> Row | None:
     """The row near the top that names the columns. A title may stand above it."""
     asked = [str(name) for name in source.columns.values() if not is_number(str(name))]
     filled = [row for row in rows[: 5 * _SEARCHED_ROWS] if row[1]][:_SEARCHED_ROWS]
@@ -82,7 +84,7 @@ def find_header(rows: Sequence[Row], source: Source) -> Row | None:
     return None
 
 
-def guess_header(rows: Sequence[Row], source: Source) -> Row | None:
+def guess_header(rows: Sequence[Row], source: SourceFile) -> Row | None:
     """In a spreadsheet, a row of unknown names just above the first tagged row."""
     filled = [row for row in rows if holds_token(row[1])]
     tagged = (i for i, row in enumerate(filled) if any(map(looks_like_tag, row[1])))

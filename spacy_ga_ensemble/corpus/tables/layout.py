@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from spacy_ga_ensemble.corpus.limits import MAX_COLUMNS
 from spacy_ga_ensemble.corpus.repairs import quoted
-from spacy_ga_ensemble.corpus.source import Purpose, Source
+from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 from spacy_ga_ensemble.corpus.tables.header import chosen_column, columns_for
 from spacy_ga_ensemble.corpus.tables.rows import Row
 from spacy_ga_ensemble.corpus.tables.tag_columns import (
@@ -20,7 +20,7 @@ from spacy_ga_ensemble.corpus.tag_spelling import PLACEHOLDERS, is_number
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnRoles:
     """Column positions, from 0."""
 
     width: int
@@ -45,7 +45,9 @@ class _Roles(dict[str, int]):
             self.setdefault(role, column)
 
 
-def find_layout(rows: Sequence[Row], header: Sequence[str], source: Source) -> Layout:
+def find_layout(
+    rows: Sequence[Row], header: Sequence[str], source: SourceFile
+) -> ColumnRoles:
     """The layout of a table, from a sample of its tokens' rows."""
     first_line, first_row = rows[0]
     width = len(header) or _usual_width(rows, source)
@@ -75,7 +77,7 @@ def find_layout(rows: Sequence[Row], header: Sequence[str], source: Source) -> L
     word, tag = roles["word"], roles.get("tag", width)
     between = [i for i in untagged if word < i < tag and not header]
     roles.claim("pos", [i for i in between if _holds_pos(columns[i], columns[word])])
-    return Layout(width, roles.pop("word"), roles.pop("tag", None), inner, **roles)
+    return ColumnRoles(width, roles.pop("word"), roles.pop("tag", None), inner, **roles)
 
 
 def _claim_tags(
@@ -83,7 +85,7 @@ def _claim_tags(
     tagged: Sequence[int],
     columns: Sequence[Cells],
     header: Sequence[str],
-    source: Source,
+    source: SourceFile,
 ) -> list[int]:
     """Find the entity and chunk tags. Returns the columns of nested entities."""
     if source.purpose is Purpose.PREDICTIONS and len(columns) > 1:
@@ -118,7 +120,7 @@ def _claim_ids(
     return numbers + groups
 
 
-def _usual_width(rows: Sequence[Row], source: Source) -> int:
+def _usual_width(rows: Sequence[Row], source: SourceFile) -> int:
     widths = Counter(len(cells) for _, cells in rows)
     # Where many rows are a word alone, they have lost their tags.
     if source.needs_tags and 4 * (len(rows) - widths[1]) >= len(rows):
@@ -126,7 +128,9 @@ def _usual_width(rows: Sequence[Row], source: Source) -> int:
     return widths.most_common(1)[0][0]
 
 
-def _chosen_roles(header: Sequence[str], width: int, source: Source) -> dict[str, int]:
+def _chosen_roles(
+    header: Sequence[str], width: int, source: SourceFile
+) -> dict[str, int]:
     # A text without tags may share its options with a labelled file.
     wanted = [
         r for r in source.columns if source.needs_tags or r in ("word", "sentence")

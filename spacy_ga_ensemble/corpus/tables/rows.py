@@ -2,10 +2,11 @@
 
 import re
 
+from spacy_ga_ensemble.corpus.records import DOCUMENT_MARK
+
 # A line number and the line's cells, trimmed, without the empty ones at the end.
 Row = tuple[int, list[str]]
 
-DOCUMENT_MARK = "-DOCSTART-"
 # CoNLL-U's `# key = value`, which can have as many cells as a token's row.
 METADATA = re.compile(r"#\s*[\w.:-]+(?: \w+)?\s+=(?:\s|$)")
 NEW_DOCUMENT = re.compile(r"#\s*(newdoc|begin document)\b")

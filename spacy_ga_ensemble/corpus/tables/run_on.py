@@ -6,7 +6,7 @@ from spacy.pipeline import Sentencizer
 
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import RepairKind
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tables.tag_columns import is_in_entity
 
 RUN_ON = RepairKind("text with no sentence breaks", "split at end punctuation")
@@ -19,7 +19,7 @@ _LONG_SENTENCE = 60
 _LONGEST_SENTENCE = 250
 
 
-def split_run_on(sentences: list[Sentence], source: Source) -> list[Sentence]:
+def split_run_on(sentences: list[Sentence], source: SourceFile) -> list[Sentence]:
     """Split the long sentences, if the table has no break inside any document."""
     if not all(sentence.starts_document for sentence in sentences[1:]):
         return sentences

@@ -11,7 +11,7 @@ from typing import Any
 from spacy_ga_ensemble.corpus.json_layouts import read_records
 from spacy_ga_ensemble.corpus.records import Record
 from spacy_ga_ensemble.corpus.repairs import quoted
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tables.header import (
     chosen_column,
     columns_for,
@@ -27,7 +27,7 @@ _SAMPLED_ROWS = 100
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+""")
 
 
-def read_any_table(rows: Iterator[Row], source: Source) -> Iterable[Record]:
+def read_any_table(rows: Iterator[Row], source: SourceFile) -> Iterable[Record]:
     sample = list(islice(rows, _SAMPLED_ROWS))
     rows = chain(sample, rows)
     header_line, header = find_header(sample, source) or (0, [])
@@ -43,7 +43,7 @@ def read_any_table(rows: Iterator[Row], source: Source) -> Iterable[Record]:
     return read_records(records, replace(source, columns={}))
 
 
-def _column(role: str, header: list[str], source: Source) -> int | None:
+def _column(role: str, header: list[str], source: SourceFile) -> int | None:
     if header and role in source.columns:
         return chosen_column(role, header, len(header), source)
     return next(iter(columns_for(role, header)), None)
@@ -55,7 +55,7 @@ def _holds_many(cell: str) -> bool:
     return is_run or cell.startswith("[")
 
 
-def _record(row: Row, word: int, tag: int, source: Source) -> tuple[int, Any]:
+def _record(row: Row, word: int, tag: int, source: SourceFile) -> tuple[int, Any]:
     line, cells = row
     text, tags = (cells[i] if i < len(cells) else "" for i in (word, tag))
     try:

@@ -8,13 +8,13 @@ from sys import intern
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import NESTED, NO_WORD, RepairKind, quoted
-from spacy_ga_ensemble.corpus.source import BOM, Source
+from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tables.header import (
     find_header,
     guess_header,
     report_title,
 )
-from spacy_ga_ensemble.corpus.tables.layout import Layout, find_layout
+from spacy_ga_ensemble.corpus.tables.layout import ColumnRoles, find_layout
 from spacy_ga_ensemble.corpus.tables.rows import (
     METADATA,
     NEW_DOCUMENT,
@@ -36,7 +36,7 @@ LONE_HASHTAG = RepairKind("word after # with no tag", "skipped as a comment")
 _SAMPLED_ROWS = 20_000
 
 
-def read_table(rows: Iterable[Row], source: Source) -> list[Sentence]:
+def read_table(rows: Iterable[Row], source: SourceFile) -> list[Sentence]:
     rows = iter(rows)
     sample = list(islice(rows, _SAMPLED_ROWS))
     header_line, header = (
@@ -78,7 +78,11 @@ def _is_tagged_hashtag(cells: Sequence[str]) -> bool:
 
 class _TableReader:
     def __init__(
-        self, layout: Layout, header: list[str], sample: Sequence[Row], source: Source
+        self,
+        layout: ColumnRoles,
+        header: list[str],
+        sample: Sequence[Row],
+        source: SourceFile,
     ) -> None:
         self._layout = layout
         self._header = header

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Sized
 
 from spacy_ga_ensemble.corpus.repairs import RepairKind
-from spacy_ga_ensemble.corpus.source import BOM, Source
+from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tables.rows import Row, trimmed
 from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
 
@@ -20,7 +20,7 @@ _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?')
 
 
-def column_rows(source: Source) -> Iterator[Row]:
+def column_rows(source: SourceFile) -> Iterator[Row]:
     """Rows split at tabs if most lines have one, and otherwise at any blanks."""
     sample = _sample(source)
     if 2 * sum("\t" in line.strip() for line in sample) < len(sample):
@@ -35,7 +35,7 @@ def column_rows(source: Source) -> Iterator[Row]:
         yield number, list(filter(None, cells)) if is_lined_up else cells
 
 
-def is_csv(source: Source) -> bool:
+def is_csv(source: SourceFile) -> bool:
     sample = _sample(source)
     delimiter = _delimiter(sample)
     if delimiter == "\t":
@@ -48,7 +48,7 @@ def is_csv(source: Source) -> bool:
     return share > 0.7 and 2 * (spaced - padded) < len(sample) and len(sample) > 1
 
 
-def csv_rows(source: Source) -> Iterator[Row]:
+def csv_rows(source: SourceFile) -> Iterator[Row]:
     lines = source.lines
     delimiter = _delimiter(_sample(source))
     if hint := _EXCEL_HINT.fullmatch(lines[0]):
@@ -70,7 +70,7 @@ def csv_rows(source: Source) -> Iterator[Row]:
         raise source.error(problem, line) from None
 
 
-def _for_csv(lines: Iterable[str], delimiter: str, source: Source) -> Iterator[str]:
+def _for_csv(lines: Iterable[str], delimiter: str, source: SourceFile) -> Iterator[str]:
     is_in_cell = False
     for number, line in enumerate(lines, 1):
         # Where another file was joined on, its mark must not hide an opening quote.
@@ -86,7 +86,7 @@ def _for_csv(lines: Iterable[str], delimiter: str, source: Source) -> Iterator[s
         yield line + "\n"
 
 
-def _sample(source: Source) -> list[str]:
+def _sample(source: SourceFile) -> list[str]:
     lines = source.head.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
     filled = [line for line in lines if line.strip()]
     return [line for line in filled if not line.startswith("# ")] or filled
@@ -108,7 +108,7 @@ def _delimiter(sample: Sequence[str]) -> str:
     )
 
 
-def _has_quoted_cells(source: Source) -> bool:
+def _has_quoted_cells(source: SourceFile) -> bool:
     """Whether quotes in a file of tabs are a spreadsheet's, and not tokens."""
     cells = {
         cell

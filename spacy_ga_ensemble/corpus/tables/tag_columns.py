@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
-from spacy_ga_ensemble.corpus.source import Source
+from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tag_spelling import (
     OUTSIDE_SPELLINGS,
     PLACEHOLDERS,
@@ -23,7 +23,7 @@ def is_in_entity(cell: str) -> bool:
     return cell not in OUTSIDE_SPELLINGS and cell not in PLACEHOLDERS
 
 
-def tag_columns(columns: Sequence[Cells], source: Source) -> list[int]:
+def tag_columns(columns: Sequence[Cells], source: SourceFile) -> list[int]:
     """The columns that hold tags, by the strongest sign that any column shows."""
     counts = dict(enumerate(map(Counter, columns)))
     found = [i for i, cells in counts.items() if _has_prefixes(cells)]
@@ -43,7 +43,7 @@ def holds_chunks(cells: Cells) -> bool:
 
 
 def entity_columns(
-    candidates: Sequence[int], columns: Sequence[Cells], source: Source
+    candidates: Sequence[int], columns: Sequence[Cells], source: SourceFile
 ) -> list[int]:
     """The column of entity tags, and then any that hold entities nested in those."""
     found = [i for i in candidates if not holds_chunks(columns[i])] or [candidates[-1]]

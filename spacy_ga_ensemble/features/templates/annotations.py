@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Keys
-from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.features.hashing import key_of
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import Column, Source
@@ -19,7 +19,7 @@ _ADPOSITIONS = frozenset(["PREP", "PSP", "ADP", "IN", "TO"])
 
 
 @dataclass(frozen=True)
-class Annotation(Source, name="annotation"):
+class AnnotationSource(Source, name="annotation"):
     kind: str  # "pos", "chunk", "zone" or "topic"
     fields = ("value",)
 
@@ -56,11 +56,11 @@ def _coarse(tag: str) -> str:
 def pos(window: Sequence[int] | None = (-1, 1), coarse: bool = False) -> list[Column]:
     """Parts of speech, from `token.tag_`. A null window turns them off."""
     check_switches(coarse=coarse)
-    source = CoarsePos() if coarse else Annotation("pos")
+    source = CoarsePos() if coarse else AnnotationSource("pos")
     return [] if window is None else source.across(["value"], window)
 
 
 @TEMPLATES.register("chunks")
 def chunks(window: Sequence[int] | None = (-1, 1)) -> list[Column]:
     """Chunk tags, from `doc.spans["chunks"]`. A null window turns them off."""
-    return [] if window is None else Annotation("chunk").across(["value"], window)
+    return [] if window is None else AnnotationSource("chunk").across(["value"], window)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.hashing import EDGE, mix, number_keys
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import Column, Source

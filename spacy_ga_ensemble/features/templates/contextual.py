@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Keys, owners_of
-from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.features.hashing import EDGE
 from spacy_ga_ensemble.features.phrases import mixed
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import MAX_OFFSET, Column, Source
-from spacy_ga_ensemble.features.templates.annotations import Annotation
+from spacy_ga_ensemble.features.templates.annotations import AnnotationSource
 from spacy_ga_ensemble.features.templates.context import (
     CONTEXT,
     OPENING,
@@ -24,7 +24,7 @@ from spacy_ga_ensemble.features.templates.context import (
 )
 from spacy_ga_ensemble.features.templates.evidence import (
     Cues,
-    Evidence,
+    CueSource,
     is_capitalised,
     may_be_name,
     neighbours,
@@ -85,7 +85,7 @@ class Position(Source, name="position"):
 
 
 @dataclass(frozen=True)
-class Triggers(Evidence, name="triggers"):
+class Triggers(CueSource, name="triggers"):
     """The frequent words at these offsets, and a sentence's edge beside the token."""
 
     offsets: tuple[int, ...]
@@ -105,7 +105,7 @@ class Triggers(Evidence, name="triggers"):
 
 
 @dataclass(frozen=True)
-class StemTriggers(Evidence, name="stem_triggers"):
+class StemTriggers(CueSource, name="stem_triggers"):
     """Parts of the uncapitalised words about a name, for languages that inflect."""
 
     min_count = 2
@@ -123,7 +123,7 @@ class StemTriggers(Evidence, name="stem_triggers"):
 
 
 @dataclass(frozen=True)
-class RunTriggers(Evidence, name="run_triggers"):
+class RunTriggers(CueSource, name="run_triggers"):
     """The words about a run of capitalised words, and a short sentence's layout."""
 
     min_count = 2
@@ -138,7 +138,7 @@ class RunTriggers(Evidence, name="run_triggers"):
 
 
 @dataclass(frozen=True)
-class Subject(Evidence, name="subject"):
+class Subject(CueSource, name="subject"):
     """The document's first word, which stands in for a topic code."""
 
     min_count = 2
@@ -175,9 +175,9 @@ def contextual(
         if abs(offset) == 1:
             columns += Triggers((offset,)).verdicts()
     if pos:
-        columns += Annotation("pos").across(["value"], narrowed(window, 1))
+        columns += AnnotationSource("pos").across(["value"], narrowed(window, 1))
     if zone:
-        columns.append(Annotation("zone").at("value"))
+        columns.append(AnnotationSource("zone").at("value"))
     if topic:
-        columns.append(Annotation("topic").at("value"))
+        columns.append(AnnotationSource("topic").at("value"))
     return columns

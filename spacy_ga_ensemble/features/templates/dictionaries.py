@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.phrases import mixed
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import Column
 from spacy_ga_ensemble.features.templates.evidence import (
     Cues,
-    Evidence,
+    CueSource,
     capitals_about,
     may_be_name,
     neighbours,
@@ -31,7 +31,7 @@ from spacy_ga_ensemble.features.templates.word_lists import WordList
 
 
 @dataclass(frozen=True)
-class EntityWords(Evidence, name="entity_words"):
+class EntityWords(CueSource, name="entity_words"):
     """The labels that a word has had: first names, company types and so on."""
 
     strength = 0.6
@@ -42,7 +42,7 @@ class EntityWords(Evidence, name="entity_words"):
 
 
 @dataclass(frozen=True)
-class EntityPairs(Evidence, name="entity_pairs"):
+class EntityPairs(CueSource, name="entity_pairs"):
     """The labels that a word has had beside the same word, or among like capitals."""
 
     strength = 0.6
@@ -58,7 +58,7 @@ class EntityPairs(Evidence, name="entity_pairs"):
 
 
 @dataclass(frozen=True)
-class EntityStems(Evidence, name="entity_stems"):
+class EntityStems(CueSource, name="entity_stems"):
     """The labels that a name has had with other endings, as in Hungarian."""
 
     smoothing = 2.0

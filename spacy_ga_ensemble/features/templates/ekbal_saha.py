@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask, bounds_of
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.errors import EnsembleError
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.characters import (
     CASELESS,
     DIGIT,

@@ -9,11 +9,11 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys, Mask, owners_of
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.storage import State, checked_array
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.core.text import LabelledText
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.hashing import EDGE, KeyTable, number_keys
 from spacy_ga_ensemble.features.phrases import mixed
 from spacy_ga_ensemble.features.source import Column, Source
@@ -53,7 +53,7 @@ class _Table(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evidence(Source):
+class CueSource(Source):
     """Naive Bayes over a subclass's cues, counted on other documents.
 
     `entity` is how often the cues were seen in entities. `label` is the label that

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Keys
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import check_range
 from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.core.text import LabelledText
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.phrases import (
     Phrases,
     leftmost_longest,

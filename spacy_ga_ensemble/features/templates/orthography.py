@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import bounds_of, owners_of
-from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.features.characters import Characters
 from spacy_ga_ensemble.features.phrases import mixed
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import Column
 from spacy_ga_ensemble.features.templates.evidence import (
     Cues,
-    Evidence,
+    CueSource,
     is_capitalised,
 )
 from spacy_ga_ensemble.features.templates.group_settings import WINDOW, narrowed
@@ -52,7 +52,7 @@ class WordForm(WordSource, name="word_form"):
 
 
 @dataclass(frozen=True)
-class CharacterGrams(Evidence, name="character_grams"):
+class CharacterGrams(CueSource, name="character_grams"):
     """The word's bigrams and trigrams, its edges included, apart for capitals."""
 
     min_count = 3
@@ -76,7 +76,7 @@ class CharacterGrams(Evidence, name="character_grams"):
 
 
 @dataclass(frozen=True)
-class WordEnds(Evidence, name="word_ends"):
+class WordEnds(CueSource, name="word_ends"):
     """The word's affixes, its shape and its parts about a hyphen."""
 
     min_count = 2

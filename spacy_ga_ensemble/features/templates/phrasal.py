@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spacy_ga_ensemble.core.arrays import Ints
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.core.text import LabelledText
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.phrases import mixed
 from spacy_ga_ensemble.features.recipe import TEMPLATES, PreviousTags
 from spacy_ga_ensemble.features.source import MAX_OFFSET, Column
-from spacy_ga_ensemble.features.templates.annotations import Annotation
+from spacy_ga_ensemble.features.templates.annotations import AnnotationSource
 from spacy_ga_ensemble.features.templates.context import CONTEXT
 from spacy_ga_ensemble.features.templates.evidence import (
     Cues,
-    Evidence,
+    CueSource,
     capitals_about,
     neighbours,
 )
@@ -32,7 +32,7 @@ from spacy_ga_ensemble.features.templates.spelling import (
 
 
 @dataclass(frozen=True)
-class Boundaries(Evidence, name="boundaries"):
+class Boundaries(CueSource, name="boundaries"):
     """Its "label" is a place in an entity: first, within, last or alone."""
 
     smoothing = 2.0
@@ -64,5 +64,5 @@ def phrasal(
         *Boundaries().verdicts(),
     ]
     if chunks:
-        parts += Annotation("chunk").across(["value"], narrowed(window, 1))
+        parts += AnnotationSource("chunk").across(["value"], narrowed(window, 1))
     return parts

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.characters import (
     CASELESS,
     DIGIT,

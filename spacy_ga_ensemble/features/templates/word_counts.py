@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Keys, owners_of
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.storage import State, checked_array
 from spacy_ga_ensemble.core.text import LabelledText
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.hashing import KeyTable
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import MAX_OFFSET, Column, Source

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys, bounds_of, owners_of
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import InputError, warn
 from spacy_ga_ensemble.core.storage import State
-from spacy_ga_ensemble.features.batch import Batch
 from spacy_ga_ensemble.features.characters import (
     CASELESS,
     DIGIT,

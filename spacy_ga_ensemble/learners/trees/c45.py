@@ -6,7 +6,7 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Ints
 from spacy_ga_ensemble.learners.trees.growing import grow
-from spacy_ga_ensemble.learners.trees.nodes import NOMINAL, Nodes, Weights
+from spacy_ga_ensemble.learners.trees.nodes import NOMINAL, Nodes, RowWeights
 from spacy_ga_ensemble.learners.trees.pruning import prune
 from spacy_ga_ensemble.learners.trees.table import Table
 from spacy_ga_ensemble.taggers.forest import Tree
@@ -19,7 +19,7 @@ def fit_tree(
 ) -> tuple[Tree, Ints]:
     """The pruned tree, and the class that it gives each training row."""
     unit = 2.0 ** (math.ceil(math.log2(weights.sum())) - _WEIGHT_BITS)
-    fixed = Weights(np.maximum(weights / unit, 1).astype(np.int64), unit)
+    fixed = RowWeights(np.maximum(weights / unit, 1).astype(np.int64), unit)
     nodes, order = grow(table, fixed, min_leaf)
     nodes, order = prune(nodes, order, table, fixed, confidence)
     nodes = _reachable(nodes)

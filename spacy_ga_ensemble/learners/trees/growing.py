@@ -14,14 +14,14 @@ from spacy_ga_ensemble.learners.trees.nodes import (
     TOLERANCE,
     Dealer,
     Nodes,
-    Weights,
+    RowWeights,
     deal_rows,
 )
 from spacy_ga_ensemble.learners.trees.splits import Search, best_test
 from spacy_ga_ensemble.learners.trees.table import Table
 
 
-def grow(table: Table, weights: Weights, min_leaf: float) -> tuple[Nodes, Ints]:
+def grow(table: Table, weights: RowWeights, min_leaf: float) -> tuple[Nodes, Ints]:
     """The nodes, parents before children, and the order of rows that they index."""
     order = np.arange(len(table.classes), dtype=np.int32)
     nodes = np.zeros(2 * len(order), dtype=NODE)
@@ -36,7 +36,7 @@ def _grow(
     nodes: Nodes,
     order: Ints,
     table: Table,
-    weights: Weights,
+    weights: RowWeights,
     min_leaf: float,
     search: Search,
     dealer: Dealer,

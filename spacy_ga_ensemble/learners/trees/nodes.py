@@ -30,7 +30,7 @@ NODE = np.dtype(
 Nodes = NDArray[Any]
 
 
-class Weights(NamedTuple):
+class RowWeights(NamedTuple):
     """Row weights in fixed point, so that sums and differences are exact."""
 
     of_rows: Keys

@@ -13,7 +13,7 @@ from spacy_ga_ensemble.learners.trees.nodes import (
     TOLERANCE,
     Dealer,
     Nodes,
-    Weights,
+    RowWeights,
     branch_of,
     deal_rows,
 )
@@ -48,7 +48,7 @@ class _Arrivals(NamedTuple):
 
 
 def prune(
-    grown: Nodes, order: Ints, table: Table, weights: Weights, confidence: float
+    grown: Nodes, order: Ints, table: Table, weights: RowWeights, confidence: float
 ) -> tuple[Nodes, Ints]:
     """The pruned tree, with each node's class, and the new order of rows.
 

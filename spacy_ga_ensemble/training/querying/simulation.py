@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Mask, owners_of
-from spacy_ga_ensemble.features.batch import Batch
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import fit_members

@@ -24,7 +24,7 @@ from spacy_ga_ensemble.training.selection.settings import SelectionSettings
 _FOLDS = 3
 
 
-class Choice(NamedTuple):
+class Subset(NamedTuple):
     mask: Mask  # over `Trials.templates`
     fitness: float
 
@@ -116,7 +116,7 @@ class Trials:
 
 
 # Returns the subsets to keep, the best first.
-Method = Callable[[Trials, SelectionSettings], list[Choice]]
+Method = Callable[[Trials, SelectionSettings], list[Subset]]
 
 METHODS: Registry[Method] = Registry(
     "selection method", "spacy_ga_ensemble.training.selection.methods"

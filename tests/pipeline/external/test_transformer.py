@@ -118,7 +118,7 @@ def test_a_missing_model_is_named(model_folder):
 
 
 def test_a_missing_extra_is_named(monkeypatch, tmp_path):
-    module = "spacy_ga_ensemble.pipeline.external.transformer"
+    module = "spacy_ga_ensemble.components.external.transformer"
     monkeypatch.delitem(sys.modules, module, raising=False)
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(EnsembleError, match="`transformers` extra"):

@@ -9,7 +9,7 @@ from spacy_ga_ensemble.core.arrays import Doubles, Mask
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.learners.boosted_c45 import BoostedC45
 from spacy_ga_ensemble.training.selection.settings import SelectionSettings
-from spacy_ga_ensemble.training.selection.trials import METHODS, Choice, Trials
+from spacy_ga_ensemble.training.selection.trials import METHODS, Subset, Trials
 
 _MOST_GROUPS = 8
 _SHORTLISTED = 11
@@ -17,7 +17,7 @@ _KEPT = 5
 
 
 @METHODS.register("subsets")
-def split_and_recombine(trials: Trials, settings: SelectionSettings) -> list[Choice]:
+def split_and_recombine(trials: Trials, settings: SelectionSettings) -> list[Subset]:
     """Score every subset of the templates, with a single tree if the member boosts."""
     count = len(trials.templates)
     if count > _MOST_GROUPS:
@@ -30,7 +30,7 @@ def split_and_recombine(trials: Trials, settings: SelectionSettings) -> list[Cho
     trials.stage = "Trying subsets"
     masks = subsets_of(count)
     fitness = trials.score(masks)
-    return [Choice(masks[i], float(fitness[i])) for i in recombine(masks, fitness)]
+    return [Subset(masks[i], float(fitness[i])) for i in recombine(masks, fitness)]
 
 
 def subsets_of(count: int) -> Mask:

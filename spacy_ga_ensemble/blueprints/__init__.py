@@ -1,0 +1,1 @@
+"""From presets and configs to untrained pipelines."""

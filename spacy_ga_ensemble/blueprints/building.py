@@ -1,0 +1,93 @@
+"""From a preset or config file, and the options that adjust it, to a pipeline."""
+
+import configparser
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from spacy.language import Language
+from spacy.util import (
+    get_sourced_components,
+    load_config_from_str,
+    load_model_from_config,
+)
+from thinc.api import Config
+
+from spacy_ga_ensemble.blueprints.grid import expand_grid
+from spacy_ga_ensemble.blueprints.presets import preset_path
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError, check_range
+from spacy_ga_ensemble.core.files import PathArgument
+from spacy_ga_ensemble.corpus.language import blank_pipeline
+from spacy_ga_ensemble.features.recipe import TemplateSpec
+
+DEFAULT_PRESET = "efficiency"
+
+
+def config_path(preset: str | None, config: PathArgument | None) -> Path:
+    if preset is not None and config is not None:
+        raise EnsembleError("Give a preset or a config file, not both.")
+    return preset_path(preset or DEFAULT_PRESET) if config is None else Path(config)
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Name the config file in whatever goes wrong with its contents."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, OSError, configparser.Error) as error:
+        line = getattr(error, "lineno", None)
+        raise InputError(str(error).strip(), path, line) from error
+
+
+def build_pipeline(
+    path: Path,
+    *,
+    lang: str | None = None,
+    docs_lang: str | None = None,
+    seed: int | None = None,
+    features: Callable[[str], Sequence[TemplateSpec]] = lambda lang: (),
+    augment: Sequence[str] = (),
+) -> tuple[Language, list[str]]:
+    """The untrained pipeline, and the names of its sourced components.
+
+    The language is `lang`, or else the config's, or else that of the training Docs.
+    `features`, given the language, and `augment` are added to those of every member.
+    """
+    if seed is not None:
+        check_range("--seed", seed, 0, 2**32 - 1)
+    with blaming(path):
+        config = load_config_from_str(path.read_text("utf-8-sig"), interpolate=False)
+        if "nlp" not in config or "components" not in config:
+            raise EnsembleError("a config needs the sections [nlp] and [components].")
+        config = expand_grid(config)
+        named = config["nlp"].get("lang")
+        language = blank_pipeline(
+            lang or (docs_lang if named in (None, "xx") else named)
+        )
+        config["nlp"]["lang"] = language.lang
+        # Some languages have a tokenizer of their own, which a preset cannot name.
+        config["nlp"].setdefault("tokenizer", language.config["nlp"]["tokenizer"])
+        if seed is not None:
+            config.setdefault("system", {})["seed"] = seed
+            config.setdefault("training", {})["seed"] = seed
+        for settings in config["components"].values():
+            _extend(config, settings, "features", features(config["nlp"]["lang"]))
+            _extend(config, settings, "augment", augment)
+        sourced = list(get_sourced_components(config))
+        return load_model_from_config(config, auto_fill=True), sourced
+
+
+def _extend(
+    config: Config, settings: dict[str, Any], name: str, extra: Sequence[Any]
+) -> None:
+    if not extra or "factory" not in settings:
+        return
+    defaults = Language.get_factory_meta(settings["factory"]).default_config or {}
+    if "features" in defaults and "augment" in defaults:
+        # The setting may be a variable, such as ${vars.features}.
+        resolved = Config({**config, "member": settings}, is_interpolated=False)
+        own = resolved.interpolate()["member"].get(name, defaults[name])
+        settings[name] = [*own, *extra]

@@ -1,0 +1,116 @@
+"""The component behind `external_ner`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from spacy.tokens import Doc, SpanGroup
+from spacy.vocab import Vocab
+
+from spacy_ga_ensemble.components.batch_pipe import BatchPipe
+from spacy_ga_ensemble.components.external.alignment import ALIGNMENT_MODES, align
+from spacy_ga_ensemble.components.external.passages import passages_of
+from spacy_ga_ensemble.components.external.system import CharacterSpan, System
+from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.core.spans import OUTSIDE
+
+
+class ExternalMember(BatchPipe):
+    """Writes an outside system's entities to `doc.spans[name]`.
+
+    It is only ever run, so it has nothing to fit and nothing to save but its config.
+    """
+
+    def __init__(
+        self,
+        vocab: Vocab,
+        name: str,
+        system: System,
+        *,
+        label_map: Mapping[str, str],
+        labels: Sequence[str] | None,
+        by_sentence: bool | None,
+        alignment_mode: str,
+    ) -> None:
+        if alignment_mode not in ALIGNMENT_MODES:
+            raise EnsembleError(
+                f"{name}: `alignment_mode` is one of {', '.join(ALIGNMENT_MODES)}, "
+                f"not {alignment_mode!r}."
+            )
+        self.name = name
+        self.system = system
+        self.label_map = dict(label_map)
+        self.by_sentence = system.by_sentence if by_sentence is None else by_sentence
+        self.alignment_mode = alignment_mode
+        self._only = None if labels is None else frozenset(labels)
+        self._labels = _known_labels(name, system.labels, label_map, labels)
+        self._warned = False
+        # Now, since a string first added inside `memory_zone` would be evicted.
+        for label in self._labels:
+            vocab.strings.add(label)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels it knows, as mapped. Empty if the system does not say."""
+        return self._labels
+
+    def annotate(self, docs: Sequence[Doc]) -> None:
+        for doc, found in zip(docs, self._find(docs), strict=True):
+            aligned = align(doc, found, self.alignment_mode)
+            attrs: dict[str, Any] = {"unaligned": len(aligned.unaligned)}
+            if self.labels:
+                attrs["labels"] = list(self.labels)
+            if None not in aligned.scores:
+                attrs["scores"] = aligned.scores
+            doc.spans[self.name] = SpanGroup(
+                doc, name=self.name, attrs=attrs, spans=aligned.spans
+            )
+            if aligned.unaligned and not self._warned:
+                self._warned = True
+                warn(
+                    f"{self.name!r} found {aligned.unaligned[0][:60]!r}, which does "
+                    f"not align with this pipeline's tokens (alignment_mode = "
+                    f"{self.alignment_mode!r}). Such spans are counted in "
+                    f"doc.spans[{self.name!r}].attrs['unaligned']."
+                )
+
+    def _find(self, docs: Sequence[Doc]) -> list[list[CharacterSpan]]:
+        """Each Doc's spans, under their mapped labels."""
+        found: list[list[CharacterSpan]] = [[] for _ in docs]
+        placed = list(passages_of(docs, self.by_sentence, self.system.longest_passage))
+        if not placed:
+            return found
+        answers = self.system.find([passage for _, _, passage in placed])
+        for (i, offset, _), spans in zip(placed, answers, strict=True):
+            for start, end, own_label, score in spans:
+                label = self.label_map.get(own_label, own_label)
+                if label != OUTSIDE and (self._only is None or label in self._only):
+                    span = CharacterSpan(offset + start, offset + end, label, score)
+                    found[i].append(span)
+        return found
+
+
+def _known_labels(
+    name: str,
+    own: Sequence[str],
+    label_map: Mapping[str, str],
+    chosen: Sequence[str] | None,
+) -> tuple[str, ...]:
+    if not all(label.strip() for label in label_map.values()):
+        raise EnsembleError(
+            f'{name}: `label_map` has an empty label. Map to "{OUTSIDE}" to drop one.'
+        )
+    mapped = {label_map.get(label, label) for label in own} - {OUTSIDE}
+    known = mapped if chosen is None else set(chosen) - {OUTSIDE}
+    if not known and (own or chosen is not None):
+        raise EnsembleError(f"{name}: `label_map` and `labels` leave it no label.")
+    if own and (strange := sorted(set(label_map) - set(own))):
+        warn(
+            f"{name}: `label_map` names {', '.join(strange)}, but the model's labels "
+            f"are {', '.join(own)}."
+        )
+    if own and (strange := sorted(known - mapped)):
+        warn(
+            f"{name}: `labels` names {', '.join(strange)}, but after `label_map` the "
+            f"model's labels are {', '.join(sorted(mapped))}."
+        )
+    return tuple(sorted(known))

@@ -1,0 +1,145 @@
+"""The component behind every base tagger's factory."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+from spacy.language import Language
+from spacy.scorer import get_ner_prf
+from spacy.tokens import Doc
+from spacy.training import Example
+
+from spacy_ga_ensemble import knowledge  # noqa: F401 (registers templates)
+from spacy_ga_ensemble.components.batch_pipe import BatchPipe
+from spacy_ga_ensemble.core.batch import Batch
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.core.storage import digest_of
+from spacy_ga_ensemble.documents.annotations import annotated_text
+from spacy_ga_ensemble.documents.entities import with_earlier
+from spacy_ga_ensemble.documents.groups import write_groups
+from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.features.recipe import FeatureRecipe, TemplateSpec
+from spacy_ga_ensemble.learners import first_pass  # noqa: F401 (registers a template)
+from spacy_ga_ensemble.learners.learner import Learner
+from spacy_ga_ensemble.taggers.joint import JointModel, join
+from spacy_ga_ensemble.taggers.model import MemberModel
+
+_MODEL_FILE = "model.zip"
+_UNTRAINED = b"untrained"  # an empty file would look like a truncated one
+AUGMENTATIONS = ("tokenizer", "lowercase")
+
+# Not kept on the components, so that a pickled pipeline does not carry them.
+_joints: WeakKeyDictionary[Language, dict[MemberModel, JointModel | None]] = (
+    WeakKeyDictionary()
+)
+
+
+class Member(BatchPipe):
+    """Writes one tagger's entities to `doc.spans[name]`."""
+
+    def __init__(
+        self,
+        nlp: Language,
+        name: str,
+        learner: Learner,
+        *,
+        features: Sequence[TemplateSpec],
+        augment: Sequence[str],
+        set_ents: bool,
+        initializer: Callable[[Language, "Member", Iterable[Example]], None],
+    ) -> None:
+        for kind in augment:
+            if kind not in AUGMENTATIONS:
+                raise EnsembleError(
+                    f"{name}: `augment` takes {list(AUGMENTATIONS)}, not {kind!r}."
+                )
+        self.nlp = nlp
+        self.vocab = nlp.vocab
+        self.name = name
+        self.learner = learner
+        self.features = FeatureRecipe.from_specs(features)
+        self.augment = tuple(sorted(set(augment)))
+        self.set_ents = set_ents
+        self.model: MemberModel | None = None
+        self._initializer = initializer
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.model.tagger.labels if self.model else ()
+
+    @property
+    def trained_model(self) -> MemberModel:
+        if self.model is None:
+            raise EnsembleError(
+                f"The member {self.name!r} is not trained. Call `nlp.initialize` with "
+                "labelled examples, or run `python -m spacy ga-ensemble train`."
+            )
+        return self.model
+
+    def set_model(self, model: MemberModel | None) -> None:
+        self.model = model
+        # Now, since a string first added inside `memory_zone` would be evicted.
+        for label in self.labels:
+            self.vocab.strings.add(label)
+
+    def initialize(  # type: ignore[override]
+        self, get_examples: Callable[[], Iterable[Example]], *, nlp: Language
+    ) -> None:
+        """Fit on the examples' reference Docs."""
+        self._initializer(nlp, self, get_examples())
+
+    def annotate(self, docs: Sequence[Doc]) -> None:
+        model = self.trained_model
+        layout = Layout.of(docs)
+        spans = self._predict(model, self._batch(model, docs, layout))
+        write_groups(docs, self.name, spans, layout)
+        if self.set_ents:
+            for doc in docs:
+                doc.set_ents(with_earlier(doc, list(doc.spans[self.name])))
+
+    def _predict(self, model: MemberModel, batch: Batch) -> Spans:
+        joints = _joints.get(self.nlp, {})
+        if model not in joints:
+            enabled = [each.model for each in enabled_members(self.nlp) if each.model]
+            if model in enabled:
+                joints = _joints[self.nlp] = dict.fromkeys(enabled) | join(enabled)
+        joint = joints.get(model)
+        return joint.predict(model, batch) if joint else model.predict(batch)
+
+    def _batch(self, model: MemberModel, docs: Sequence[Doc], layout: Layout) -> Batch:
+        if not model.features.annotations:
+            return layout.batch
+        text = annotated_text(docs, layout, model.features.annotations, repr(self.name))
+        key = digest_of({k: [v.distinct, v.ids] for k, v in text.annotations.items()})
+        return layout.batch.shared(key, lambda: Batch(text))
+
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        return get_ner_prf(examples) if self.set_ents else {}
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        return self.model.to_bytes() if self.model else b""
+
+    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        self.set_model(MemberModel.from_bytes(data, self.name) if data else None)
+        return self
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        write_whole(Path(path, _MODEL_FILE), self.to_bytes() or _UNTRAINED)
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        file = Path(path, _MODEL_FILE)
+        if not file.is_file():
+            raise InputError("this member's model file is missing.", file)
+        data = file.read_bytes()
+        self.set_model(
+            None if data == _UNTRAINED else MemberModel.from_bytes(data, file)
+        )
+        return self
+
+
+def enabled_members(nlp: Language) -> list[Member]:
+    """During training, frozen and sourced members are not among them."""
+    return [component for _, component in nlp.pipeline if isinstance(component, Member)]

@@ -1,0 +1,1 @@
+"""Docs as batches, and spans back on their Docs."""

@@ -1,0 +1,61 @@
+"""The `external_ner` factory."""
+
+from collections.abc import Callable
+from typing import Any
+
+from spacy.language import Language
+from spacy.pipeline import Pipe
+
+from spacy_ga_ensemble.core.errors import EnsembleError
+
+
+@Language.factory(
+    "external_ner",
+    default_config={
+        "pipeline": None,
+        "transformer": None,
+        "function": None,
+        "label_map": {},
+        "labels": None,
+        "by_sentence": None,
+        "alignment_mode": "expand",
+    },
+    assigns=["doc.spans"],
+)
+def make_external_ner(
+    nlp: Language,
+    name: str,
+    pipeline: str | None,
+    transformer: str | None,
+    function: Callable[..., Any] | None,
+    label_map: dict[str, str],
+    labels: list[str] | None,
+    by_sentence: bool | None,
+    alignment_mode: str,
+) -> Pipe:
+    from spacy_ga_ensemble.components.external.component import ExternalMember
+    from spacy_ga_ensemble.components.external.function import FunctionSystem
+    from spacy_ga_ensemble.components.external.loading import load_system
+    from spacy_ga_ensemble.components.external.system import System
+
+    system: System
+    if pipeline and not (transformer or function):
+        system = load_system(nlp, name, "pipeline", pipeline)
+    elif transformer and not (pipeline or function):
+        system = load_system(nlp, name, "transformer", transformer)
+    elif function and not (pipeline or transformer):
+        system = FunctionSystem(name, function)
+    else:
+        raise EnsembleError(
+            f"{name}: set exactly one of `pipeline`, `transformer` and `function`, "
+            'such as pipeline = "en_core_web_sm".'
+        )
+    return ExternalMember(
+        nlp.vocab,
+        name,
+        system,
+        label_map=label_map,
+        labels=labels,
+        by_sentence=by_sentence,
+        alignment_mode=alignment_mode,
+    )

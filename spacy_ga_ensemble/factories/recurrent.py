@@ -1,0 +1,38 @@
+"""The `recurrent_ner` factory."""
+
+from spacy.language import Language
+from spacy.pipeline import Pipe
+
+from spacy_ga_ensemble.factories.member_factory import (
+    Features,
+    make_member,
+    member_factory,
+)
+
+
+@member_factory(
+    "recurrent_ner",
+    epochs=8,
+    width=48,
+    margin=3.0,
+    miss_margin=4.0,
+    dropout=0.3,
+    scheme="bilou",
+)
+def make_recurrent_ner(
+    nlp: Language,
+    name: str,
+    features: Features,
+    augment: list[str],
+    set_ents: bool,
+    epochs: int,
+    width: int,
+    margin: float,
+    miss_margin: float,
+    dropout: float,
+    scheme: str,
+) -> Pipe:
+    from spacy_ga_ensemble.learners.recurrent import RecurrentCrf
+
+    learner = RecurrentCrf(epochs, width, margin, miss_margin, dropout, scheme)
+    return make_member(nlp, name, learner, features, augment, set_ents)

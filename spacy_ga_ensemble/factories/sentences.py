@@ -1,0 +1,19 @@
+"""The `ner_sentencizer` factory."""
+
+from spacy.language import Language
+from spacy.pipeline import Pipe
+
+from spacy_ga_ensemble.core.punctuation import split_at_dandas
+
+
+@Language.factory(
+    "ner_sentencizer",
+    default_config={"split_lines": False},
+    assigns=["token.is_sent_start", "doc.sents"],
+)
+def make_ner_sentencizer(nlp: Language, name: str, split_lines: bool) -> Pipe:
+    from spacy_ga_ensemble.components.sentencizer import SentenceSplitter
+
+    # A danda can end a sentence only if it is a token.
+    split_at_dandas(nlp.tokenizer)
+    return SentenceSplitter(name, split_lines=split_lines)

@@ -1,0 +1,1 @@
+"""Fitting a pipeline's components, and running them, on labelled Docs."""

@@ -1,0 +1,160 @@
+"""Fits a pipeline's members, and its vote on their held-out predictions."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.training import Example
+
+from spacy_ga_ensemble.components.member import Member, enabled_members
+from spacy_ga_ensemble.components.vote import WeightedVote
+from spacy_ga_ensemble.core.arrays import Ints
+from spacy_ga_ensemble.core.batch import Batch
+from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.core.folds import assign_folds
+from spacy_ga_ensemble.evolution.result import SearchResult
+from spacy_ga_ensemble.fitting.gold import Gold, training_data
+from spacy_ga_ensemble.fitting.outside import outside_votes
+from spacy_ga_ensemble.taggers.model import MemberModel
+from spacy_ga_ensemble.training.cache import FitCache
+from spacy_ga_ensemble.training.cross_validation import FittedMember, fit_members
+from spacy_ga_ensemble.training.data import TrainingData
+from spacy_ga_ensemble.training.fitter import MemberRecipe, Resources
+from spacy_ga_ensemble.voting.leakage import warn_if_trained_on
+from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
+
+# Called with a stage's name, its finished steps and their total.
+StageProgress = Callable[[str, int, int], None]
+
+
+def recipe_of(member: Member) -> MemberRecipe:
+    return MemberRecipe(member.name, member.features, member.learner, member.augment)
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """One run of training on a pipeline."""
+
+    nlp: Language
+    seed: int
+    resources: Resources | None = None
+    cache: FitCache | None = None
+    progress: StageProgress = lambda stage, done, total: None
+
+    def fit(
+        self,
+        members: Sequence[Member],
+        vote: WeightedVote | None,
+        train: Sequence[Doc],
+        dev: Sequence[Doc] = (),
+        *,
+        refit: bool = True,
+    ) -> tuple[VoteTable, SearchResult] | None:
+        """Fit the members, unless `refit` is off, and any vote that learns."""
+        if vote is not None and not vote.needs_table:
+            vote = None
+        gold = Gold(self.nlp, train, members)
+        data = training_data(self.nlp, gold.labelled, members)
+        if vote is None:
+            self._fit_members(members, data, None, refit)
+            return None
+        dev_gold = Gold(self.nlp, dev, members) if dev else None
+        folds = assign_folds(gold.labelled.text, vote.folds, gold.labelled.unknown)
+        ours = {
+            member.name: member for member in members if member.name in vote.members
+        }
+        others = [name for name in vote.members if name not in ours]
+        # First, since a mistake among these should not wait for training to end.
+        votes = outside_votes(self.nlp, vote, others, gold)
+        for each in votes:
+            warn_if_trained_on(gold.labelled, each, vote.label_maps.get(each.name, {}))
+        fitted = self._fit_members(members, data, folds, refit)
+        for name, member in ours.items():
+            result = fitted[name]
+            assert result.held_out is not None
+            seconds = result.fitting_seconds, result.tagging_seconds
+            votes.append(MemberVotes(name, member.labels, result.held_out, *seconds))
+        votes.sort(key=lambda each: list(vote.members).index(each.name))
+        table = VoteTable(gold.labelled, folds, tuple(votes))
+        if dev_gold is not None:
+            table = table.with_dev(self._dev_table(vote, ours, others, dev_gold))
+        return table, vote.fit(table, self.seed, partial(self.progress, "Evolving"))
+
+    def _fit_members(
+        self,
+        members: Sequence[Member],
+        data: TrainingData,
+        folds: Ints | None,
+        refit: bool,
+    ) -> dict[str, FittedMember]:
+        fitted = fit_members(
+            [recipe_of(member) for member in members],
+            data,
+            folds=folds,
+            final=refit,
+            seed=self.seed,
+            resources=self.resources,
+            fit_cache=self.cache,
+            progress=partial(self.progress, "Fitting members"),
+        )
+        for member in members if refit else ():
+            model = MemberModel.from_bytes(fitted[member.name].model, member.name)
+            member.set_model(model)
+        return fitted
+
+    def _dev_table(
+        self,
+        vote: WeightedVote,
+        ours: dict[str, Member],
+        others: Sequence[str],
+        gold: Gold,
+    ) -> VoteTable:
+        votes = outside_votes(self.nlp, vote, others, gold)
+        text = gold.labelled.text
+        for name, member in ours.items():
+            started = time.process_time()
+            spans = member.trained_model.predict(Batch(text))
+            seconds = time.process_time() - started
+            votes.append(MemberVotes(name, member.labels, spans, 0.0, seconds))
+        folds = np.zeros(text.sentence_count, dtype=np.int32)
+        return VoteTable(gold.labelled, folds, tuple(votes))
+
+
+def initialize_member(
+    nlp: Language, member: Member, examples: Iterable[Example]
+) -> None:
+    """What `nlp.initialize` and `spacy train` do for a member."""
+    if docs := _labelled_docs(nlp, examples):
+        Fitting(nlp, seed_of(nlp)).fit([member], None, docs)
+    elif member.model is None:
+        warn(f"{member.name} got no labelled examples, so it is still untrained.")
+
+
+def initialize_vote(
+    nlp: Language, vote: WeightedVote, examples: Iterable[Example]
+) -> None:
+    """The same for a vote, whose members have been fitted on everything by now."""
+    if vote.needs_table and (docs := _labelled_docs(nlp, examples)):
+        members = [m for m in enabled_members(nlp) if m.name in vote.members]
+        Fitting(nlp, seed_of(nlp)).fit(members, vote, docs, refit=False)
+
+
+def _labelled_docs(nlp: Language, examples: Iterable[Example]) -> list[Doc]:
+    """Nothing for the dummy Doc of `spacy assemble` and a bare `nlp.initialize()`."""
+    docs = [example.reference for example in examples]
+    if not any(len(doc) and doc.has_annotation("ENT_IOB") for doc in docs):
+        return []
+    if nlp.config["training"]["max_epochs"] == -1:
+        raise EnsembleError(
+            "With `max_epochs = -1`, spaCy passes on only the first 100 examples. "
+            "Set `max_epochs = 1` under [training]."
+        )
+    return docs
+
+
+def seed_of(nlp: Language) -> int:
+    return nlp.config.interpolate()["training"]["seed"] or 0
