@@ -2,18 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.release import code_digest
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State, StoredFormat, digest_of
 
 _FORMAT = StoredFormat("cached fit", 1)
-_FITTING_PACKAGES = ("core", "features", "taggers", "learners", "training")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +57,3 @@ def _restored(state: State) -> Fit:
     if spans is not None:
         spans = Spans(tuple(spans["labels"]), spans["rows"], spans["scores"])
     return Fit(spans, state["model"].tobytes(), *state["seconds"])
-
-
-@cache
-def code_digest() -> str:
-    """An upgrade may fit differently, so it must not reuse older fits."""
-    package = Path(__file__).parents[1]
-    files = sorted(f for p in _FITTING_PACKAGES for f in (package / p).rglob("*.py"))
-    return digest_of([file.read_text("utf8") for file in files])

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import joblib
 
 from spacy_ga_ensemble.core.errors import EnsembleError
-from spacy_ga_ensemble.training.cache import code_digest
+from spacy_ga_ensemble.core.release import code_digest
 
 # Each worker holds its own feature matrices, so more must be asked for.
 _MOST_DEFAULT_JOBS = 4
