@@ -44,10 +44,10 @@ def main():
     bounds = dev.text.sentence_bounds
     unseen = features.columns(features.fields(Batch(dev.text)), bounds)
     tags = TagSet(table.entities.labels, "iob2")
-    classes = tags.encode(table.entities, len(table.values))
+    classes = tags.encode(table.entities, len(table))
 
     def ours(count):
-        values = [table.values[:count]]
+        values = [table.values()[:count]]
         forest = boost(values, table.numeric, classes[:count], len(tags), **SETTINGS)
         return forest.tally(unseen[: len(unseen) if count is None else 1]).argmax(
             axis=1
@@ -59,7 +59,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         started = children_seconds()
         theirs = weka.predict(
-            Path(folder), table.values, unseen, table.numeric, classes, **SETTINGS
+            Path(folder), table.values(), unseen, table.numeric, classes, **SETTINGS
         )
         found["Weka"] = theirs, children_seconds() - started
 

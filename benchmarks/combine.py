@@ -20,7 +20,7 @@ from spacy_ga_ensemble.core.scoring import matches, score
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus import CorpusOptions
 from spacy_ga_ensemble.documents.annotations import labelled_text
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.evolution.held_out import PARTS
 from spacy_ga_ensemble.evolution.search import search
 from spacy_ga_ensemble.evolution.settings import SearchSettings
@@ -64,7 +64,7 @@ def read_table(part: str) -> VoteTable:
     options = CorpusOptions()
     docs = options.read(gold, quiet=True)
     spans = {name: read_system(name, files[name], docs, options) for name in files}
-    return table_of(labelled_text(docs, Layout(docs)), spans)
+    return table_of(labelled_text(docs, DocBatch(docs)), spans)
 
 
 def only(table: VoteTable, names: Sequence[str]) -> VoteTable:

@@ -24,7 +24,7 @@ from benchmarks.systems import CRF, OURS, SPACY, SYSTEMS, Workspace
 from spacy_ga_ensemble.core.scoring import score
 from spacy_ga_ensemble.corpus.corpus import count
 from spacy_ga_ensemble.documents.annotations import labelled_text
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.fitting.predictions import Predictions, predict
 from spacy_ga_ensemble.fitting.running import without_entities
 from spacy_ga_ensemble.reports.bootstrap import Bootstrap
@@ -37,9 +37,9 @@ def predictions_of(space: Workspace, system: str) -> Predictions:
         return predict(spacy.load(space.model(system)), docs)
     copies = (without_entities(doc, doc.vocab) for doc in docs)
     tagged = tutorial_crf.tag(space.model(CRF) / "model", copies)
-    layout = Layout(docs)
-    entities = layout.from_docs(doc.ents for doc in tagged)
-    return Predictions(labelled_text(docs, layout), entities, {})
+    batch = DocBatch(docs)
+    entities = batch.from_docs(doc.ents for doc in tagged)
+    return Predictions(labelled_text(docs, batch), entities, {})
 
 
 def measure(space: Workspace, system: str) -> dict[str, Any]:

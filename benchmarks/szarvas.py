@@ -26,7 +26,7 @@ from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.corpus import CorpusOptions
 from spacy_ga_ensemble.corpus.predictions import read_predictions
 from spacy_ga_ensemble.documents.annotations import labelled_text
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.features.phrases import Phrases, leftmost_longest
 from spacy_ga_ensemble.features.templates.gazetteers import entity_phrases
 from spacy_ga_ensemble.features.templates.spelling import WORD, spell
@@ -88,7 +88,7 @@ split_of = cache(load)
 @cache
 def gold_of(corpus, part):
     docs = getattr(split_of(corpus), part)
-    return labelled_text(docs, Layout(docs))
+    return labelled_text(docs, DocBatch(docs))
 
 
 def baseline(training, text):

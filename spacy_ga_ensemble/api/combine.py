@@ -18,7 +18,7 @@ from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.documents.annotations import labelled_text
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.search import search
 from spacy_ga_ensemble.evolution.settings import SearchSettings
@@ -79,7 +79,7 @@ def combine(
 
     docs = docs_of(gold, options, blank_pipeline(options.lang), on_read)
     spans = {name: read_system(name, systems[name], docs, options) for name in systems}
-    table = table_of(labelled_text(docs, Layout(docs)), spans)
+    table = table_of(labelled_text(docs, DocBatch(docs)), spans)
     shared = load_label_map(options.label_map)
     maps = {}
     for member in table.members:

@@ -14,7 +14,7 @@ from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.documents.annotations import labelled_text
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.settings import SearchSettings
 from spacy_ga_ensemble.fitting.tagging import pipeline_trial
@@ -103,10 +103,10 @@ class SavedEnsemble:
         spans = {
             name: read_system(name, systems[name], docs, options) for name in names
         }
-        layout = Layout(docs)
-        gold = labelled_text(docs, layout)
-        entities = self.weights.vote(spans, layout.text)
-        return Trial(gold, layout.text, table_of(gold, spans).members, entities)
+        batch = DocBatch(docs)
+        gold = labelled_text(docs, batch)
+        entities = self.weights.vote(spans, batch.text)
+        return Trial(gold, batch.text, table_of(gold, spans).members, entities)
 
 
 def own_files(source: PathArgument, work_dir: PathArgument | None) -> list[Path]:

@@ -17,8 +17,8 @@ from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.corpus.raw_text import stream_texts
 from spacy_ga_ensemble.corpus.suggestions import suggestion_record, write_records
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.documents.groups import read_groups
-from spacy_ga_ensemble.documents.layout import Layout
 from spacy_ga_ensemble.evolution.settings import check_count
 from spacy_ga_ensemble.features.templates.spelling import (
     CASE,
@@ -121,16 +121,16 @@ def _consider(
     shortlist: Shortlist[Record],
 ) -> int:
     """Offer the Docs' sentences to the shortlist, and return their number."""
-    layout = Layout.of(docs)
-    text, spelling = layout.text, spelling_of(layout.batch)
-    found = disputes([_votes(docs, vote, name, layout) for name in members], text)
+    batch = DocBatch(docs)
+    text, spelling = batch.text, spelling_of(batch)
+    found = disputes([_votes(docs, vote, name, batch) for name in members], text)
     for number, (start, end) in enumerate(pairwise(text.sentence_bounds.tolist())):
         if not shortlist.wants(end - start, found[number]):
             continue
         words = spelling[FOLDED, start:end][spelling[CASE, start:end] != SYMBOL]
         if len(words):
             place = int(text.document_bounds.searchsorted(start, side="right")) - 1
-            first, last = layout.positions[[start, end - 1]].tolist()
+            first, last = batch.positions[[start, end - 1]].tolist()
             sentence = docs[place][first : last + 1]
             meta = {
                 "passage": passages_before + place,
@@ -142,9 +142,11 @@ def _consider(
     return text.sentence_count
 
 
-def _votes(docs: Sequence[Doc], vote: WeightedVote, name: str, layout: Layout) -> Spans:
+def _votes(
+    docs: Sequence[Doc], vote: WeightedVote, name: str, batch: DocBatch
+) -> Spans:
     """A member's spans, with all the labels that it knows, in the vote's spelling."""
-    spans, renamed = read_groups(docs, name, layout), vote.label_maps.get(name, {})
+    spans, renamed = read_groups(docs, name, batch), vote.label_maps.get(name, {})
     known = vote.known_labels(name, docs[0])
     labels = {renamed.get(label, label) for label in (*spans.labels, *(known or ()))}
     labels.update(vote.labels if known is None else ())

@@ -16,7 +16,7 @@ from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.predictions import read_predictions
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
 
 Systems = Mapping[str, CorpusArgument]
@@ -62,7 +62,7 @@ def read_system(
     )
     if theirs != ours:
         raise EnsembleError(f"{name} has {theirs} tokens, and the text has {ours}.")
-    return Layout(docs).from_docs(doc.ents for doc in docs)
+    return DocBatch(docs).from_docs(doc.ents for doc in docs)
 
 
 def table_of(gold: LabelledText, systems: Mapping[str, Spans]) -> VoteTable:

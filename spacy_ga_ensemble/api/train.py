@@ -17,7 +17,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.checks import check_corpora
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.evolution.search import SearchResult
 from spacy_ga_ensemble.features.recipe import TemplateSpec, expand
 from spacy_ga_ensemble.features.templates.word_lists import WordList
@@ -141,7 +141,7 @@ def _check_word_lists(resources: Resources, docs: Sequence[Doc]) -> None:
     lists = [source for source in resources if isinstance(source, WordList)]
     if not lists:
         return
-    batch = Layout(docs).batch
+    batch = DocBatch(docs)
     for source in lists:
         if not source.values(batch, source.load(resources[source])).any():
             warn(

@@ -10,7 +10,7 @@ from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus import CorpusOptions
 from spacy_ga_ensemble.corpus.predictions import read_text, write_tags
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.evolution.settings import check_probability
 from spacy_ga_ensemble.voting.weights_file import load_weights
 
@@ -48,7 +48,7 @@ def vote(
         warn(f"The weights give no vote to {', '.join(extra)}.")
 
     docs = read_text(text_file, options)
-    text = Layout(docs).text
+    text = DocBatch(docs).text
     spans = {name: read_system(name, systems[name], docs, options) for name in names}
     for name in names:
         if labels := weights.uncounted(name, spans[name].labels):

@@ -2,26 +2,44 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from spacy.language import Language
 from spacy.pipeline import Pipe
 from spacy.tokens import Doc
 
+from spacy_ga_ensemble.components.owner import BatchOwner
+from spacy_ga_ensemble.core.compiled import is_worth_compiling, uncompiled
 from spacy_ga_ensemble.documents.batching import batches
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 
 
 class BatchPipe(Pipe):
-    name: str
+    """Listens to its pipeline's `BatchOwner`."""
 
-    def annotate(self, docs: Sequence[Doc]) -> None:
+    split_lines = False  # whether it needs a batch with a sentence for each line
+
+    def __init__(self, nlp: Language, name: str) -> None:
+        self.nlp = nlp
+        self.name = name
+        self.owner = BatchOwner.of(nlp)
+
+    def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         raise NotImplementedError
 
+    def _run(self, docs: Sequence[Doc]) -> None:
+        if is_worth_compiling(sum(map(len, docs))):
+            self.annotate(docs, self.owner.batch_for(docs, self))
+            return
+        with uncompiled():
+            self.annotate(docs, self.owner.batch_for(docs, self))
+
     def __call__(self, doc: Doc) -> Doc:
-        self.annotate([doc])
+        self._run([doc])
         return doc
 
     def pipe(self, stream: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
         for docs in batches(stream, batch_size):
             try:
-                self.annotate(docs)
+                self._run(docs)
             except Exception as error:
                 self.get_error_handler()(self.name, self, docs, error)
             else:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 from spacy.language import Language
 from spacy.scorer import get_ner_prf
@@ -15,26 +14,19 @@ from spacy_ga_ensemble.components.batch_pipe import BatchPipe
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import write_whole
-from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import digest_of
 from spacy_ga_ensemble.documents.annotations import annotated_text
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.documents.entities import with_earlier
 from spacy_ga_ensemble.documents.groups import write_groups
-from spacy_ga_ensemble.documents.layout import Layout
 from spacy_ga_ensemble.features.recipe import FeatureRecipe, TemplateSpec
 from spacy_ga_ensemble.learners import first_pass  # noqa: F401 (registers a template)
 from spacy_ga_ensemble.learners.learner import Learner
-from spacy_ga_ensemble.taggers.joint import JointModel, join
 from spacy_ga_ensemble.taggers.model import MemberModel
 
 _MODEL_FILE = "model.zip"
 _UNTRAINED = b"untrained"  # an empty file would look like a truncated one
 AUGMENTATIONS = ("tokenizer", "lowercase")
-
-# Not kept on the components, so that a pickled pipeline does not carry them.
-_joints: WeakKeyDictionary[Language, dict[MemberModel, JointModel | None]] = (
-    WeakKeyDictionary()
-)
 
 
 class Member(BatchPipe):
@@ -56,9 +48,8 @@ class Member(BatchPipe):
                 raise EnsembleError(
                     f"{name}: `augment` takes {list(AUGMENTATIONS)}, not {kind!r}."
                 )
-        self.nlp = nlp
+        super().__init__(nlp, name)
         self.vocab = nlp.vocab
-        self.name = name
         self.learner = learner
         self.features = FeatureRecipe.from_specs(features)
         self.augment = tuple(sorted(set(augment)))
@@ -91,30 +82,23 @@ class Member(BatchPipe):
         """Fit on the examples' reference Docs."""
         self._initializer(nlp, self, get_examples())
 
-    def annotate(self, docs: Sequence[Doc]) -> None:
+    def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         model = self.trained_model
-        layout = Layout.of(docs)
-        spans = self._predict(model, self._batch(model, docs, layout))
-        write_groups(docs, self.name, spans, layout)
+        spans = self.owner.predict(model, self._annotated(model, docs, batch))
+        groups = write_groups(docs, self.name, spans, batch)
         if self.set_ents:
-            for doc in docs:
-                doc.set_ents(with_earlier(doc, list(doc.spans[self.name])))
+            for doc, group in zip(docs, groups, strict=True):
+                doc.set_ents(with_earlier(doc, list(group)))
 
-    def _predict(self, model: MemberModel, batch: Batch) -> Spans:
-        joints = _joints.get(self.nlp, {})
-        if model not in joints:
-            enabled = [each.model for each in enabled_members(self.nlp) if each.model]
-            if model in enabled:
-                joints = _joints[self.nlp] = dict.fromkeys(enabled) | join(enabled)
-        joint = joints.get(model)
-        return joint.predict(model, batch) if joint else model.predict(batch)
-
-    def _batch(self, model: MemberModel, docs: Sequence[Doc], layout: Layout) -> Batch:
+    def _annotated(
+        self, model: MemberModel, docs: Sequence[Doc], batch: DocBatch
+    ) -> Batch:
+        """The batch, with the POS tags and the like that the model reads."""
         if not model.features.annotations:
-            return layout.batch
-        text = annotated_text(docs, layout, model.features.annotations, repr(self.name))
+            return batch
+        text = annotated_text(docs, batch, model.features.annotations, repr(self.name))
         key = digest_of({k: [v.distinct, v.ids] for k, v in text.annotations.items()})
-        return layout.batch.shared(key, lambda: Batch(text))
+        return batch.shared(key, lambda: Batch(text, batch.dense))
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         return get_ner_prf(examples) if self.set_ents else {}

@@ -17,9 +17,9 @@ from spacy_ga_ensemble.components.batch_pipe import BatchPipe
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.documents.entities import with_earlier
 from spacy_ga_ensemble.documents.groups import groups_of, read_groups, write_groups
-from spacy_ga_ensemble.documents.layout import Layout
 from spacy_ga_ensemble.evolution.settings import SearchSettings, check_probability
 from spacy_ga_ensemble.voting.electorate import Electorate, Voter
 from spacy_ga_ensemble.voting.explanation import Explanation
@@ -58,9 +58,8 @@ class WeightedVote(BatchPipe):
         scorer: Callable[..., dict[str, Any]] | None,
         initializer: Callable[[Language, "WeightedVote", Iterable[Example]], None],
     ) -> None:
+        super().__init__(nlp, name)
         self._initializer = initializer
-        self.nlp = nlp
-        self.name = name
         self.settings = settings
         self.folds = folds
         self.seed = seed
@@ -176,45 +175,45 @@ class WeightedVote(BatchPipe):
         for name in idle_components(configs, self.name, pruned):
             self.nlp.disable_pipe(name)
 
-    def annotate(self, docs: Sequence[Doc]) -> None:
+    def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         if self.weights is not None:
-            self._annotate(docs)
+            self._annotate(docs, batch)
             return
         # Docs from different sources may list different labels for a member.
         for _, alike in groupby(
             docs, lambda doc: [_listed_labels(doc, name) for name in self._members]
         ):
-            self._annotate(list(alike))
+            some = list(alike)
+            self._annotate(some, batch if len(some) == len(docs) else DocBatch(some))
 
     def explain(self, doc: Doc) -> list[Explanation]:
         """The vote on each candidate in a Doc that the members have tagged."""
-        layout = Layout.of([doc])
-        weights, spans = self._read([doc], layout)
-        at = layout.positions.tolist()
+        batch = DocBatch([doc])
+        weights, spans = self._read([doc], batch)
+        at = batch.positions.tolist()
         return [
             replace(each, start=at[each.start], end=at[each.end - 1] + 1)
-            for each in weights.explain(spans, layout.text)
+            for each in weights.explain(spans, batch.text)
         ]
 
-    def _annotate(self, docs: Sequence[Doc]) -> None:
-        layout = Layout.of(docs)
-        weights, spans = self._read(docs, layout)
+    def _annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
+        weights, spans = self._read(docs, batch)
         if any(map(len, spans.values())):
-            entities = weights.vote(spans, layout.text)
+            entities = weights.vote(spans, batch.text)
         else:
             entities = Spans(weights.labels, _NO_ROWS, _NO_SCORES)
-        write_groups(docs, self.name, entities, layout)
-        for doc in docs:
-            found = list(doc.spans[self.name])
+        groups = write_groups(docs, self.name, entities, batch)
+        for doc, group in zip(docs, groups, strict=True):
+            found = list(group)
             doc.set_ents(found if self.overwrite else with_earlier(doc, found))
 
     def _read(
-        self, docs: Sequence[Doc], layout: Layout
+        self, docs: Sequence[Doc], batch: DocBatch
     ) -> tuple[Weights, dict[str, Spans]]:
         self._check_has_members()
         weights = self.weights
         names = weights.electorate.names if weights else self._members
-        spans = {name: read_groups(docs, name, layout) for name in names}
+        spans = {name: read_groups(docs, name, batch) for name in names}
         if weights is None:
             return self._majority(spans, docs[0]), spans
         for name, found in spans.items():

@@ -12,6 +12,8 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
+_FEW = 256  # so few that finding the longest would cost more than the room
+
 
 def bounds_of(lengths: ArrayLike) -> Ints:
     """Lengths [2, 3] give bounds [0, 2, 5]: range `i` is `bounds[i]:bounds[i + 1]`."""
@@ -21,6 +23,12 @@ def bounds_of(lengths: ArrayLike) -> Ints:
     bounds = np.zeros(len(lengths) + 1, dtype=np.int32)
     np.cumsum(lengths, out=bounds[1:])
     return bounds
+
+
+def longest_of(bounds: Ints) -> int:
+    """At least the length of the longest range: room for any one of them."""
+    total = int(bounds[-1])
+    return total if total <= _FEW else int(np.diff(bounds).max())
 
 
 def owners_of(bounds: Ints) -> Ints:

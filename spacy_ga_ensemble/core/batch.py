@@ -1,21 +1,70 @@
-"""A text together with whatever has been computed from it."""
+"""What members work on: a text, and everything that has been computed from it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, TypeVar
 
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Ints, Mask
+from spacy_ga_ensemble.core.dense import Dense
+from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import Text
 
 Value = TypeVar("Value")
 
+# A token's fields take several hundred bytes, so a corpus is read a piece at a time.
+PIECE_TOKENS = 30_000
+
 
 class Batch:
-    """Members that tag the same batch compute each thing once between them."""
+    """Members that are given the same batch compute each thing once between them."""
 
-    def __init__(self, text: Text) -> None:
+    def __init__(
+        self,
+        text: Text,
+        dense: Mapping[str, Dense] | None = None,
+        tokens: Ints | None = None,
+    ) -> None:
         self.text = text
+        self.dense = dict(dense or {})
+        self.outputs: dict[str, Spans] = {}  # by member
+        self._tokens = tokens
         self._computed: dict[Hashable, Any] = {}
 
+    @property
+    def tokens(self) -> Ints:
+        """Where each token stands in the whole batch, if this is a view of one."""
+        if self._tokens is None:
+            return np.arange(len(self.text), dtype=np.int32)
+        return self._tokens
+
     def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """What `compute` gives, such as a source's integer fields, kept by `key`."""
         if key not in self._computed:
             self._computed[key] = compute()
         return self._computed[key]
+
+    def view(self, sentences: Mask) -> "Batch":
+        """The marked sentences, as a fold sees them.
+
+        Fields look across the document, so a view computes its own.
+        """
+        tokens = self.text.tokens_of(sentences)
+        dense = {name: each.take(tokens) for name, each in self.dense.items()}
+        return Batch(self.text.select(sentences), dense, self.tokens[tokens])
+
+    def pieces(
+        self, start: int = 0, end: int | None = None
+    ) -> Iterator[tuple[slice, "Batch"]]:
+        """Views of whole documents between two sentence bounds, with their places."""
+        end = len(self.text) if end is None else end
+        bounds, tokens = self.text.document_bounds, self.tokens
+        while start < end:
+            following = bounds.searchsorted(min(start + PIECE_TOKENS, end))
+            place = slice(start, min(int(bounds[following]), end))
+            dense = {name: each.take(place) for name, each in self.dense.items()}
+            yield (
+                place,
+                Batch(self.text.between(start, place.stop), dense, tokens[place]),
+            )
+            start = place.stop

@@ -1,21 +1,88 @@
-"""One way to compile a loop."""
+"""Loops that are written once, and run as machine code or as plain Python.
 
-from collections.abc import Callable
+Both ways give the same bits, if a loop keeps to these rules:
+
+- Arithmetic on a float32 has only float32 operands, or casts it with `np.float64`.
+- Functions of floats come from `math`, and take doubles.
+- A bool or a narrow integer is cast before it is added to another.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property, update_wrapper
 from typing import Any, TypeVar, cast
 
-import numba
+import numpy as np
+
+# Importing it reads the code that this process runs, before an upgrade replaces it.
+from spacy_ga_ensemble.core import release  # noqa: F401
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Plain Python tags this many tokens in less time than numba takes to load.
+_SMALL_TOKENS = 200
+_uncompiled = ContextVar("uncompiled", default=False)
+# What a process may spend uncompiled, before machine code would have been cheaper.
+_seconds_left = 1.0
+
+
+class Loop:
+    """numba is imported only when a loop first needs machine code."""
+
+    def __init__(self, function: Callable[..., Any], allocates: bool = False) -> None:
+        update_wrapper(self, function)
+        self.function = function
+        self.allocates = allocates
+
+    def __call__(self, *arguments: Any) -> Any:
+        return (self.function if _uncompiled.get() else self._compiled)(*arguments)
+
+    @cached_property
+    def _compiled(self) -> Callable[..., Any]:
+        from spacy_ga_ensemble.core.machine_code import dispatcher_of
+
+        always_compile()
+        return dispatcher_of(self.function, self.allocates)
+
 
 def compiled(function: Function) -> Function:
-    """Compile with numba on first use, and keep the machine code on disk.
+    """A loop that works in the arrays that it is given, and makes and returns none.
 
-    Compiled loops do not check array bounds, so whatever they index with must be
-    validated when it is loaded.
+    It does not check array bounds, so whatever it indexes with must be validated
+    when it is loaded.
     """
+    return cast(Function, Loop(function))
+
+
+def compiled_with_arrays(function: Function) -> Function:
+    """A loop that makes or returns arrays, which takes much longer to compile."""
+    return cast(Function, Loop(function, allocates=True))
+
+
+def in_numpy(loop: Function) -> Function:
+    """The loop's own source, for arithmetic that works on whole arrays as well."""
+    return cast(Function, cast(Loop, loop).function)
+
+
+def always_compile() -> None:
+    global _seconds_left
+    _seconds_left = 0.0
+
+
+def is_worth_compiling(tokens: int) -> bool:
+    return _seconds_left <= 0 or tokens > _SMALL_TOKENS
+
+
+@contextmanager
+def uncompiled() -> Iterator[None]:
+    """Run loops as plain Python, in this thread."""
+    global _seconds_left
+    started, earlier = time.thread_time(), _uncompiled.set(True)
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True)(function))
-    except RuntimeError:
-        # Neither the install nor the user's cache folder is writable.
-        return cast(Function, numba.njit(nogil=True)(function))
+        with np.errstate(over="ignore"):  # hashes wrap around
+            yield
+    finally:
+        _uncompiled.reset(earlier)
+        _seconds_left -= time.thread_time() - started

@@ -83,6 +83,10 @@ class Spans:
         rows[:, 1] = positions[self.ends - 1] + 1
         return Spans(self.labels, rows, self.scores)
 
+    def shifted(self, offset: int) -> "Spans":
+        shift = np.array([offset, offset, 0], dtype=np.int32)
+        return Spans(self.labels, self.rows + shift, self.scores)
+
     def touching(self, tokens: Mask) -> Mask:
         """Which spans hold at least one of the marked tokens."""
         marked_before = np.concatenate([[0], np.cumsum(tokens)])

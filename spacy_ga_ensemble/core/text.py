@@ -26,7 +26,7 @@ class Strings:
     def to_list(self) -> list[str]:
         return [self.distinct[i] for i in self.ids.tolist()]
 
-    def take(self, tokens: Mask | Ints) -> "Strings":
+    def take(self, tokens: Mask | Ints | slice) -> "Strings":
         ids = self.ids[tokens]
         used = np.bincount(ids, minlength=len(self.distinct)) > 0
         renumbered = np.cumsum(used, dtype=np.int32) - 1
@@ -87,6 +87,22 @@ class Text:
             self.words.take(tokens),
             bounds_of(np.diff(self.sentence_bounds)[sentences]),
             bounds_of(document_lengths[document_lengths > 0]),
+            {name: values.take(tokens) for name, values in self.annotations.items()},
+        )
+
+    def between(self, start: int, end: int) -> "Text":
+        """`select` for the tokens of a run of sentences, in time for those alone."""
+
+        def cut(bounds: Ints) -> Ints:
+            first, last = bounds.searchsorted([start, end])
+            inner = np.append(bounds[first:last], [start, end])
+            return (np.unique(inner) - start).astype(np.int32)
+
+        tokens = slice(start, end)
+        return Text(
+            self.words.take(tokens),
+            cut(self.sentence_bounds),
+            cut(self.document_bounds),
             {name: values.take(tokens) for name, values in self.annotations.items()},
         )
 

@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.core.text import LabelledText, Strings, Text
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 
 
 def _pos(doc: Doc) -> list[str] | None:
@@ -50,9 +50,9 @@ _READERS: dict[str, tuple[Callable[[Doc], list[str] | None], str]] = {
 
 
 def annotated_text(
-    docs: Sequence[Doc], layout: Layout, names: Collection[str], needed_by: str
+    docs: Sequence[Doc], batch: DocBatch, names: Collection[str], needed_by: str
 ) -> Text:
-    """The layout's text with these annotations, which every Doc must have."""
+    """The batch's text with these annotations, which every Doc must have."""
     annotations = {}
     for name in sorted(names):
         read, place = _READERS[name]
@@ -66,15 +66,15 @@ def annotated_text(
                     "and tagging from an earlier component. Or drop those features."
                 )
             values += found or [""] * len(doc)
-        annotations[name] = Strings.from_list(values).take(layout.kept)
-    return dataclasses.replace(layout.text, annotations=annotations)
+        annotations[name] = Strings.from_list(values).take(batch.kept)
+    return dataclasses.replace(batch.text, annotations=annotations)
 
 
 def labelled_text(
-    docs: Sequence[Doc], layout: Layout, text: Text | None = None
+    docs: Sequence[Doc], batch: DocBatch, text: Text | None = None
 ) -> LabelledText:
-    """The Docs' entities, over the layout's text or an annotated copy of it."""
-    entities = layout.from_docs(doc.ents for doc in docs)
-    unknown = layout.token_attribute(docs, ENT_IOB) == 0
-    text = layout.text if text is None else text
+    """The Docs' entities, over the batch's text or an annotated copy of it."""
+    entities = batch.from_docs(doc.ents for doc in docs)
+    unknown = batch.token_attribute(docs, ENT_IOB) == 0
+    text = batch.text if text is None else text
     return LabelledText(text.unbroken(entities), entities, unknown)

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from spacy.pipeline import Sentencizer
 
-from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask
+from spacy_ga_ensemble.core.arrays import Ints, Keys
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.punctuation import DANDAS
 
@@ -40,20 +40,27 @@ def _role_of(word: str) -> int:
 
 @compiled
 def guess_starts(
-    roles: Ints, space_after: Keys, split_lines: bool, starts: Mask
+    roles: Ints,
+    space_after: Keys,
+    first: int,
+    end: int,
+    split_lines: bool,
+    starts: Keys,
 ) -> None:
     """In one Doc: after end punctuation and what closes with it, and a blank line."""
     breaking = _LINE_BREAK if split_lines else _BLANK_LINE
     ended = broken = has_word = spaced = False
-    for token, role in enumerate(roles):
+    for token in range(first, end):
+        role, starts[token] = roles[token], 1 if token == first else -1
         if role >= SPACE:
             broken |= role >= breaking
             spaced = True
             continue
         # The same mark opens and closes quotes; a closing one has no space before.
-        trails = role in (_END_MARK, _CLOSER) or (role == _QUOTE and not spaced)
+        trails = _END_MARK <= role <= _CLOSER or (role == _QUOTE and not spaced)
         if broken or (ended and not trails):
-            starts[token] = has_word
+            if has_word:
+                starts[token] = 1
             ended = broken = False
         abbreviates = has_word and not spaced and roles[token - 1] == _INITIALS
         ended |= role == _END_MARK and not abbreviates

@@ -48,15 +48,15 @@ class Fitness:
             candidates.doubts,
             *vote_terms(electorate, population),
         )
-        return _count_entities(
-            candidates.rows,
-            choose_winners(candidates.rows, margins, 0.0),
-            self.bounds,
-            self.truth,
-            self.occurrences,
-            electorate.class_labels,
-            electorate.continues,
-        ).transpose(2, 1, 0)
+        rows, winners = candidates.rows, choose_winners(candidates.rows, margins, 0.0)
+        # (2, contests, sets): correct and predicted entities
+        found = np.zeros((2, len(self.occurrences), len(population)))
+        if electorate.rule == "token":
+            classes = electorate.class_labels, electorate.continues
+            _count_joined(rows, winners, self.bounds, self.truth, *classes, found)
+        else:
+            _count_spans(rows, winners, self.bounds, self.truth, found)
+        return (self.occurrences.T @ found).transpose(2, 1, 0)
 
 
 class Contests:
@@ -133,64 +133,42 @@ def _contest_bounds(candidates: Candidates, electorate: Electorate) -> Ints:
 
 
 @compiled
-def _count_entities(
-    rows: Ints,
-    winners: Mask,
-    bounds: Ints,
-    truth: Ints,
-    occurrences: Doubles,
-    labels: Ints,
-    continues: Mask,
-) -> Doubles:
-    """(2, groups, sets): correct and predicted entities, as `join_winners` joins."""
-    groups, sets = occurrences.shape[1], winners.shape[1]
-    totals = np.zeros((2, groups, sets))
-    found = np.empty((2, sets))
-    by_token = continues.any()
+def _count_spans(
+    rows: Ints, winners: Mask, bounds: Ints, truth: Ints, found: Doubles
+) -> None:
     for contest in range(len(bounds) - 1):
-        found[:] = 0
-        first, last = bounds[contest], bounds[contest + 1]
-        if by_token:
-            _count_joined(rows, winners, first, last, truth, labels, continues, found)
-        else:
-            for own in range(first, last):
+        for own in range(bounds[contest], bounds[contest + 1]):
+            if not truth[own, 1]:
                 right = truth[own, 0] == rows[own, 1] - rows[own, 0]
-                if not truth[own, 1]:
-                    for i in range(sets):
-                        found[0, i] += winners[own, i] * right
-                        found[1, i] += winners[own, i]
-        for group in range(groups):
-            times = occurrences[contest, group]
-            if times:
-                for i in range(sets):
-                    totals[0, group, i] += times * found[0, i]
-                    totals[1, group, i] += times * found[1, i]
-    return totals
+                for i in range(winners.shape[1]):
+                    found[0, contest, i] += winners[own, i] & right
+                    found[1, contest, i] += winners[own, i]
 
 
 @compiled
 def _count_joined(
     rows: Ints,
     winners: Mask,
-    first: int,
-    last: int,
+    bounds: Ints,
     truth: Ints,
     labels: Ints,
     continues: Mask,
     found: Doubles,
 ) -> None:
-    for i in range(winners.shape[1]):
-        label, end, gold_end, scored, right = -1, -1, -1, False, False
-        for own in range(first, last):
-            if not winners[own, i]:
-                continue
-            start, voted = rows[own, 0], rows[own, 2]
-            if not (continues[voted] and start == end and labels[voted] == label):
-                found[0, i] += right
-                found[1, i] += scored
-                label, gold_end, scored = labels[voted], start + truth[own, 0], True
-            end = rows[own, 1]
-            scored = scored and not truth[own, 1]
-            right = scored and end == gold_end
-        found[0, i] += right
-        found[1, i] += scored
+    """Tokens make entities as they do in `join_winners`."""
+    for contest in range(len(bounds) - 1):
+        for i in range(winners.shape[1]):
+            label, end, gold_end, scored, right = -1, -1, -1, False, False
+            for own in range(bounds[contest], bounds[contest + 1]):
+                if not winners[own, i]:
+                    continue
+                start, voted = rows[own, 0], rows[own, 2]
+                if not (continues[voted] and start == end and labels[voted] == label):
+                    found[0, contest, i] += right
+                    found[1, contest, i] += scored
+                    label, gold_end, scored = labels[voted], start + truth[own, 0], True
+                end = rows[own, 1]
+                scored = scored and not truth[own, 1]
+                right = scored and end == gold_end
+            found[0, contest, i] += right
+            found[1, contest, i] += scored

@@ -51,7 +51,7 @@ def make_external_ner(
             'such as pipeline = "en_core_web_sm".'
         )
     return ExternalMember(
-        nlp.vocab,
+        nlp,
         name,
         system,
         label_map=label_map,

@@ -16,4 +16,4 @@ def make_ner_sentencizer(nlp: Language, name: str, split_lines: bool) -> Pipe:
 
     # A danda can end a sentence only if it is a token.
     split_at_dandas(nlp.tokenizer)
-    return SentenceSplitter(name, split_lines=split_lines)
+    return SentenceSplitter(nlp, name, split_lines=split_lines)

@@ -67,7 +67,10 @@ class FeatureSet:
 
     def columns(self, fields: Keys, sentence_bounds: Ints) -> Keys:
         """(tokens, columns) for the sentences within these bounds."""
-        return _columns(fields, *self.plan, sentence_bounds)
+        shape = (sentence_bounds[-1] - sentence_bounds[0], len(self.recipe.columns))
+        values = np.empty(shape, dtype=np.int64)
+        _columns(fields, *self.plan, sentence_bounds, values)
+        return values
 
     def to_state(self) -> State:
         """Columns are stored expanded, so that templates are free to change."""
@@ -130,14 +133,13 @@ def _frozen(value: Any) -> Any:
 
 
 @compiled
-def _columns(fields: Keys, atoms: Ints, atom_bounds: Ints, bounds: Ints) -> Keys:
-    values = np.empty((bounds[-1] - bounds[0], len(atom_bounds) - 1), dtype=np.int64)
+def _columns(
+    fields: Keys, atoms: Ints, atom_bounds: Ints, bounds: Ints, values: Keys
+) -> None:
     for sentence in range(len(bounds) - 1):
         start, end = bounds[sentence], bounds[sentence + 1]
         rows = values[start - bounds[0] : end - bounds[0]]
-        # In the type that tagging passes, or numba would compile the callee twice.
-        column_values(fields, atoms, atom_bounds, start, end, np.int64(start), rows)
-    return values
+        column_values(fields, atoms, atom_bounds, start, end, start, rows)
 
 
 @compiled
@@ -147,7 +149,7 @@ def column_values(
     atom_bounds: Ints,
     start: int,
     end: int,
-    first: int | np.int64,
+    first: int,
     values: Keys,
 ) -> None:
     """Fill `values` for the tokens from `first` on, in the sentence `start:end`."""
@@ -156,7 +158,7 @@ def column_values(
             field, shift = np.uint32(atoms[atom, 0]), first + atoms[atom, 1]
             combining = atom > atom_bounds[column]
             for row in range(len(values)):
-                value = EDGE
+                value: Any = EDGE
                 if start <= row + shift < end:
                     value = fields[field, np.uint32(row + shift)]
                 if combining and value != ABSENT:

@@ -1,6 +1,7 @@
 """Strings and combinations as 64-bit keys. Stored models depend on every constant."""
 
 import hashlib
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from spacy_ga_ensemble.core.compiled import compiled
 Key = int | np.int64
 
 ABSENT = 0  # a value that gives a linear model no feature
-EDGE = -1  # the value of anything past the sentence's first or last token
+EDGE = np.int64(-1)  # the value of anything past a sentence's first or last token
 
 _SPREAD, _STIR = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 _UNSPREAD, _UNSTIR = (np.uint64(pow(int(odd), -1, 2**64)) for odd in (_SPREAD, _STIR))
@@ -24,28 +25,51 @@ def key_of(string: str) -> int:
 
 
 @compiled
-def mix(first: Key, second: Key) -> Any:
+def mix(first: Any, second: Any) -> Any:
     """One key for an ordered pair. Unsigned, as signed overflow is undefined."""
     bits = np.uint64(first) * _SPREAD + np.uint64(second)
     bits = (bits ^ (bits >> np.uint64(32))) * _STIR
     return np.int64(bits ^ (bits >> np.uint64(29)))
 
 
-@compiled
-def unmix(key: Key, second: Key) -> Any:
+def unmix(key: Any, second: Any) -> Any:
     """The `first` of `mix`."""
     bits = np.uint64(key)
     bits = (bits ^ (bits >> np.uint64(29)) ^ (bits >> np.uint64(58))) * _UNSTIR
     return np.int64(((bits ^ (bits >> np.uint64(32))) - np.uint64(second)) * _UNSPREAD)
 
 
+def mixed(first: Keys, second: Keys) -> Keys:
+    """One key for each ordered pair."""
+    keys = np.empty(len(first), dtype=np.int64)
+    _mix_each(first, second, keys)
+    return keys
+
+
 @compiled
+def _mix_each(first: Keys, second: Keys, keys: Keys) -> None:
+    for i in range(len(first)):
+        keys[i] = mix(first[i], second[i])
+
+
 def empty_slots(capacity: int) -> Ints:
     """An open-addressing table for this many keys, at most half full."""
-    size = 2
-    while size < 2 * capacity:
-        size *= 2
-    return np.full(size, -1, dtype=np.int32)
+    return np.full(1 << max(2 * capacity - 1, 1).bit_length(), -1, dtype=np.int32)
+
+
+def slots_for(keys: Keys, capacity: int = 0) -> Ints:
+    """In NumPy, so that loading compiles nothing. Earlier keys get the nearer slots."""
+    slots = empty_slots(max(len(keys), capacity))
+    mask = len(slots) - 1
+    # Backwards, since of several assignments to a slot the last one stands.
+    waiting = np.arange(len(keys), dtype=np.int32)[::-1]
+    places = keys[::-1] & mask
+    while len(waiting):
+        free = slots[places] < 0
+        slots[places[free]] = waiting[free]
+        lost = keys[slots[places]] != keys[waiting]
+        waiting, places = waiting[lost], (places[lost] + 1) & mask
+    return slots
 
 
 @compiled
@@ -58,43 +82,40 @@ def slot_of(slots: Ints, keys: Keys, key: Key) -> int:
     return slot
 
 
-@compiled
-def _fill(keys: Keys) -> Ints:
-    slots = empty_slots(len(keys))
-    for position in range(len(keys)):
-        slots[slot_of(slots, keys, keys[position])] = position
-    return slots
-
-
-@compiled
-def _find(slots: Ints, keys: Keys, wanted: Keys) -> Ints:
-    found = np.empty(len(wanted), dtype=np.int32)
-    for i in range(len(wanted)):
-        found[i] = slots[slot_of(slots, keys, wanted[i])]
-    return found
-
-
 class KeyTable:
     """Finds the positions of well-mixed keys."""
 
     def __init__(self, keys: Keys) -> None:
         self.keys = keys
-        self.slots = _fill(keys)
+
+    @cached_property
+    def slots(self) -> Ints:
+        return slots_for(self.keys)
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def find(self, wanted: Keys) -> Ints:
         """-1 for a key that is not there."""
-        return _find(self.slots, self.keys, wanted)
+        found = np.empty(len(wanted), dtype=np.int32)
+        _find(self.slots, self.keys, wanted, found)
+        return found
 
 
 @compiled
+def _find(slots: Ints, keys: Keys, wanted: Keys, found: Ints) -> None:
+    for i in range(len(wanted)):
+        found[i] = slots[slot_of(slots, keys, wanted[i])]
+
+
 def number_keys(keys: Keys) -> tuple[Ints, Ints]:
     """Ids for well-mixed keys, in order of appearance, and each id's first position."""
-    slots = empty_slots(len(keys))
-    ids = np.empty(len(keys), dtype=np.int32)
-    firsts = np.empty(len(keys), dtype=np.int32)
+    ids, firsts = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
+    return ids, firsts[: _number(keys, empty_slots(len(keys)), ids, firsts)]
+
+
+@compiled
+def _number(keys: Keys, slots: Ints, ids: Ints, firsts: Ints) -> int:
     count = 0
     for position in range(len(keys)):
         slot = slot_of(slots, keys, keys[position])
@@ -104,4 +125,4 @@ def number_keys(keys: Keys) -> tuple[Ints, Ints]:
             count += 1
         else:
             ids[position] = ids[slots[slot]]
-    return ids, firsts[:count]
+    return count

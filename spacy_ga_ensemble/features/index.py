@@ -5,17 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled, in_numpy
 from spacy_ga_ensemble.core.storage import State, checked_array
-from spacy_ga_ensemble.features.hashing import (
-    ABSENT,
-    KeyTable,
-    empty_slots,
-    mix,
-    number_keys,
-    slot_of,
-    unmix,
-)
+from spacy_ga_ensemble.features.hashing import ABSENT, KeyTable, mix, slot_of, unmix
 
 
 class FeatureIndex(KeyTable):
@@ -26,30 +18,30 @@ class FeatureIndex(KeyTable):
         self.columns = columns  # each feature's
 
     @classmethod
-    def build(cls, values: Keys, min_count: int = 1) -> tuple["FeatureIndex", Ints]:
-        """The index of the training values, and their ids."""
-        keys, columns, counts, ids = _number(values)
-        order = np.argsort(-counts, kind="stable")[: (counts >= min_count).sum()]
-        # The spare last entry keeps -1 as -1.
-        renumbered = np.full(len(keys) + 1, -1, dtype=np.int32)
-        renumbered[order] = np.arange(len(order))
-        return cls(keys[order], columns[order]), renumbered[ids]
-
-    @classmethod
     def union(
         cls, indexes: Sequence["FeatureIndex"], new_columns: Sequence[Ints]
     ) -> tuple["FeatureIndex", list[Ints]]:
         """One index over renumbered columns, and each one's features' ids in it."""
-        pairs = list(zip(indexes, new_columns, strict=True))
+        pairs = zip(indexes, new_columns, strict=True)
         columns = np.concatenate([new[index.columns] for index, new in pairs])
-        keys = np.concatenate([_moved(i.keys, i.columns, new) for i, new in pairs])
-        ids, firsts = number_keys(keys)
+        keys = in_numpy(mix)(np.concatenate([i.values for i in indexes]), columns)
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        is_first = np.zeros(len(keys), dtype=bool)
+        is_first[firsts] = True
+        ids = (np.cumsum(is_first, dtype=np.int32) - 1)[firsts[places]]
         ends = np.cumsum([len(index) for index in indexes])
-        return cls(keys[firsts], columns[firsts]), np.split(ids, ends[:-1])
+        return cls(keys[is_first], columns[is_first]), np.split(ids, ends[:-1])
+
+    @property
+    def values(self) -> Keys:
+        """Each feature's value in its column."""
+        return unmix(self.keys, self.columns)
 
     def ids(self, values: Keys) -> Ints:
         """(tokens, columns), with -1 for an absent or unseen value."""
-        return feature_ids(self.slots, self.keys, values)
+        ids = np.empty(values.shape, dtype=np.int32)
+        find_features(self.slots, self.keys, values.copy(), ids)
+        return ids
 
     def keep(self, features: Mask) -> "FeatureIndex":
         return FeatureIndex(self.keys[features], self.columns[features])
@@ -67,71 +59,18 @@ class FeatureIndex(KeyTable):
 
 
 @compiled
-def _moved(keys: Keys, columns: Ints, new_columns: Ints) -> Keys:
-    moved = np.empty_like(keys)
-    for feature, column in enumerate(columns):
-        moved[feature] = mix(unmix(keys[feature], column), new_columns[column])
-    return moved
-
-
-@compiled
-def _number(values: Keys) -> tuple[Keys, Ints, Ints, Ints]:
-    keys = np.empty(1024, dtype=np.int64)
-    counts = np.zeros(len(keys), dtype=np.int32)
-    columns = np.zeros_like(counts)
-    slots = empty_slots(len(keys))
-    ids = np.full(values.shape, -1, dtype=np.int32)
-    size = 0
-    for token in range(values.shape[0]):
-        while size + values.shape[1] > len(keys):
-            keys = np.concatenate((keys, keys))
-            counts = np.concatenate((counts, np.zeros_like(counts)))
-            columns = np.concatenate((columns, columns))
-            slots = empty_slots(len(keys))
-            for feature in range(size):
-                slots[slot_of(slots, keys, keys[feature])] = feature
-        row, row_ids = values[token], ids[token]
-        size = _number_row(row, row_ids, slots, keys, columns, counts, size)
-    return keys[:size], columns[:size], counts[:size], ids
-
-
-@compiled
-def _number_row(
-    values: Keys,
-    ids: Ints,
-    slots: Ints,
-    keys: Keys,
-    columns: Ints,
-    counts: Ints,
-    size: int,
-) -> int:
-    for column in range(len(values)):
-        if values[column] != ABSENT:
-            key = mix(values[column], column)
-            slot = slot_of(slots, keys, key)
-            if slots[slot] < 0:
-                slots[slot] = size
-                keys[size], columns[size] = key, column
-                size += 1
-            ids[column] = slots[slot]
-            counts[slots[slot]] += 1
-    return size
-
-
-@compiled
-def feature_ids(slots: Ints, keys: Keys, values: Keys) -> Ints:
-    ids = np.empty(values.shape, dtype=np.int32)
+def find_features(slots: Ints, keys: Keys, values: Keys, ids: Ints) -> None:
+    """Write the ids of (tokens, columns) values, which it overwrites with keys."""
     mask = len(slots) - 1
-    wanted = np.empty(values.shape[1], dtype=np.int64)
-    for token in range(values.shape[0]):
-        # Two passes: the first has no branch, so its cache misses overlap.
+    # Two passes: the first has no branch, so its cache misses overlap.
+    for token in range(len(values)):
         for column in range(values.shape[1]):
-            wanted[column] = mix(values[token, column], column)
-            ids[token, column] = slots[np.uint64(wanted[column] & mask)]
+            value = values[token, column]
+            values[token, column] = key = mix(value, column)
+            found = slots[np.uint64(key & mask)]
+            ids[token, column] = -1 if value == ABSENT else found
+    for token in range(len(values)):
         for column in range(values.shape[1]):
-            found = ids[token, column]
-            if values[token, column] == ABSENT:
-                ids[token, column] = -1
-            elif found >= 0 and keys[np.uint32(found)] != wanted[column]:
-                ids[token, column] = slots[slot_of(slots, keys, wanted[column])]
-    return ids
+            found, key = ids[token, column], values[token, column]
+            if found >= 0 and keys[np.uint32(found)] != key:
+                ids[token, column] = slots[slot_of(slots, keys, key)]

@@ -1,12 +1,11 @@
 """A stored table from words, or any keys, to small integers."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from spacy_ga_ensemble.core.arrays import Ints, Keys
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.arrays import Keys
 from spacy_ga_ensemble.core.storage import State, checked_array
-from spacy_ga_ensemble.features.hashing import KeyTable, slot_of
+from spacy_ga_ensemble.features.hashing import KeyTable
 
 
 class Lexicon:
@@ -23,16 +22,5 @@ class Lexicon:
 
     def look_up(self, keys: Keys, plus: int = 0) -> Keys:
         """(fields, keys), with zeros for unknown keys, and `plus` added to all."""
-        return _look_up(self._table.slots, self._table.keys, self._rows, keys, plus)
-
-
-@compiled
-def _look_up(
-    slots: Ints, keys: Keys, rows: NDArray[np.int16], wanted: Keys, plus: int
-) -> Keys:
-    values = np.empty((rows.shape[1], len(wanted)), dtype=np.int64)
-    for i in range(len(wanted)):
-        row = slots[slot_of(slots, keys, wanted[i])]
-        for field in range(rows.shape[1]):
-            values[field, i] = rows[row, field] + plus
-    return values
+        rows = self._rows.take(self._table.find(keys), axis=0)
+        return np.add(rows.T, plus, dtype=np.int64, order="C")

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys, owners_of
-from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.storage import State, checked_array
-from spacy_ga_ensemble.features.hashing import KeyTable, mix
+from spacy_ga_ensemble.features.hashing import KeyTable, mixed
 
 # Longer phrases are not stored, which bounds the work at each token.
 MAX_PHRASE_WORDS = 32
@@ -97,12 +96,3 @@ def _prefixes(words: Keys, starts: Ints, ends: Ints) -> Keys:
         keys = mixed(keys[longer], words[starts[phrases] + i])
         prefixes[firsts[phrases] + i] = keys
     return prefixes
-
-
-@compiled
-def mixed(first: Keys, second: Keys) -> Keys:
-    """One key for each ordered pair."""
-    keys = np.empty(len(first), dtype=np.int64)
-    for i in range(len(first)):
-        keys[i] = mix(first[i], second[i])
-    return keys

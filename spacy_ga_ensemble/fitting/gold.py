@@ -11,7 +11,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.limits import MAX_LABELS
 from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.documents.annotations import annotated_text, labelled_text
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.training.data import TrainingData
 from spacy_ga_ensemble.training.variants import lower_cased, retokenized
 
@@ -24,12 +24,12 @@ class Gold:
     ) -> None:
         self.docs = docs
         splitters = [c for _, c in nlp.components if isinstance(c, SentenceSplitter)]
-        self.layout = Layout(docs, any(c.split_lines for c in splitters[:1]))
+        self.batch = DocBatch(docs, any(c.split_lines for c in splitters[:1]))
         needy = [member for member in members if member.features.annotations]
         names = {name for member in needy for name in member.features.annotations}
         needed_by = ", ".join(repr(member.name) for member in needy[:3])
-        text = annotated_text(docs, self.layout, names, needed_by)
-        self.labelled = labelled_text(docs, self.layout, text)
+        text = annotated_text(docs, self.batch, names, needed_by)
+        self.labelled = labelled_text(docs, self.batch, text)
 
 
 def training_data(

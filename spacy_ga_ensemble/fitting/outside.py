@@ -38,7 +38,7 @@ def outside_votes(
                 f"doc.spans[{name!r}]. The components are: "
                 f"{', '.join(nlp.component_names)}."
             )
-        spans = read_groups(docs, name, gold.layout)
+        spans = read_groups(docs, name, gold.batch)
         if lost := sum(doc.spans[name].attrs.get("unaligned", 0) for doc in docs):
             warn(f"{lost:,} spans of the member {name!r} do not align with the tokens.")
         labels = vote.known_labels(name, docs[0])

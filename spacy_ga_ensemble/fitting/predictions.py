@@ -49,14 +49,14 @@ def predict(nlp: Language, docs: Sequence[Doc]) -> Predictions:
         )
         return Predictions(
             gold.labelled,
-            gold.layout.from_docs(filter(None, each) for each in found),
+            gold.batch.from_docs(filter(None, each) for each in found),
             {},
         )
     members = {}
     for name, renamed in label_maps.items():
         if name in tagged[0].spans:  # a pruned member no longer runs
-            spans = gold.layout.from_docs(doc.spans[name] for doc in tagged)
+            spans = gold.batch.from_docs(doc.spans[name] for doc in tagged)
             labels = {renamed.get(label, label) for label in spans.labels} - {OUTSIDE}
             members[name] = spans.with_labels(sorted(labels), renamed)
-    entities = gold.layout.from_docs(doc.ents for doc in tagged)
+    entities = gold.batch.from_docs(doc.ents for doc in tagged)
     return Predictions(gold.labelled, entities, members)

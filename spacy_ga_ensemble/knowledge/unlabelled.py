@@ -13,7 +13,7 @@ from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.core.text import Strings, Text
 from spacy_ga_ensemble.corpus.raw_text import stream_texts
 from spacy_ga_ensemble.documents.batching import batches
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.features.codebook import FIELDS, Codebook
 from spacy_ga_ensemble.features.cooccurrence import context_vectors
 from spacy_ga_ensemble.features.lexicon import Lexicon
@@ -58,7 +58,7 @@ class Unlabelled(Source, name="unlabelled"):
             if total >= MOST_TOKENS:
                 warn(f"Only the first {MOST_TOKENS:,} tokens of {self.path} are used.")
                 break
-            text = Layout(docs).text
+            text = DocBatch(docs).text
             known = [index.setdefault(word, len(index)) for word in text.words.distinct]
             ids.append(np.array(known, dtype=np.int32)[text.words.ids])
             lengths.append(np.diff(text.sentence_bounds))

@@ -9,7 +9,6 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Floats, Halves, Ints
 from spacy_ga_ensemble.core.compiled import compiled
-from spacy_ga_ensemble.core.rows import add_rows
 from spacy_ga_ensemble.features.index import FeatureIndex
 
 _EMBEDDING_RATE, _STEP_RATE = 0.07, 0.1
@@ -43,21 +42,23 @@ def update_embeddings(
 ) -> None:
     weights, history = embeddings
     size, rate = np.float32(0), np.float32(_EMBEDDING_RATE * pace)
-    for unit in range(gradient.shape[1]):
-        size += gradient[0, unit] * gradient[0, unit]
-    only_row, scale = np.zeros(1, dtype=np.int32), np.empty(1, dtype=np.float32)
-    for feature in features:
-        if feature >= 0:
-            history[feature] += size
-            scale[0] = -rate / np.sqrt(history[feature])
-            add_rows(weights, feature, gradient, only_row, scale, 1)
+    for unit in range(len(gradient)):
+        size += gradient[unit] * gradient[unit]
+    for i in range(len(features)):
+        if features[i] >= 0:
+            row = weights[features[i]]
+            history[features[i]] += size
+            scale = rate / np.sqrt(history[features[i]])
+            for unit in range(len(gradient)):
+                row[unit] -= scale * gradient[unit]
 
 
 @compiled
 def update_transitions(transitions: Layer, gradient: Floats, pace: float) -> None:
     """Also clears the gradient."""
     weights, history = transitions
+    rate = np.float32(_STEP_RATE * pace)
     for step in range(len(weights)):
         history[step] += gradient[step] * gradient[step]
-        weights[step] -= _STEP_RATE * pace * gradient[step] / np.sqrt(history[step])
+        weights[step] -= rate * gradient[step] / np.sqrt(history[step])
         gradient[step] = 0

@@ -7,7 +7,7 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask, owners_of
 from spacy_ga_ensemble.core.errors import check_range
 from spacy_ga_ensemble.core.tags import TagSet
-from spacy_ga_ensemble.learners.learner import TrainingTable
+from spacy_ga_ensemble.learners.table import TrainingTable
 from spacy_ga_ensemble.learners.trees.adaboost import boost
 from spacy_ga_ensemble.taggers.boosted import BEFORE_SENTENCE, BoostedTagger
 
@@ -42,7 +42,7 @@ class BoostedC45:
 
 def rows_to_learn(table: TrainingTable, tags: TagSet) -> tuple[list[Keys], Mask, Ints]:
     """The values and gold previous tags, the numeric columns, and the tags."""
-    gold = tags.encode(table.entities, len(table.values))
+    gold = tags.encode(table.entities, len(table))
     bounds = table.sentence_bounds
     places = np.arange(len(gold)) - bounds[owners_of(bounds)]
     previous = [
@@ -50,4 +50,4 @@ def rows_to_learn(table: TrainingTable, tags: TagSet) -> tuple[list[Keys], Mask,
         for back in range(1, table.previous_tags + 1)
     ]
     numeric = np.pad(table.numeric, (0, len(previous)))
-    return [table.values, *(column[:, None] for column in previous)], numeric, gold
+    return [table.values(), *(column[:, None] for column in previous)], numeric, gold

@@ -9,8 +9,8 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Ints, bounds_of
 from spacy_ga_ensemble.core.errors import check_range
 from spacy_ga_ensemble.core.tags import TagSet
-from spacy_ga_ensemble.features.index import FeatureIndex
-from spacy_ga_ensemble.learners.learner import TrainingTable
+from spacy_ga_ensemble.features.numbering import number_features
+from spacy_ga_ensemble.learners.table import TrainingTable
 from spacy_ga_ensemble.learners.thinning import instructive_tokens
 from spacy_ga_ensemble.learners.token_examples import NEVER
 from spacy_ga_ensemble.taggers.lattice import Lattice
@@ -45,10 +45,11 @@ class Crf:
         from sklearn_crfsuite import CRF
 
         tags = TagSet(table.entities.labels, self.scheme)
-        gold = tags.encode(table.entities, len(table.values))
-        kept = instructive_tokens(table.values, gold, self.keep_easy, seed)
+        gold = tags.encode(table.entities, len(table))
+        kept = instructive_tokens(table, gold, self.keep_easy, seed)
         bounds = np.unique(bounds_of(kept)[table.sentence_bounds])
-        index, ids = FeatureIndex.build(table.values[kept], self.min_count)
+        values = table.values(kept)
+        index, ids, _ = number_features([values], values.shape, self.min_count)
         crf = CRF(
             algorithm="lbfgs",
             c1=0.0,

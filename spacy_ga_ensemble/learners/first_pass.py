@@ -8,19 +8,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys
+from spacy_ga_ensemble.core.arrays import Doubles, Floats, Ints, Keys
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.features.feature_set import FeatureSet, FittedSource
 from spacy_ga_ensemble.features.hashing import mix, number_keys
 from spacy_ga_ensemble.features.recipe import TEMPLATES, FeatureRecipe, TemplateSpec
 from spacy_ga_ensemble.features.source import Column, Source
-from spacy_ga_ensemble.features.templates.context import CONTEXT
+from spacy_ga_ensemble.features.templates.context import CONTEXT, document_words
 from spacy_ga_ensemble.features.templates.spelling import FOLDED, SPELLING, spelling_of
-from spacy_ga_ensemble.learners.learner import TrainingTable, fit_tagger
+from spacy_ga_ensemble.learners.learner import fit_tagger
 from spacy_ga_ensemble.learners.perceptron import Perceptron
+from spacy_ga_ensemble.learners.table import TrainingTable
 from spacy_ga_ensemble.taggers.model import MemberModel
 
 # None of these is fitted, so the first pass needs no held-out values of its own.
@@ -48,7 +50,9 @@ class FirstPass(Source, name="first_pass"):
     def fit(self, data: LabelledText, resources: State) -> State:
         recipe = FeatureRecipe.from_specs(_FEATURES)
         features = FeatureSet(recipe, {s: FittedSource(s, {}) for s in recipe.sources})
-        table = TrainingTable.of(features, [data], [features.fields(Batch(data.text))])
+        table = TrainingTable.of(
+            features, [data], [Batch(data.text)], lambda _, __, b: features.fields(b)
+        )
         return MemberModel(features, fit_tagger(_LEARNER, table, seed=0)).to_state()
 
     def load(self, state: State) -> MemberModel:
@@ -58,13 +62,7 @@ class FirstPass(Source, name="first_pass"):
         spans = fitted.predict(batch)
         if spans.scores is None:
             return np.zeros((len(_FIELDS), len(batch.text)), dtype=np.int64)
-        return _other_mentions(
-            spelling_of(batch)[FOLDED],
-            batch.text.document_bounds,
-            spans.rows,
-            spans.scores,
-            len(spans.labels),
-        )
+        return _other_mentions(batch, spans, spans.scores)
 
 
 @TEMPLATES.register("first_pass")
@@ -79,58 +77,84 @@ def first_pass() -> list[Column]:
     ]
 
 
-@compiled
-def _other_mentions(
-    folded: Keys, document_bounds: Ints, rows: Ints, scores: Floats, label_count: int
-) -> Keys:
-    fields = np.zeros((len(_FIELDS), len(folded)), dtype=np.int64)
-    cuts = np.searchsorted(rows[:, 0], document_bounds)
-    for document in range(len(document_bounds) - 1):
-        start, end = document_bounds[document], document_bounds[document + 1]
-        first, last = cuts[document], cuts[document + 1]
-        labels = np.zeros(end - start, dtype=np.int32)
-        weights = np.zeros(end - start, dtype=np.float32)
-        phrases = np.ones(last - first, dtype=np.int64)
-        totals = np.zeros(label_count, dtype=np.int32)
-        for span in range(first, last):
-            totals[rows[span, 2]] += 1
-            for token in range(rows[span, 0], rows[span, 1]):
-                labels[token - start], weights[token - start] = (
-                    rows[span, 2],
-                    scores[span],
-                )
-                phrases[span - first] = mix(phrases[span - first], folded[token])
-        fields[_COMMONEST, start:end] = 1 + totals.argmax()
-        fields[_WORD, start:end] = _verdicts(
-            folded[start:end], labels, weights, label_count
-        )
-        verdicts = _verdicts(
-            phrases, rows[first:last, 2].copy(), scores[first:last], label_count
-        )
-        for span in range(first, last):
-            fields[_PHRASE, rows[span, 0] : rows[span, 1]] = verdicts[span - first]
+def _other_mentions(batch: Batch, spans: Spans, scores: Floats) -> Keys:
+    fields = np.ones((len(_FIELDS), len(batch.text)), dtype=np.int64)
+    if not len(spans):
+        fields[_PHRASE] = 0
+        return fields
+    label_count = len(spans.labels)
+    # Each token's span, or -1.
+    owners = np.full(len(batch.text), -1, dtype=np.int32)
+    phrases = np.empty(len(spans), dtype=np.int64)
+    totals = np.empty(label_count, dtype=np.int32)
+    folded, bounds = spelling_of(batch)[FOLDED], batch.text.document_bounds
+    _read_spans(folded, bounds, spans.rows, totals, owners, phrases, fields[_COMMONEST])
+
+    def judge(ids: Ints, count: int, owners: Ints, verdicts: Keys) -> None:
+        votes = np.zeros((count, label_count + 1))
+        _judge(ids, owners, spans.rows, scores, votes, verdicts)
+
+    judge(*document_words(batch), owners, fields[_WORD])
+    ids, firsts = number_keys(phrases)
+    verdicts = np.zeros(len(spans) + 1, dtype=np.int64)
+    judge(ids, len(firsts), np.arange(len(spans), dtype=np.int32), verdicts)
+    fields[_PHRASE] = verdicts[owners]
     return fields
 
 
 @compiled
-def _verdicts(keys: Keys, labels: Ints, weights: Floats, label_count: int) -> Keys:
-    """For each mention: the label that the others with its key favour, and how much."""
-    ids, firsts = number_keys(keys)
-    votes = np.zeros((len(firsts), label_count))
-    for mention in range(len(keys)):
-        votes[ids[mention], labels[mention]] += weights[mention]
-    verdicts = np.ones(len(keys), dtype=np.int64)
-    for mention in range(len(keys)):
-        best, top, total = 0, 0.0, 0.0
-        for label in range(label_count):
+def _read_spans(
+    folded: Keys,
+    document_bounds: Ints,
+    rows: Ints,
+    totals: Ints,
+    owners: Ints,
+    phrases: Keys,
+    commonest: Keys,
+) -> None:
+    """Write each token's span, each span's key, and each document's commonest label."""
+    span = 0
+    for document in range(len(document_bounds) - 1):
+        start, end = document_bounds[document], document_bounds[document + 1]
+        for label in range(len(totals)):
+            totals[label] = 0
+        while span < len(rows) and rows[span, 0] < end:
+            totals[rows[span, 2]] += 1
+            phrases[span] = document
+            for token in range(rows[span, 0], rows[span, 1]):
+                owners[token] = span
+                phrases[span] = mix(phrases[span], folded[token])
+            span += 1
+        best = 0
+        for label in range(len(totals)):
+            best = label if totals[label] > totals[best] else best
+        for token in range(start, end):
+            commonest[token] = 1 + best
+
+
+@compiled
+def _judge(
+    ids: Ints, owners: Ints, rows: Ints, scores: Floats, votes: Doubles, verdicts: Keys
+) -> None:
+    """For each mention: the label that the others with its id favour, and how much.
+
+    The last column of `votes` marks the ids that have any.
+    """
+    for mention in range(len(ids)):
+        if owners[mention] >= 0:
+            votes[ids[mention], rows[owners[mention], 2]] += scores[owners[mention]]
+            votes[ids[mention], -1] = 1
+    for mention in range(len(ids)):
+        span, best, top, total = owners[mention], 0, 0.0, 0.0
+        for label in range(votes.shape[1] - 1 if votes[ids[mention], -1] else 0):
             others = votes[ids[mention], label]
-            if label == labels[mention]:
-                others -= weights[mention]
+            if span >= 0 and label == rows[span, 2]:
+                others -= scores[span]
             total += others
             if others > top:
                 best, top = label, others
+        verdicts[mention] = 1
         if top > 0.01:
             # About one sure mention, or two; and whether the rest agree.
-            strength = (top > 0.85) + (top > 1.7)
+            strength = 2 if top > 1.7 else 1 if top > 0.85 else 0
             verdicts[mention] = 2 + (best * 3 + strength) * 2 + (top > 0.8 * total)
-    return verdicts

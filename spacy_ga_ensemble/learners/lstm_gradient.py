@@ -3,7 +3,7 @@
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Ints
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.core.rows import add_rows
 from spacy_ga_ensemble.taggers.lstm import (
     DIRECTIONS,
@@ -31,7 +31,7 @@ def lstm_gradients(
     return gradient, earlier.swapaxes(1, 2) @ gradient
 
 
-@compiled
+@compiled_with_arrays
 def _backwards(
     gates: Floats, transposed: Floats, bounds: Ints, cells: Floats, of_states: Floats
 ) -> Floats:
@@ -53,7 +53,7 @@ def _backwards(
     return gradient
 
 
-@compiled
+@compiled_with_arrays
 def _step_back(
     gates: Floats,
     cell: Floats,

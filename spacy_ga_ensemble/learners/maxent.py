@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from spacy_ga_ensemble.core.errors import check_range
 from spacy_ga_ensemble.core.tags import TagSet
-from spacy_ga_ensemble.learners.learner import TrainingTable
+from spacy_ga_ensemble.learners.table import TrainingTable
 from spacy_ga_ensemble.learners.token_examples import TokenExamples
 from spacy_ga_ensemble.taggers.stepwise import MAX_BEAM, Decoding
 from spacy_ga_ensemble.taggers.tagger import Tagger

@@ -4,14 +4,14 @@ It is trained by AdaGrad on the softmax-margin loss of Gimpel & Smith (2010).
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Floats, Ints
+from spacy_ga_ensemble.core.arrays import Floats, Ints, longest_of
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.errors import check_range
 from spacy_ga_ensemble.core.tags import TagSet
-from spacy_ga_ensemble.features.index import FeatureIndex
 from spacy_ga_ensemble.learners.adagrad import (
     Layer,
     final_embeddings,
@@ -19,8 +19,10 @@ from spacy_ga_ensemble.learners.adagrad import (
     update_embeddings,
     update_transitions,
 )
-from spacy_ga_ensemble.learners.lattice_gradient import add_step_gradient
-from spacy_ga_ensemble.learners.learner import TrainingTable
+from spacy_ga_ensemble.learners.lattice_gradient import (
+    add_step_gradient,
+    write_tag_gradient,
+)
 from spacy_ga_ensemble.learners.sampling import (
     Epoch,
     cut_short,
@@ -29,14 +31,17 @@ from spacy_ga_ensemble.learners.sampling import (
     handicap,
     tag_at,
 )
-from spacy_ga_ensemble.taggers.lattice import (
-    Lattice,
-    Steps,
+from spacy_ga_ensemble.learners.table import TrainingTable
+from spacy_ga_ensemble.taggers.forward_backward import (
+    Passes,
+    Potentials,
     forward_backward,
-    potentials_of,
+    write_potentials,
 )
+from spacy_ga_ensemble.taggers.lattice import Lattice
 from spacy_ga_ensemble.taggers.neural import NeuralTagger
-from spacy_ga_ensemble.taggers.summing import sum_rows, tag_scores
+from spacy_ga_ensemble.taggers.steps import Steps
+from spacy_ga_ensemble.taggers.summing import write_sums, write_tag_scores
 
 _OUTPUT_RATE = 0.05
 _HIDDEN_BIAS = 0.1  # so that every unit is active, and learns, at the start
@@ -72,8 +77,8 @@ class NeuralSettings:
 class NeuralCrf(NeuralSettings):
     def fit(self, table: TrainingTable, seed: int) -> NeuralTagger:
         tags = TagSet(table.entities.labels, self.scheme)
-        gold = tags.encode(table.entities, len(table.values))
-        index, ids = FeatureIndex.build(table.values)
+        gold = tags.encode(table.entities, len(table))
+        index, ids = table.index, table.ids
         steps = Steps.of(tags)
         random = np.random.default_rng(seed)
         embeddings = new_layer(
@@ -81,10 +86,14 @@ class NeuralCrf(NeuralSettings):
         )
         shape = (self.width + 1, len(tags))
         output = new_layer(random.normal(0, self.width**-0.5, shape), len(tags))
-        transitions = new_layer(np.zeros(len(steps.earlier)), len(steps.earlier))
+        transitions = new_layer(np.zeros(steps.size), steps.size)
         bias = np.full(self.width, _HIDDEN_BIAS, dtype=np.float32)
         settings = float(self.margin), float(self.miss_margin), float(self.dropout)
         bounds = cut_short(table.sentence_bounds, gold)
+        longest = longest_of(bounds)
+        potentials = Potentials.of(steps, transitions.weights)
+        passes = Passes.of(longest, len(tags), potentials)
+        room = _Room.of(longest, ids.shape[1], self.width, len(tags), steps.size)
         for epoch in epochs_over(bounds, self.epochs, random):
             _train(
                 epoch,
@@ -96,6 +105,9 @@ class NeuralCrf(NeuralSettings):
                 embeddings,
                 output,
                 transitions,
+                potentials,
+                passes,
+                room,
                 *settings,
             )
         return NeuralTagger(
@@ -103,6 +115,32 @@ class NeuralCrf(NeuralSettings):
             bias,
             Lattice.of_steps(tags, transitions.weights, self.temperature),
             output.weights,
+        )
+
+
+class _Room(NamedTuple):
+    """For the work on one sentence."""
+
+    kept: Ints
+    hidden: Floats
+    scores: Floats
+    listed: Ints
+    of_units: Floats
+    of_tags: Floats
+    of_steps: Floats
+
+    @classmethod
+    def of(
+        cls, tokens: int, columns: int, width: int, tags: int, steps: int
+    ) -> "_Room":
+        return cls(
+            kept=np.zeros((tokens, columns), np.int32),
+            hidden=np.zeros((tokens, width), np.float32),
+            scores=np.zeros((tokens, tags), np.float32),
+            listed=np.zeros(max(columns, width), np.int32),
+            of_units=np.zeros(width, np.float32),
+            of_tags=np.zeros(tags, np.float32),
+            of_steps=np.zeros(steps, np.float32),
         )
 
 
@@ -117,46 +155,39 @@ def _train(
     embeddings: Layer,
     output: Layer,
     transitions: Layer,
+    potentials: Potentials,
+    passes: Passes,
+    room: _Room,
     margin: float,
     miss_margin: float,
     dropout: float,
 ) -> None:
-    potentials = potentials_of(transitions.weights, 1.0)
-    tag_gradient = np.empty(len(output.history), dtype=np.float32)
-    unit_gradient = np.empty((1, len(bias)), dtype=np.float32)
-    step_gradient = np.zeros(len(potentials), dtype=np.float32)
-    for turn, sentence in enumerate(epoch.order):
+    kept, _, _, listed, of_units, of_tags, of_steps = room
+    for turn in range(len(epoch.order)):
+        sentence, pace = epoch.order[turn], 1 - epoch.progress[turn]
         start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
-        wanted, pace = gold[start:end], 1 - epoch.progress[turn]
-        kept = drop_features(ids[start:end], dropout, epoch.seed + turn)
-        hidden = sum_rows(embeddings.weights, bias, kept)
-        scores = tag_scores(hidden, np.int64(0), output.weights)
+        wanted, length = gold[start:end], end - start
+        hidden, scores = room.hidden[:length], room.scores[:length]
+        drop_features(ids[start:end], dropout, epoch.seed + turn, kept)
+        write_sums(embeddings.weights, bias, kept[:length], listed, hidden)
+        write_tag_scores(hidden, 0, output.weights, listed, of_units, scores)
         handicap(scores, wanted, margin, miss_margin)
-        passes = forward_backward(
-            scores, 1.0, steps.earlier, steps.bounds, potentials, wanted[:0]
-        )
-        forward, _, backward = passes
+        forward_backward(scores, 1.0, steps, potentials, wanted[:0], passes)
         was_wrong = False
-        for token in range(end - start + 1):
+        for token in range(length + 1):
             right, row = tag_at(wanted, token), token + 1
-            error = 1 - forward[row, right] * backward[row, right]
-            wrong = error > _NEGLIGIBLE_ERROR and token < end - start
+            error = 1 - passes.forward[row, right] * passes.backward[row, right]
+            wrong = error > _NEGLIGIBLE_ERROR and token < length
             if wrong or was_wrong:
-                add_step_gradient(
-                    step_gradient, passes, steps, potentials, wanted, token
-                )
+                add_step_gradient(of_steps, passes, steps, potentials, wanted, token)
             was_wrong = wrong
             if wrong:
-                for tag in range(len(tag_gradient)):
-                    tag_gradient[tag] = forward[row, tag] * backward[row, tag]
-                tag_gradient[right] -= 1
-                _update_output(
-                    output, hidden[token], tag_gradient, unit_gradient[0], pace
-                )
-                update_embeddings(embeddings, kept[token], unit_gradient, pace)
+                write_tag_gradient(of_tags, passes, wanted, token)
+                _update_output(output, hidden[token], of_tags, of_units, pace)
+                update_embeddings(embeddings, kept[token], of_units, pace)
         if turn % _SENTENCES_PER_STEP_UPDATE == 0:
-            update_transitions(transitions, step_gradient, pace)
-            potentials = potentials_of(transitions.weights, 1.0)
+            update_transitions(transitions, of_steps, pace)
+            write_potentials(steps, transitions.weights, 1.0, potentials)
 
 
 @compiled
@@ -169,14 +200,15 @@ def _update_output(
 ) -> None:
     """Also writes the hidden units' gradient."""
     weights, history = output
-    unit_gradient[:] = 0
     # Large activations make large steps, which make larger activations.
     size = np.float32(0)
     for unit in range(len(hidden)):
-        size += max(hidden[unit], np.float32(0)) ** 2
-    damping = max(float(size) / len(hidden), 1.0)
-    for tag, gradient in enumerate(tag_gradient):
-        if abs(gradient) < _NEGLIGIBLE_ERROR / 10:
+        size += hidden[unit] * hidden[unit] if hidden[unit] > 0 else np.float32(0)
+        unit_gradient[unit] = 0
+    damping = np.float64(size) / len(hidden) if size > len(hidden) else 1.0
+    for tag in range(len(tag_gradient)):
+        gradient = tag_gradient[tag]
+        if -_NEGLIGIBLE_ERROR < 10 * gradient < _NEGLIGIBLE_ERROR:
             continue
         history[tag] += gradient * gradient * damping
         change = np.float32(_OUTPUT_RATE * pace * gradient / np.sqrt(history[tag]))

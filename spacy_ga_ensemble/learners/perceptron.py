@@ -1,15 +1,14 @@
 """An averaged structured perceptron (Collins 2002), with a margin and dropout."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Floats, Ints
+from spacy_ga_ensemble.core.arrays import Floats, Ints, longest_of
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.errors import check_range
 from spacy_ga_ensemble.core.tags import TagSet
-from spacy_ga_ensemble.features.index import FeatureIndex
-from spacy_ga_ensemble.learners.learner import TrainingTable
 from spacy_ga_ensemble.learners.sampling import (
     Epoch,
     cut_short,
@@ -18,9 +17,12 @@ from spacy_ga_ensemble.learners.sampling import (
     handicap,
     tag_at,
 )
-from spacy_ga_ensemble.taggers.lattice import Lattice, Steps, step_between, viterbi
+from spacy_ga_ensemble.learners.table import TrainingTable
+from spacy_ga_ensemble.taggers.lattice import Lattice
 from spacy_ga_ensemble.taggers.linear import LinearTagger
-from spacy_ga_ensemble.taggers.summing import sum_rows
+from spacy_ga_ensemble.taggers.steps import Steps, step_between
+from spacy_ga_ensemble.taggers.summing import write_sums
+from spacy_ga_ensemble.taggers.viterbi import room_for_viterbi, viterbi
 
 _NEGLIGIBLE_WEIGHT = 0.3  # where one update adds 1
 
@@ -42,16 +44,18 @@ class Perceptron:
 
     def fit(self, table: TrainingTable, seed: int) -> LinearTagger:
         tags = TagSet(table.entities.labels, self.scheme)
-        gold = tags.encode(table.entities, len(table.values))
-        index, ids = FeatureIndex.build(table.values)
+        gold = tags.encode(table.entities, len(table))
+        index, ids = table.index, table.ids
         steps = Steps.of(tags)
         # Each has the current weights, then their updates weighted by time.
         weights = np.zeros((2, len(index), len(tags)), dtype=np.float32)
-        step_weights = np.zeros((2, len(steps.earlier)), dtype=np.float32)
+        step_weights = np.zeros((2, steps.size), dtype=np.float32)
         settings = float(self.margin), float(self.miss_margin), float(self.dropout)
         bounds = cut_short(table.sentence_bounds, gold)
+        room = _Room.of(longest_of(bounds), ids.shape[1], len(tags))
         for epoch in epochs_over(bounds, self.epochs, np.random.default_rng(seed)):
-            _train(epoch, ids, gold, bounds, steps, weights, step_weights, *settings)
+            model = weights, step_weights, steps.ranges(step_weights[0])
+            _train(epoch, ids, gold, bounds, steps, *model, room, *settings)
         averaged = weights[0]
         averaged -= weights[1]
         # Dropout trained the weights on only this share of each token's features.
@@ -64,6 +68,28 @@ class Perceptron:
         )
 
 
+class _Room(NamedTuple):
+    """For the work on one sentence."""
+
+    kept: Ints
+    listed: Ints
+    no_bias: Floats
+    scores: Floats
+    best: Floats
+    path: Ints
+
+    @classmethod
+    def of(cls, tokens: int, columns: int, tags: int) -> "_Room":
+        return cls(
+            kept=np.zeros((tokens, columns), np.int32),
+            listed=np.zeros(columns, np.int32),
+            no_bias=np.zeros(tags, np.float32),
+            scores=np.zeros((tokens, tags), np.float32),
+            best=room_for_viterbi(tokens, tags),
+            path=np.zeros(tokens, np.int32),
+        )
+
+
 @compiled
 def _train(
     epoch: Epoch,
@@ -73,30 +99,40 @@ def _train(
     steps: Steps,
     weights: Floats,
     step_weights: Floats,
+    ranges: Floats,
+    room: _Room,
     margin: float,
     miss_margin: float,
     dropout: float,
 ) -> None:
-    no_bias = np.zeros(weights.shape[2], dtype=np.float32)
-    for turn, sentence in enumerate(epoch.order):
+    for turn in range(len(epoch.order)):
+        sentence, time = epoch.order[turn], epoch.progress[turn]
         start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
-        wanted, time = gold[start:end], epoch.progress[turn]
-        kept = drop_features(ids[start:end], dropout, epoch.seed + turn)
-        scores = sum_rows(weights[0], no_bias, kept)
+        wanted, length = gold[start:end], end - start
+        kept, scores, found = (
+            room.kept[:length],
+            room.scores[:length],
+            room.path[:length],
+        )
+        drop_features(ids[start:end], dropout, epoch.seed + turn, kept)
+        write_sums(weights[0], room.no_bias, kept, room.listed, scores)
         handicap(scores, wanted, margin, miss_margin)
-        found = np.empty(end - start, dtype=np.int32)
-        viterbi(scores, steps.earlier, steps.bounds, step_weights[0], found)
-        for token in range(end - start + 1):
-            right = tag_at(wanted, token - 1), tag_at(wanted, token)
-            wrong = tag_at(found, token - 1), tag_at(found, token)
-            if right == wrong:
+        viterbi(scores, steps, step_weights[0], ranges, room.best, found)
+        for token in range(length + 1):
+            is_right = tag_at(wanted, token) == tag_at(found, token)
+            if is_right and tag_at(wanted, token - 1) == tag_at(found, token - 1):
                 continue
-            for (before, tag), sign in ((right, 1), (wrong, -1)):
-                step = step_between(steps.earlier, steps.bounds, before, tag)
+            for sign in range(-1, 2, 2):
+                path = wanted if sign > 0 else found
+                tag = tag_at(path, token)
+                step = step_between(steps, tag_at(path, token - 1), tag)
                 step_weights[0, step] += sign
                 step_weights[1, step] += sign * time
-                if right[1] != wrong[1]:
-                    for feature in kept[token]:
-                        if feature >= 0:
-                            weights[0, feature, tag] += sign
-                            weights[1, feature, tag] += sign * time
+                row, weight = step // len(steps.starters), step_weights[0, step]
+                if row < len(ranges) and not ranges[row, 0] <= weight <= ranges[row, 1]:
+                    ranges[row, 1 if sign > 0 else 0] = weight
+                for column in range(0 if is_right else kept.shape[1]):
+                    feature = kept[token, column]
+                    if feature >= 0:
+                        weights[0, feature, tag] += sign
+                        weights[1, feature, tag] += sign * time

@@ -11,7 +11,6 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys, bounds_of
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.tags import TagSet
-from spacy_ga_ensemble.features.index import FeatureIndex
 from spacy_ga_ensemble.learners.adagrad import (
     Layer,
     final_embeddings,
@@ -20,7 +19,6 @@ from spacy_ga_ensemble.learners.adagrad import (
     update_transitions,
 )
 from spacy_ga_ensemble.learners.lattice_gradient import lattice_gradients
-from spacy_ga_ensemble.learners.learner import TrainingTable
 from spacy_ga_ensemble.learners.network_training import NetworkTrainer
 from spacy_ga_ensemble.learners.neural import NeuralSettings
 from spacy_ga_ensemble.learners.sampling import (
@@ -30,8 +28,10 @@ from spacy_ga_ensemble.learners.sampling import (
     epochs_over,
     handicap,
 )
-from spacy_ga_ensemble.taggers.lattice import Lattice, Steps, potentials_of
+from spacy_ga_ensemble.learners.table import TrainingTable
+from spacy_ga_ensemble.taggers.lattice import Lattice
 from spacy_ga_ensemble.taggers.recurrent import RecurrentTagger
+from spacy_ga_ensemble.taggers.steps import Steps
 from spacy_ga_ensemble.taggers.summing import sum_rows
 
 _BATCH_SENTENCES = 16
@@ -45,29 +45,27 @@ _NEGLIGIBLE_GRADIENT = 1e-5  # squared
 class RecurrentCrf(NeuralSettings):
     def fit(self, table: TrainingTable, seed: int) -> RecurrentTagger:
         tags = TagSet(table.entities.labels, self.scheme)
-        gold = tags.encode(table.entities, len(table.values))
-        index, ids = FeatureIndex.build(table.values)
+        gold = tags.encode(table.entities, len(table))
+        index, ids = table.index, table.ids
         steps = Steps.of(tags)
         random = np.random.default_rng(seed)
         trainer = NetworkTrainer(self.width, len(tags), random, _UNIT_DROPOUT)
         embeddings = new_layer(
             np.zeros((len(index), self.width), np.float32), len(index)
         )
-        transitions = new_layer(np.zeros(len(steps.earlier)), len(steps.earlier))
+        transitions = new_layer(np.zeros(steps.size), steps.size)
         no_bias = np.zeros(self.width, dtype=np.float32)
         sentences = cut_short(table.sentence_bounds, gold)
         for epoch in epochs_over(sentences, self.epochs, random):
             for turn, tokens, bounds in _batches(epoch, sentences):
                 wanted, pace = gold[tokens], 1 - epoch.progress[turn]
-                kept = drop_features(
-                    ids[tokens], float(self.dropout), epoch.seed + turn
-                )
+                kept = ids[tokens]
+                drop_features(kept, float(self.dropout), epoch.seed + turn, kept)
                 embedded = sum_rows(embeddings.weights, no_bias, kept)
                 scores, backprop = trainer.forward(embedded, bounds)
                 handicap(scores, wanted, float(self.margin), float(self.miss_margin))
-                potentials = potentials_of(transitions.weights, 1.0)
                 of_scores, of_steps = lattice_gradients(
-                    scores, wanted, bounds, steps, potentials
+                    scores, wanted, bounds, steps, transitions.weights
                 )
                 of_embedded, of_network = backprop(of_scores)
                 trainer.update(of_network, pace)
@@ -98,4 +96,4 @@ def _update_tokens(embeddings: Layer, ids: Ints, gradient: Floats, pace: float) 
         for unit in range(gradient.shape[1]):
             size += gradient[token, unit] * gradient[token, unit]
         if size > _NEGLIGIBLE_GRADIENT:
-            update_embeddings(embeddings, ids[token], gradient[token : token + 1], pace)
+            update_embeddings(embeddings, ids[token], gradient[token], pace)

@@ -36,7 +36,6 @@ def epochs_over(
         )
 
 
-@compiled
 def cut_short(sentence_bounds: Ints, gold: Ints) -> Ints:
     """The bounds, with long sentences cut between two `O` tags.
 
@@ -44,8 +43,14 @@ def cut_short(sentence_bounds: Ints, gold: Ints) -> Ints:
     overshoots, and can make training diverge.
     """
     bounds = np.zeros(len(gold) + 1, dtype=np.int32)
+    return bounds[: _cut(sentence_bounds, gold, bounds) + 1].copy()
+
+
+@compiled
+def _cut(sentence_bounds: Ints, gold: Ints, bounds: Ints) -> int:
     count = 0
-    for end in sentence_bounds[1:]:
+    for sentence in range(1, len(sentence_bounds)):
+        end = sentence_bounds[sentence]
         for token in range(bounds[count] + 1, end - _STEP_TOKENS // 2):
             if (
                 token - bounds[count] >= _STEP_TOKENS
@@ -55,23 +60,21 @@ def cut_short(sentence_bounds: Ints, gold: Ints) -> Ints:
                 bounds[count] = token
         count += 1
         bounds[count] = end
-    return bounds[: count + 1]
+    return count
 
 
 @compiled
-def drop_features(ids: Ints, rate: float, seed: int) -> Ints:
-    """A copy of the (tokens, columns) ids with this share of them set to -1.
+def drop_features(ids: Ints, rate: float, seed: int, kept: Ints) -> None:
+    """Copy the (tokens, columns) ids to `kept`, with this share of them set to -1.
 
     It stops a model from leaning on the words that it has memorised.
     """
-    kept = np.empty_like(ids)
-    limit = int(rate * 2**16)
+    limit = np.int64(rate * 2**16)
     stream = mix(seed, 1)
     for token in range(ids.shape[0]):
         for column in range(ids.shape[1]):
             draw = mix(token * ids.shape[1] + column, stream) & 0xFFFF
             kept[token, column] = -1 if draw < limit else ids[token, column]
-    return kept
 
 
 @compiled

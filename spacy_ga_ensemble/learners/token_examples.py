@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Ints, Keys, bounds_of, owners_of
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.features.hashing import EDGE, mix, number_keys
-from spacy_ga_ensemble.features.index import FeatureIndex
-from spacy_ga_ensemble.learners.learner import TrainingTable
+from spacy_ga_ensemble.features.numbering import number_features
+from spacy_ga_ensemble.learners.table import TrainingTable
 from spacy_ga_ensemble.learners.thinning import instructive_tokens, one_hot
 from spacy_ga_ensemble.taggers.lattice import Lattice
 from spacy_ga_ensemble.taggers.linear import LinearTagger
@@ -44,13 +44,13 @@ class TokenExamples:
         degree: int = 1,
     ) -> None:
         self.tags = TagSet(table.entities.labels, scheme)
-        gold = self.tags.encode(table.entities, len(table.values))
-        kept = instructive_tokens(table.values, gold, keep_easy, seed)
+        gold = self.tags.encode(table.entities, len(table))
+        kept = instructive_tokens(table, gold, keep_easy, seed)
         self.gold = gold[kept]
         self.seen: list[int] = np.unique(self.gold).tolist()
         history = tag_history(gold, table.sentence_bounds, table.previous_tags)
-        values = np.hstack([table.values[kept], history[kept]])
-        index, ids = FeatureIndex.build(values, min_count)
+        values = np.hstack([table.values(kept), history[kept]])
+        index, ids, _ = number_features([values], values.shape, min_count)
         self._keys, self._singles = index.keys, index
         self._scales = np.ones(len(index))
         self.matrix = one_hot(ids, len(index), np.float64)
@@ -153,7 +153,7 @@ def tag_history(tags: Ints, sentence_bounds: Ints, count: int) -> Keys:
     return np.where(earlier >= starts[:, None], values, EDGE)
 
 
-@compiled
+@compiled_with_arrays
 def _pair_keys(keys: Keys, key_bounds: Ints, pair_bounds: Ints) -> Keys:
     pairs = np.empty(pair_bounds[-1], dtype=np.int64)
     count = 0

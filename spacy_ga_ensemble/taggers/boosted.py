@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Floats, Ints, Keys, Mask
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State, checked_labels, require
 from spacy_ga_ensemble.core.tags import TagSet
@@ -82,7 +82,7 @@ def _lowest(shares: Floats, spans: Spans) -> Floats:
     return np.minimum.reduceat(padded, spans.rows[:, :2].ravel())[::2].copy()
 
 
-@compiled
+@compiled_with_arrays
 def _decode(
     values: Keys,
     sentence_bounds: Ints,
@@ -132,7 +132,7 @@ def _decode(
             place = steps[i, place, 1]
 
 
-@compiled
+@compiled_with_arrays
 def _trace(steps: Ints, i: int, place: int, previous: Keys) -> None:
     """Write the tags before token `i` of the sequence at `place`, the latest first."""
     for back in range(len(previous)):
@@ -142,7 +142,7 @@ def _trace(steps: Ints, i: int, place: int, previous: Keys) -> None:
             place = steps[i - 1 - back, place, 1]
 
 
-@compiled
+@compiled_with_arrays
 def _offer(
     steps: Ints, scores: Doubles, i: int, size: int, place: int, tag: int, share: float
 ) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Ints, Keys, Mask, bounds_of
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.core.storage import State, checked_array, require
 
 COLUMN, FIRST_CHILD, CHILD_COUNT, CLASS = range(4)
@@ -90,7 +90,7 @@ class Forest:
         return cls(tests, values, roots, votes, numeric, class_count)
 
 
-@compiled
+@compiled_with_arrays
 def tally_votes(
     tests: Ints,
     values: Keys,

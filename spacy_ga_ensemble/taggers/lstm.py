@@ -8,7 +8,7 @@ through `tanh`, and the first three open by `(gate + 1) / 2`.
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Ints
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.core.rows import add_rows
 
 DIRECTIONS, GATES = 2, 4
@@ -16,7 +16,7 @@ ONE, HALF = np.float32(1), np.float32(0.5)
 _SATURATED = np.float32(4.97)  # where the approximation reaches 1
 
 
-@compiled
+@compiled_with_arrays
 def tanh(x: np.float32) -> np.float32:
     """Lambert's fraction, within 1e-4. Unlike a library call, it can be vectorised."""
     x = min(max(x, -_SATURATED), _SATURATED)
@@ -28,7 +28,7 @@ def tanh(x: np.float32) -> np.float32:
     return np.divide(x * (first + square * above), first + square * below)
 
 
-@compiled
+@compiled_with_arrays
 def add_product(target: Floats, vectors: Floats, matrix: Floats) -> None:
     """`target += vectors @ matrix`. Unlike BLAS, it rounds alike in any batch."""
     rows = np.arange(len(matrix), dtype=np.int32)
@@ -36,7 +36,7 @@ def add_product(target: Floats, vectors: Floats, matrix: Floats) -> None:
         add_rows(target, token, matrix, rows, vectors[token], len(rows))
 
 
-@compiled
+@compiled_with_arrays
 def read_sentences(
     gates: Floats, recurrent: Floats, sentence_bounds: Ints
 ) -> tuple[Floats, Floats]:
@@ -61,19 +61,19 @@ def read_sentences(
     return states, cells
 
 
-@compiled
+@compiled_with_arrays
 def reading_order(bounds: Ints, sentence: int, direction: int) -> tuple[int, int, int]:
     start, end = bounds[sentence], bounds[sentence + 1]
     return (end - 1, start - 1, -1) if direction else (start, end, 1)
 
 
-@compiled
+@compiled_with_arrays
 def blocks_of(gates: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     size = len(gates) // GATES
     return gates[:size], gates[size : 2 * size], gates[2 * size : -size], gates[-size:]
 
 
-@compiled
+@compiled_with_arrays
 def _advance(gates: Floats, cell: Floats, state: Floats) -> None:
     for i in range(len(gates)):
         gates[i] = tanh(gates[i])

@@ -2,9 +2,7 @@
 
 from os import PathLike
 
-import numpy as np
-
-from spacy_ga_ensemble.core.batch import Batch
+from spacy_ga_ensemble.core.batch import PIECE_TOKENS, Batch
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State, StoredFormat, require
 from spacy_ga_ensemble.features.feature_set import FeatureSet, pieces_of
@@ -20,23 +18,23 @@ class MemberModel:
         self.tagger = tagger
 
     def predict(self, batch: Batch) -> Spans:
+        if len(batch.text) <= 2 * PIECE_TOKENS:
+            return self._predict(batch)
+        return _in_turn(
+            [(at.start, self._predict(each)) for at, each in batch.pieces()]
+        )
+
+    def _predict(self, batch: Batch) -> Spans:
         tagger, bounds = self.tagger, batch.text.sentence_bounds
         if isinstance(tagger, SummingTagger):
             layer = tagger.index, tagger.weights, tagger.bias
             sums = sum_features(batch, self.features, *layer)
             return tagger.predict_from_sums(sums, 0, bounds)
-        fields, pieces = self.features.fields(batch), pieces_of(bounds)
-        found = [
-            tagger.predict(self.features.columns(fields, piece), piece - piece[0])
-            for piece in pieces
-        ]
-        if len(found) == 1:
-            return found[0]
-        rows = np.concatenate([spans.rows for spans in found])
-        offsets = np.repeat([piece[0] for piece in pieces], list(map(len, found)))
-        rows[:, :2] += offsets[:, None]
-        scores = [spans.scores for spans in found if spans.scores is not None]
-        return Spans(found[0].labels, rows, np.concatenate(scores) if scores else None)
+        fields, found = self.features.fields(batch), []
+        for piece in pieces_of(bounds):
+            values = self.features.columns(fields, piece)
+            found.append((piece[0], tagger.predict(values, piece - piece[0])))
+        return _in_turn(found)
 
     def to_state(self) -> State:
         tagger: State = {"kind": self.tagger.kind, "state": self.tagger.to_state()}
@@ -57,3 +55,10 @@ class MemberModel:
         require(stored["columns"] == columns, "the tagger has other columns")
         tagger = TAGGERS.get(stored["kind"]).from_state(stored["state"], columns)
         return cls(features, tagger)
+
+
+def _in_turn(found: list[tuple[int, Spans]]) -> Spans:
+    """One tagger's spans in each piece of a text, after the piece's first token."""
+    if len(found) == 1:
+        return found[0][1]
+    return Spans.concatenate([spans.shifted(start) for start, spans in found])

@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State, checked_array, require
 from spacy_ga_ensemble.features.index import FeatureIndex
@@ -78,7 +78,7 @@ class RecurrentTagger(SummingTagger):
         return cls(index, embeddings, lattice, Network(*arrays))
 
 
-@compiled
+@compiled_with_arrays
 def _scores(
     sums: Floats,
     first: int,
@@ -108,7 +108,7 @@ def _scores(
     return scores
 
 
-@compiled
+@compiled_with_arrays
 def _fill(matrix: Floats, row: Floats) -> None:
     for token in range(len(matrix)):
         for i in range(len(row)):

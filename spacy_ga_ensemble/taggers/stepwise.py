@@ -1,11 +1,12 @@
 """A token classifier that may see its own earlier tags, and pairs of features."""
 
+import math
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys, Mask
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import (
     State,
@@ -59,7 +60,7 @@ class StepwiseTagger:
         self.tags = tags
         self.weights = weights
         self.decoding = decoding
-        self._slots = KeyTable(weights.keys).slots
+        self._table = KeyTable(weights.keys)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -67,14 +68,14 @@ class StepwiseTagger:
 
     def outputs(self, values: Keys) -> Floats:
         """(tokens, outputs): the decision values, given all the columns."""
-        return _outputs(values, self._slots, *self.weights, self.decoding.degree)
+        return _outputs(values, self._table.slots, *self.weights, self.decoding.degree)
 
     def predict(self, values: Keys, sentence_bounds: Ints) -> Spans:
         tags, chances = _decode(
             values,
             sentence_bounds,
             self.tags.allowed,
-            self._slots,
+            self._table.slots,
             *self.weights,
             *self.decoding,
         )
@@ -120,7 +121,7 @@ class StepwiseTagger:
         return cls(tags, weights, decoding)
 
 
-@compiled
+@compiled_with_arrays
 def _add_columns(
     row: Keys,
     first_column: int,
@@ -152,7 +153,7 @@ def _add_columns(
     return known_count
 
 
-@compiled
+@compiled_with_arrays
 def _outputs(
     rows: Keys,
     slots: Ints,
@@ -173,7 +174,7 @@ def _outputs(
     return sums
 
 
-@compiled
+@compiled_with_arrays
 def _log_chances(
     sums: Floats, pairwise: bool, temperature: float, logs: Floats
 ) -> None:
@@ -185,18 +186,18 @@ def _log_chances(
             logs[tag] = min(logs[tag], sums[duel])
             logs[earlier] = min(logs[earlier], -sums[duel])
             duel += 1
-    top, total = logs[0], np.float32(0)
+    top, total = logs[0], 0.0
     for tag in range(len(logs)):
         top = max(top, logs[tag])
     for tag in range(len(logs)):
-        logs[tag] = (logs[tag] - top) / temperature
-        total += np.exp(logs[tag])
-    total = np.log(total)
+        logs[tag] = np.float64(logs[tag] - top) / temperature
+        total += math.exp(np.float64(logs[tag]))
+    whole = np.float32(math.log(total))
     for tag in range(len(logs)):
-        logs[tag] -= total
+        logs[tag] -= whole
 
 
-@compiled
+@compiled_with_arrays
 def _decode(
     rows: Keys,
     sentence_bounds: Ints,
@@ -282,7 +283,7 @@ def _decode(
         for token in range(end - 1, start - 1, -1):
             path[token], chances[token] = (
                 tags[token, place],
-                np.exp(steps[token, place]),
+                math.exp(np.float64(steps[token, place])),
             )
             place = parents[token, place]
     return path, chances

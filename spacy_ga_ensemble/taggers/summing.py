@@ -8,7 +8,7 @@ from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.rows import Rows, add_rows
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.features.feature_set import FeatureSet, column_values
-from spacy_ga_ensemble.features.index import FeatureIndex, feature_ids
+from spacy_ga_ensemble.features.index import FeatureIndex, find_features
 from spacy_ga_ensemble.taggers.lattice import Lattice
 
 NO_OUTPUT_LAYER = np.zeros((0, 0), dtype=np.float32)
@@ -63,47 +63,63 @@ def sum_features(
 ) -> Floats:
     """(tokens, width), without ever holding all the tokens' columns."""
     fields, bounds = features.fields(batch), batch.text.sentence_bounds
-    rows = weights.view(np.uint16)
-    return _sums(fields, bounds, *features.plan, index.slots, index.keys, rows, bias)
+    sums = np.empty((len(batch.text), len(bias)), dtype=np.float32)
+    ids = np.empty((_PIECE_TOKENS, len(features.recipe.columns)), dtype=np.int32)
+    values, (atoms, atom_bounds) = np.empty(ids.shape, np.int64), features.plan
+    layer = index.slots, index.keys, weights.view(np.uint16), bias
+    _sums(fields, bounds, atoms, atom_bounds, *layer, values, ids, sums)
+    return sums
 
 
-@compiled
 def sum_rows(weights: Rows, bias: Floats, ids: Ints) -> Floats:
     """For each token, the bias plus the weight rows of its features."""
     sums = np.empty((len(ids), len(bias)), dtype=np.float32)
-    _write_sums(weights, bias, ids, sums)
+    write_sums(weights, bias, ids, np.empty(ids.shape[1], dtype=np.int32), sums)
     return sums
 
 
 @compiled
-def _write_sums(weights: Rows, bias: Floats, ids: Ints, sums: Floats) -> None:
-    known = np.empty(ids.shape[1], dtype=np.int32)
+def write_sums(
+    weights: Rows, bias: Floats, ids: Ints, known: Ints, sums: Floats
+) -> None:
+    """`known` is room for one token's ids, and may be the first token's own."""
     for token in range(len(ids)):
         for i in range(len(bias)):
             sums[token, i] = bias[i]
         # Listing the rows first avoids a branch that cannot be predicted.
         count = 0
         for column in range(ids.shape[1]):
-            known[count] = ids[token, column]
-            count += ids[token, column] >= 0
+            feature = known[count] = ids[token, column]
+            count += feature >= 0
         add_rows(sums, token, weights, known, None, count)
 
 
-@compiled
-def tag_scores(sums: Floats, first: int | np.int64, output: Floats) -> Floats:
+def tag_scores(sums: Floats, first: int, output: Floats) -> Floats:
     """The output layer over the rectified hidden units, which start at `first`."""
-    scores = np.zeros((len(sums), output.shape[1]), dtype=np.float32)
-    active = np.empty(len(output), dtype=np.int32)
-    levels = np.empty(len(output), dtype=np.float32)
-    active[0], levels[0] = len(output) - 1, 1
+    scores = np.empty((len(sums), output.shape[1]), dtype=np.float32)
+    room = np.empty(len(output), np.int32), np.empty(len(output), np.float32)
+    write_tag_scores(sums, first, output, *room, scores)
+    return scores
+
+
+@compiled
+def write_tag_scores(
+    sums: Floats,
+    first: int,
+    output: Floats,
+    active: Ints,
+    levels: Floats,
+    scores: Floats,
+) -> None:
     for token in range(len(sums)):
-        count = 1
+        for tag in range(output.shape[1]):
+            scores[token, tag] = output[-1, tag]
+        count = 0
         for unit in range(len(output) - 1):
             level = sums[token, np.uint32(first + unit)]
             active[count], levels[count] = unit, level
             count += level > 0
         add_rows(scores, token, output, active, levels, count)
-    return scores
 
 
 @compiled
@@ -116,14 +132,14 @@ def _sums(
     keys: Keys,
     weights: Rows,
     bias: Floats,
-) -> Floats:
-    sums = np.empty((sentence_bounds[-1], len(bias)), dtype=np.float32)
+    values: Keys,
+    ids: Ints,
+    sums: Floats,
+) -> None:
     for sentence in range(len(sentence_bounds) - 1):
         start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
-        for first in range(start, end, _PIECE_TOKENS):
-            stop = min(first + _PIECE_TOKENS, end)
-            values = np.empty((stop - first, len(atom_bounds) - 1), dtype=np.int64)
-            column_values(fields, atoms, atom_bounds, start, end, first, values)
-            ids = feature_ids(slots, keys, values)
-            _write_sums(weights, bias, ids, sums[first:stop])
-    return sums
+        for first in range(start, end, len(values)):
+            piece = values[: end - first]
+            column_values(fields, atoms, atom_bounds, start, end, first, piece)
+            find_features(slots, keys, piece, ids)
+            write_sums(weights, bias, ids[: len(piece)], ids[0], sums[first:])

@@ -148,14 +148,17 @@ def _fit_part(
     unseen = None
     if folds is not None and part != _EVERYTHING:
         held_out = folds == part
-        unseen = data.main.text.select(held_out)
-        positions = data.main.text.tokens_of(held_out).nonzero()[0].astype(np.int32)
+        whole = data.batches[0]
+        # Numbered from this text, which may itself be a view of a larger one.
+        unseen = Batch(whole.text, whole.dense).view(held_out)
         data = data.select(~held_out)
     fitter = Fitter(data, resources)
     fits = {}
     # Sums in several threads would make the model depend on the machine.
     with threadpool_limits(1):
-        for recipe in recipes:
+        # Members with the same features come together, and share their table.
+        order = list(dict.fromkeys(recipe.features for recipe in recipes))
+        for recipe in sorted(recipes, key=lambda each: order.index(each.features)):
             started = time.thread_time()
             own_seed = key_of(f"{seed} {recipe.name}") % 2**31
             model = fitter.fit(recipe.features, recipe.learner, own_seed)
@@ -163,9 +166,10 @@ def _fit_part(
             if unseen is None:
                 fit = Fit(None, model.to_bytes(), fitted - started, 0.0)
             else:
-                spans = model.predict(Batch(unseen)).moved(positions)
+                spans = model.predict(unseen).moved(unseen.tokens)
                 fit = Fit(spans, b"", fitted - started, time.thread_time() - fitted)
             fits[recipe.name, part] = fit
+            del model  # before the next one is fitted
     return fits
 
 

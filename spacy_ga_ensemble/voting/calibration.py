@@ -1,5 +1,6 @@
 """The probability that an entity is right, from the vote that it won."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,7 +32,6 @@ PRIOR = {
     "length": 0.0,
 }
 SHARE = list(PRIOR).index("share")
-_FEATURE_COUNT = len(PRIOR)
 _PENALTY = 0.3
 _LABEL_PENALTY = 5.0
 
@@ -64,7 +64,9 @@ class Calibration:
         return np.array(coefficients), np.array(list(self.label_biases.values()))
 
     def probabilities(self, features: Doubles, entities: Spans) -> Doubles:
-        return _probabilities(features, entities.rows, *self._arrays)
+        probabilities = np.empty(len(features))
+        _probabilities(features, entities.rows, *self._arrays, probabilities)
+        return probabilities
 
 
 def vote_features(
@@ -75,7 +77,8 @@ def vote_features(
     weakest: Ints,
 ) -> Doubles:
     """(entities, features): each entity is as sure as its `weakest` candidate."""
-    return _features(
+    features = np.empty((len(entities), len(PRIOR)))
+    _features(
         entities.rows,
         weakest,
         candidates.rows,
@@ -84,7 +87,9 @@ def vote_features(
         margins,
         tally.scales,
         tally.electorate.knows,
+        features,
     )
+    return features
 
 
 @compiled
@@ -97,11 +102,13 @@ def _features(
     margins: Doubles,
     scales: Doubles,
     knows: Mask,
-) -> Doubles:
-    features = np.empty((len(entities), _FEATURE_COUNT))
-    for entity, candidate in enumerate(weakest):
+    features: Doubles,
+) -> None:
+    for entity in range(len(weakest)):
+        candidate = weakest[entity]
         voted = rows[candidate, 2]
-        knowing = voters = rivals = overlaps = doubt = 0
+        knowing = voters = rivals = overlaps = 0
+        doubt = np.int64(0)
         for member in range(choices.shape[1]):
             choice = choices[candidate, member]
             if knows[member, voted]:
@@ -109,7 +116,7 @@ def _features(
                 voters += choice == voted
                 rivals += choice >= 0 and choice != voted
                 overlaps += choice == OVERLAPPING
-                doubt += int(doubts[candidate, member])
+                doubt += np.int64(doubts[candidate, member])
         lead = margins[candidate] / scales[voted]
         row = features[entity]
         row[0] = 1
@@ -120,21 +127,22 @@ def _features(
         row[5] = doubt / (voters * DOUBT_STEPS)
         row[6] = max(lead, 0.0)
         row[7] = min(lead, 0.0)
-        row[8] = np.log(entities[entity, 1] - entities[entity, 0])
-    return features
+        row[8] = math.log(entities[entity, 1] - entities[entity, 0])
 
 
 @compiled
 def _probabilities(
-    features: Doubles, entities: Ints, coefficients: Doubles, label_biases: Doubles
-) -> Doubles:
-    probabilities = np.empty(len(features))
+    features: Doubles,
+    entities: Ints,
+    coefficients: Doubles,
+    label_biases: Doubles,
+    probabilities: Doubles,
+) -> None:
     for entity in range(len(features)):
         logit = label_biases[entities[entity, 2]]
         for feature in range(len(coefficients)):
             logit += features[entity, feature] * coefficients[feature]
-        probabilities[entity] = (1 + np.tanh(logit / 2)) / 2
-    return probabilities
+        probabilities[entity] = (1 + math.tanh(logit / 2)) / 2
 
 
 def _fit_logistic(

@@ -34,7 +34,13 @@ class Candidates:
     def gather(cls, votes: Ints, scores: Floats, member_count: int) -> "Candidates":
         """`votes` has rows of start, end, class and member, in any order."""
         order = np.lexsort((votes[:, 2], votes[:, 1], votes[:, 0]))
-        return cls(*_gather(votes, scores, order, member_count))
+        rows = np.empty((len(votes), 3), dtype=np.int32)
+        owners = np.empty(len(votes), dtype=np.int32)
+        rows = rows[: _distinct(votes, order, rows, owners)]
+        choices = np.full((len(rows), member_count), SILENT, dtype=np.int16)
+        doubts = np.zeros(choices.shape, dtype=np.uint8)
+        _fill(votes, scores, owners, rows, choices, doubts)
+        return cls(rows, choices, doubts)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -61,40 +67,44 @@ class Candidates:
 
 
 @compiled
-def _gather(
-    votes: Ints, scores: Floats, order: Keys, member_count: int
-) -> tuple[Ints, Choices, Doubts]:
-    rows = np.empty((len(votes), 3), dtype=np.int32)
-    owners = np.empty(len(votes), dtype=np.int32)
+def _distinct(votes: Ints, order: Keys, rows: Ints, owners: Ints) -> int:
+    """Write the candidates to `rows`, and the one that each vote is for to `owners`."""
     count = 0
-    for vote in order:
-        new = count == 0
+    for place in range(len(order)):
+        vote, new = order[place], count == 0
         for column in range(3):
+            rows[count, column] = votes[vote, column]
             new = new or rows[count - 1, column] != votes[vote, column]
-        if new:
-            for column in range(3):
-                rows[count, column] = votes[vote, column]
-            count += 1
+        count += new
         owners[vote] = count - 1
+    return count
 
-    choices = np.full((count, member_count), SILENT, dtype=np.int16)
-    doubts = np.zeros((count, member_count), dtype=np.uint8)
-    for vote in order:
+
+@compiled
+def _fill(
+    votes: Ints,
+    scores: Floats,
+    owners: Ints,
+    rows: Ints,
+    choices: Choices,
+    doubts: Doubts,
+) -> None:
+    for vote in range(len(votes)):
         own, member = owners[vote], votes[vote, 3]
-        doubt = round((1 - min(max(scores[vote], 0.0), 1.0)) * DOUBT_STEPS)
-        if choices[own, member] == votes[vote, 2]:
-            doubt = min(doubt, doubts[own, member])  # it proposed the span twice
-        choices[own, member], doubts[own, member] = votes[vote, 2], doubt
+        score = min(max(np.float64(scores[vote]), 0.0), 1.0)
+        doubt = round((1 - score) * DOUBT_STEPS)
+        # It may have proposed the span twice.
+        if choices[own, member] != votes[vote, 2] or doubt < doubts[own, member]:
+            choices[own, member], doubts[own, member] = votes[vote, 2], doubt
 
-    for first in range(count):
+    for first in range(len(rows)):
         second = first + 1
-        while second < count and rows[second, 0] < rows[first, 1]:
+        while second < len(rows) and rows[second, 0] < rows[first, 1]:
             same = rows[first, 0] == rows[second, 0]
             same = same and rows[first, 1] == rows[second, 1]
             for own, other in ((first, second), (second, first)):
-                for member in range(member_count):
+                for member in range(choices.shape[1]):
                     voted = choices[other, member] == rows[other, 2]
                     if voted and choices[own, member] < 0:
                         choices[own, member] = rows[other, 2] if same else OVERLAPPING
             second += 1
-    return rows[:count].copy(), choices, doubts

@@ -15,7 +15,6 @@ _STEPS = 1e9
 _STEP = 1 / _STEPS
 
 
-@compiled
 def count_margins(
     rows: Ints,
     choices: Choices,
@@ -32,8 +31,23 @@ def count_margins(
     The rest are (classes, members, sets): what a member adds by leaving `O` for the
     class, what it adds by leaving `O` for another, and what a step of doubt takes off.
     """
-    members, sets = support.shape[1:]
-    margins = np.empty((len(rows), sets))
+    margins = np.empty((len(rows), support.shape[2]))
+    _count(rows, choices, doubts, extremes, support, opposition, discount, margins)
+    return margins
+
+
+@compiled
+def _count(
+    rows: Ints,
+    choices: Choices,
+    doubts: Doubts,
+    extremes: Doubles,
+    support: Doubles,
+    opposition: Doubles,
+    discount: Doubles,
+    margins: Doubles,
+) -> None:
+    members, sets = choices.shape[1], margins.shape[1]
     for candidate in range(len(rows)):
         voted, voters = rows[candidate, 2], 0
         for member in range(members):
@@ -41,7 +55,7 @@ def count_margins(
         popular = 2 * voters > members
         sign = -1.0 if popular else 1.0
         for i in range(sets):
-            margins[candidate, i] = extremes[int(popular), voted, i]
+            margins[candidate, i] = extremes[1 if popular else 0, voted, i]
         for member in range(members):
             choice, doubt = choices[candidate, member], doubts[candidate, member]
             if (choice == voted) != popular:
@@ -55,33 +69,41 @@ def count_margins(
                     margins[candidate, i] -= doubt * discount[voted, member, i]
         for i in range(sets):
             margins[candidate, i] = np.rint(margins[candidate, i] * _STEPS) * _STEP
-    return margins
 
 
-@compiled
 def choose_winners(rows: Ints, margins: Doubles, floor: float) -> Mask:
     """(candidates, sets): those above `floor`, by margin, without overlap.
 
     Of equal margins the longer goes first, then the earlier, then the lower class.
     """
+    winners = margins > floor
+    if len(rows) > 1:
+        standing = np.empty(margins.shape[1], dtype=np.int32)
+        queue = np.empty(len(rows), dtype=np.int32)
+        taken = np.zeros(rows[:, 1].max(), dtype=bool)
+        _settle(rows, margins, winners, standing, queue, taken)
+    return winners
+
+
+@compiled
+def _settle(
+    rows: Ints,
+    margins: Doubles,
+    winners: Mask,
+    standing: Ints,
+    queue: Ints,
+    taken: Mask,
+) -> None:
+    """Strike out the winners that overlap a better one."""
     sets = margins.shape[1]
-    winners = np.empty(margins.shape, dtype=np.bool_)
-    for candidate in range(len(rows)):
-        for i in range(sets):
-            winners[candidate, i] = margins[candidate, i] > floor
-    standing = np.empty(sets, dtype=np.int32)
-    queue = np.empty(len(rows), dtype=np.int32)
-    reach = 0
-    for candidate in range(len(rows)):
-        reach = max(reach, rows[candidate, 1])
-    taken = np.zeros(reach, dtype=np.bool_)
     first = 0
     while first < len(rows):
         last, end = first + 1, rows[first, 1]
         while last < len(rows) and rows[last, 0] < end:
             last, end = last + 1, max(end, rows[last, 1])
         if last - first > 1:
-            standing.fill(0)
+            for i in range(sets):
+                standing[i] = 0
             for rival in range(first, last):
                 for i in range(sets):
                     standing[i] += winners[rival, i]
@@ -103,7 +125,6 @@ def choose_winners(rows: Ints, margins: Doubles, floor: float) -> Mask:
                 for token in range(rows[first, 0], end):
                     taken[token] = False
         first = last
-    return winners
 
 
 @compiled
@@ -115,17 +136,20 @@ def _rank(queue: Ints, count: int, rows: Ints, margins: Doubles, i: int) -> None
     while gap:
         for end in range(gap, count):
             own, place = queue[end], end
-            rank = (margins[own, i], rows[own, 1] - rows[own, 0], -own)
+            length = rows[own, 1] - rows[own, 0]
             while place >= gap:
                 other = queue[place - gap]
-                if rank < (margins[other, i], rows[other, 1] - rows[other, 0], -other):
+                lead = margins[other, i] - margins[own, i]
+                if lead == 0:
+                    longer = rows[other, 1] - rows[other, 0] - length
+                    lead = longer if longer else own - other
+                if lead > 0:
                     break
                 queue[place], place = other, place - gap
             queue[place] = own
         gap //= 3
 
 
-@compiled
 def join_winners(
     rows: Ints, winners: Mask, margins: Doubles, labels: Ints, continues: Mask
 ) -> tuple[Ints, Ints]:
@@ -136,6 +160,20 @@ def join_winners(
     """
     entities = np.empty((len(rows), 3), dtype=np.int32)
     weakest = np.empty(len(rows), dtype=np.int32)
+    count = _join(rows, winners, margins, labels, continues, entities, weakest)
+    return entities[:count], weakest[:count]
+
+
+@compiled
+def _join(
+    rows: Ints,
+    winners: Mask,
+    margins: Doubles,
+    labels: Ints,
+    continues: Mask,
+    entities: Ints,
+    weakest: Ints,
+) -> int:
     last = -1
     for candidate in range(len(rows)):
         if not winners[candidate]:
@@ -149,4 +187,4 @@ def join_winners(
         entities[last, 1] = rows[candidate, 1]
         if margins[candidate] < margins[weakest[last]]:
             weakest[last] = candidate
-    return entities[: last + 1], weakest[: last + 1]
+    return last + 1

@@ -160,8 +160,7 @@ class VoteTable:
 
 
 def _joined(first: Spans, second: Spans, offset: int) -> Spans:
-    shift = np.array([offset, offset, 0], dtype=np.int32)
-    return Spans.concatenate([first, replace(second, rows=second.rows + shift)])
+    return Spans.concatenate([first, second.shifted(offset)])
 
 
 def _spans_state(spans: Spans) -> State:

@@ -86,7 +86,7 @@ def test_a_stopped_search_resumes_and_fits_nothing_twice(select, tmp_path, monke
     def counted(self, table, seed):
         if len(fits) == stop_at:
             raise OSError("stopped")
-        fits.append((seed, table.values.tobytes()))
+        fits.append((seed, table.values().tobytes()))
         return fit(self, table, seed)
 
     monkeypatch.setattr(Perceptron, "fit", counted)

@@ -8,7 +8,7 @@ from spacy_ga_ensemble.core.scoring import Score, score, score_by_label
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus.predictions import read_predictions
 from spacy_ga_ensemble.documents.annotations import labelled_text
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 
 GOLD = Spans.from_triples([(0, 2, "PER"), (3, 4, "LOC"), (6, 7, "LOC")])
 
@@ -37,7 +37,7 @@ def test_a_prediction_on_unknown_tokens_is_not_judged():
 def test_all_published_conll_scores_are_reproduced(corpora, part, name, run):
     options = CorpusOptions(lang="en")
     docs = options.read(corpora / "conll2003-en" / f"{part}.conll")
-    gold = labelled_text(docs, Layout(docs)).entities
+    gold = labelled_text(docs, DocBatch(docs)).entities
     systems = sorted((corpora / "conll2003-systems").glob("*/conlleval.out"))
     assert len(systems) == 16
     for published in systems:

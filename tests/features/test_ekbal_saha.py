@@ -21,7 +21,7 @@ def columns(spec, *documents, pos=""):
         text = replace(text, annotations={"pos": Strings.from_list(pos.split())})
     labelled = LabelledText(text, Spans.from_triples([]), np.zeros(len(text), bool))
     recipe = FeatureRecipe.from_specs([spec])
-    return Fitter(TrainingData(labelled)).table(recipe)[1].values.tolist()
+    return Fitter(TrainingData(labelled)).table(recipe)[1].values().tolist()
 
 
 def flags(spec, *documents):

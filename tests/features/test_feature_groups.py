@@ -71,7 +71,7 @@ def test_a_documents_values_do_not_depend_on_its_own_labels(group):
     others = [f"{choose(['in', 'by'])} {choose(names)} today" for _ in range(60)]
     spec = {"name": group, "count": 0, "share": 0} if group == "gazetteers" else group
     first, second = (
-        fitted(spec, labelled(f"near Oss/{label} " * 8, *others))[1].values
+        fitted(spec, labelled(f"near Oss/{label} " * 8, *others))[1].values()
         for label in ("LOC", "PER")
     )
     assert first[:16].tolist() == second[:16].tolist()

@@ -7,7 +7,7 @@ from spacy_ga_ensemble import EnsembleError
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText, Text
-from spacy_ga_ensemble.features.index import FeatureIndex
+from spacy_ga_ensemble.features.numbering import number_features
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.features.templates.context import CONTEXT
 from spacy_ga_ensemble.features.templates.spelling import SPELLING
@@ -72,14 +72,16 @@ def test_label_memory_never_shows_a_token_its_own_label():
     entities = Spans.from_triples((i, i + 1, "X") for i in range(0, 16, 2))
     data = TrainingData(LabelledText(text, entities, np.zeros(16, dtype=bool)))
     features, table = Fitter(data).table(FeatureRecipe.from_specs(["label_memory"]))
-    assert len(np.unique(table.values, axis=0)) == 1
+    assert len(np.unique(table.values(), axis=0)) == 1
     later = features.columns(features.fields(Batch(text)), text.sentence_bounds)
     assert len(np.unique(later, axis=0)) == 2
 
 
 def test_the_index_numbers_each_column_and_value_once():
     values = np.random.default_rng(0).integers(0, 900, (3000, 3))
-    index, ids = FeatureIndex.build(values)
+    index, ids, counts = number_features(np.split(values, [7, 2000]), values.shape)
+    assert counts.tolist() == sorted(np.bincount(ids[ids >= 0]), reverse=True)
+    assert (np.append(index.values, 0)[ids] == values).all()
     pairs = {
         (c, v): i
         for row in zip(values, ids, strict=True)

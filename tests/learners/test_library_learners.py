@@ -17,10 +17,11 @@ from spacy_ga_ensemble.core.scoring import score
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import digest_of
 from spacy_ga_ensemble.core.tags import TagSet
+from spacy_ga_ensemble.features.numbering import number_features
 from spacy_ga_ensemble.learners.crf import Crf
-from spacy_ga_ensemble.learners.learner import TrainingTable
 from spacy_ga_ensemble.learners.maxent import MaxEnt
 from spacy_ga_ensemble.learners.svm import Svm
+from spacy_ga_ensemble.learners.table import TrainingTable
 from spacy_ga_ensemble.learners.thinning import instructive_tokens
 from spacy_ga_ensemble.learners.token_examples import TokenExamples, tag_history
 from spacy_ga_ensemble.taggers.stepwise import MAX_BEAM
@@ -44,7 +45,10 @@ each_learner = pytest.mark.parametrize(
 def table_of(values, lengths, entities, previous_tags=0):
     values = np.array(values, dtype=np.int64)
     numeric = np.zeros(values.shape[1], dtype=bool)
-    return TrainingTable(values, numeric, previous_tags, bounds_of(lengths), entities)
+    features = number_features([values], values.shape)
+    return TrainingTable(
+        *features, numeric, previous_tags, bounds_of(lengths), entities
+    )
 
 
 def random_table(seed, sentences=100, previous_tags=0, noise=0.0, outside=0.6):
@@ -61,16 +65,16 @@ def random_table(seed, sentences=100, previous_tags=0, noise=0.0, outside=0.6):
 
 
 def gold(table):
-    return TAGS.encode(table.entities, len(table.values))
+    return TAGS.encode(table.entities, len(table))
 
 
 def predict(tagger, table):
-    return tagger.predict(table.values, table.sentence_bounds)
+    return tagger.predict(table.values(), table.sentence_bounds)
 
 
 def with_history(table):
     history = tag_history(gold(table), table.sentence_bounds, table.previous_tags)
-    return np.hstack([table.values, history])
+    return np.hstack([table.values(), history])
 
 
 @each_learner
@@ -84,7 +88,7 @@ def test_learns_the_same_model_again_and_stores_it(learner, previous_tags):
     again = predict(type(tagger).from_state(tagger.to_state(), 3), test)
     assert list(again) == list(found)
     assert again.scores.tolist() == found.scores.tolist()
-    assert not len(tagger.predict(test.values[:0], bounds_of([])))
+    assert not len(tagger.predict(test.values()[:0], bounds_of([])))
 
 
 @each_learner
@@ -148,8 +152,8 @@ def test_a_wide_beam_finds_the_best_of_all_valid_sequences(previous_tags):
         ]
     )
     history = tag_history(paths.ravel(), bounds_of([4] * len(paths)), previous_tags)
-    found = TAGS.encode(predict(tagger, test), len(test.values)).reshape(-1, 4)
-    for rows, path in zip(test.values.reshape(-1, 4, 3), found, strict=True):
+    found = TAGS.encode(predict(tagger, test), len(test.values())).reshape(-1, 4)
+    for rows, path in zip(test.values().reshape(-1, 4, 3), found, strict=True):
         values = np.hstack([np.tile(rows, (len(paths), 1)), history])
         logs = log_softmax(tagger.outputs(values), axis=1)
         totals = logs[np.arange(paths.size), paths.ravel()].reshape(-1, 4).sum(axis=1)
@@ -159,7 +163,7 @@ def test_a_wide_beam_finds_the_best_of_all_valid_sequences(previous_tags):
 
 def test_the_crf_tags_as_crfsuite_does_under_the_same_prior():
     def sentences(table):
-        rows = [["bias", *map(str, enumerate(row))] for row in table.values.tolist()]
+        rows = [["bias", *map(str, enumerate(row))] for row in table.values().tolist()]
         return [[["edge"], *rows[i : i + 4], ["edge"]] for i in range(0, len(rows), 4)]
 
     train, test = random_table(0, noise=0.5), random_table(1, noise=0.5)
@@ -175,11 +179,13 @@ def test_thinning_keeps_entities_and_whatever_looks_like_one():
     table = random_table(0, 6_000, outside=0.98)
     inside = gold(table) > 0
     decoys = ~inside & (np.arange(len(inside)) % 500 == 0)
-    table.values[decoys, :2] = 2
-    kept = instructive_tokens(table.values, gold(table), 0.1, 0)
+    values = table.values()
+    values[decoys, :2] = 2
+    table = table_of(values, np.diff(table.sentence_bounds), table.entities)
+    kept = instructive_tokens(table, gold(table), 0.1, 0)
     assert kept[inside | decoys | np.roll(inside, 1) | np.roll(inside, -1)].all()
     assert 0.1 < kept.mean() < 0.25
-    assert instructive_tokens(table.values, gold(table), 1, 0).all()
+    assert instructive_tokens(table, gold(table), 1, 0).all()
 
 
 def test_limits_are_named():

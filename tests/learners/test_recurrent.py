@@ -7,11 +7,12 @@ import pytest
 from scipy.special import expit, logsumexp
 
 from spacy_ga_ensemble.core.tags import TagSet
-from spacy_ga_ensemble.features.index import FeatureIndex
+from spacy_ga_ensemble.features.numbering import number_features
 from spacy_ga_ensemble.learners.lattice_gradient import lattice_gradients
 from spacy_ga_ensemble.learners.network_training import NetworkTrainer
-from spacy_ga_ensemble.taggers.lattice import Lattice, Steps, potentials_of
+from spacy_ga_ensemble.taggers.lattice import Lattice
 from spacy_ga_ensemble.taggers.recurrent import Network, RecurrentTagger
+from spacy_ga_ensemble.taggers.steps import Steps
 
 BOUNDS = np.array([0, 4, 5, 8], dtype=np.int32)
 TAGS = TagSet(("PER",), "iob2")
@@ -53,7 +54,7 @@ def test_tagging_decodes_a_textbook_lstm(width):
     network = random_trainer(width, rng).network
     network.tag_bias[1] += 2
     words = np.arange(1, 9)[:, None]
-    index, ids = FeatureIndex.build(words)
+    index, ids, _ = number_features([words], words.shape)
     embeddings = rng.normal(size=(8, width)).astype(np.float16)
     lattice = Lattice(TAGS, np.zeros((3, 3)), 1.0)
     found = RecurrentTagger(index, embeddings, lattice, network).predict(words, BOUNDS)
@@ -85,11 +86,11 @@ def test_the_lattices_gradients_match_a_sum_over_every_path():
     rng = np.random.default_rng(0)
     gold = np.array([0, 1, 2, 0, 1, 1, 2, 2], dtype=np.int32)
     steps = Steps.of(TAGS)
-    scores, weights = rng.normal(size=(8, 3)), rng.normal(size=len(steps.earlier))
+    scores, weights = rng.normal(size=(8, 3)), rng.normal(size=steps.size)
 
     def loss():
         transitions = np.full((3, 3), -np.inf)
-        transitions.T[TAGS.allowed.T] = weights
+        transitions[steps.pairs] = weights
 
         def score(path, start):
             emitted = sum(scores[start + i, tag] for i, tag in enumerate(path))
@@ -101,9 +102,8 @@ def test_the_lattices_gradients_match_a_sum_over_every_path():
             for start, end in pairwise(BOUNDS)
         )
 
-    potentials = potentials_of(weights.astype(np.float32), 1.0)
     of_scores, of_steps = lattice_gradients(
-        scores.astype(np.float32), gold, BOUNDS, steps, potentials
+        scores.astype(np.float32), gold, BOUNDS, steps, weights.astype(np.float32)
     )
     assert of_scores == pytest.approx(differences(loss, scores), abs=1e-4)
     assert of_steps == pytest.approx(differences(loss, weights), abs=1e-4)

@@ -60,13 +60,9 @@ def test_the_distribution_holds_every_file_and_finds_its_presets(tmp_path):
 
 
 def test_a_pipeline_tags_where_no_machine_code_can_be_kept(trained, sample, tmp_path):
-    # Permissions do not stop root, so numba is left no place to look in.
     text = sample["test"][0].text
     code = f"""
 import spacy
-from numba.core.caching import CacheImpl
-assert CacheImpl._locator_classes
-CacheImpl._locator_classes = []
 print(*(e.start for e in spacy.load({str(trained.output)!r})({text!r}).ents))
 """
     expected = [str(entity.start) for entity in trained.nlp(text).ents]

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from spacy.language import Language
 from spacy.tokens import Doc, SpanGroup
-from spacy.vocab import Vocab
 
 from spacy_ga_ensemble.components.batch_pipe import BatchPipe
 from spacy_ga_ensemble.components.external.alignment import ALIGNMENT_MODES, align
@@ -12,6 +12,8 @@ from spacy_ga_ensemble.components.external.passages import passages_of
 from spacy_ga_ensemble.components.external.system import CharacterSpan, System
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
+from spacy_ga_ensemble.documents.tracked_groups import TrackedGroups
 
 
 class ExternalMember(BatchPipe):
@@ -22,7 +24,7 @@ class ExternalMember(BatchPipe):
 
     def __init__(
         self,
-        vocab: Vocab,
+        nlp: Language,
         name: str,
         system: System,
         *,
@@ -36,7 +38,7 @@ class ExternalMember(BatchPipe):
                 f"{name}: `alignment_mode` is one of {', '.join(ALIGNMENT_MODES)}, "
                 f"not {alignment_mode!r}."
             )
-        self.name = name
+        super().__init__(nlp, name)
         self.system = system
         self.label_map = dict(label_map)
         self.by_sentence = system.by_sentence if by_sentence is None else by_sentence
@@ -46,22 +48,22 @@ class ExternalMember(BatchPipe):
         self._warned = False
         # Now, since a string first added inside `memory_zone` would be evicted.
         for label in self._labels:
-            vocab.strings.add(label)
+            nlp.vocab.strings.add(label)
 
     @property
     def labels(self) -> tuple[str, ...]:
         """The labels it knows, as mapped. Empty if the system does not say."""
         return self._labels
 
-    def annotate(self, docs: Sequence[Doc]) -> None:
-        for doc, found in zip(docs, self._find(docs), strict=True):
+    def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
+        for doc, found in zip(docs, self._find(docs, batch), strict=True):
             aligned = align(doc, found, self.alignment_mode)
             attrs: dict[str, Any] = {"unaligned": len(aligned.unaligned)}
             if self.labels:
                 attrs["labels"] = list(self.labels)
             if None not in aligned.scores:
                 attrs["scores"] = aligned.scores
-            doc.spans[self.name] = SpanGroup(
+            TrackedGroups.of(doc)[self.name] = SpanGroup(
                 doc, name=self.name, attrs=attrs, spans=aligned.spans
             )
             if aligned.unaligned and not self._warned:
@@ -73,10 +75,12 @@ class ExternalMember(BatchPipe):
                     f"doc.spans[{self.name!r}].attrs['unaligned']."
                 )
 
-    def _find(self, docs: Sequence[Doc]) -> list[list[CharacterSpan]]:
+    def _find(self, docs: Sequence[Doc], batch: DocBatch) -> list[list[CharacterSpan]]:
         """Each Doc's spans, under their mapped labels."""
         found: list[list[CharacterSpan]] = [[] for _ in docs]
-        placed = list(passages_of(docs, self.by_sentence, self.system.longest_passage))
+        placed = list(
+            passages_of(docs, batch, self.by_sentence, self.system.longest_passage)
+        )
         if not placed:
             return found
         answers = self.system.find([passage for _, _, passage in placed])

@@ -9,23 +9,22 @@ from spacy.tokens import Doc
 
 from spacy_ga_ensemble.components.external.system import Excerpt
 from spacy_ga_ensemble.core.arrays import Ints
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 
 
 def passages_of(
-    docs: Sequence[Doc], by_sentence: bool, longest: int | None
+    docs: Sequence[Doc], batch: DocBatch, by_sentence: bool, longest: int | None
 ) -> Iterator[tuple[int, int, Excerpt]]:
     """Each passage, after its Doc's index and its character offset in that Doc.
 
     A Doc without words has no passage.
     """
-    layout = Layout.of(docs)
-    sentence_bounds = layout.text.sentence_bounds
-    for i, (first, last) in enumerate(pairwise(layout.text.document_bounds.tolist())):
+    sentence_bounds = batch.text.sentence_bounds
+    for i, (first, last) in enumerate(pairwise(batch.text.document_bounds.tolist())):
         if first == last:
             continue
         text = docs[i].text
-        places = docs[i].to_array([IDX, LENGTH])[layout.positions[first:last]]
+        places = docs[i].to_array([IDX, LENGTH])[batch.positions[first:last]]
         words = places.astype(np.int32).cumsum(axis=1, dtype=np.int32)
         longest_here = longest or len(text)
         if not by_sentence and len(text) <= longest_here:

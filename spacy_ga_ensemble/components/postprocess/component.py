@@ -22,7 +22,7 @@ from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.storage import State, StoredFormat, require
 from spacy_ga_ensemble.documents.batching import batches
-from spacy_ga_ensemble.documents.layout import Layout
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 
 _FORMAT = StoredFormat("post-processing rules", 1)
 _FILE = "rules.zip"
@@ -32,8 +32,7 @@ class Postprocess(BatchPipe):
     """Corrects `doc.ents`, and the span group of a vote that set them."""
 
     def __init__(self, nlp: Language, name: str, rules: Rules, *, learns: bool) -> None:
-        self.nlp = nlp
-        self.name = name
+        super().__init__(nlp, name)
         self.rules = rules
         self.learns = learns  # whether the rare sequences come from training
 
@@ -49,16 +48,15 @@ class Postprocess(BatchPipe):
             rare = find_rare_sequences(
                 labelled
                 for docs in batches(doc for doc in references if doc.ents)
-                for labelled in _read(docs, Layout.of(docs))
+                for labelled in _read(docs, DocBatch(docs))
             )
             self._learn(rare or self.rules.rare_sequences)
 
-    def annotate(self, docs: Sequence[Doc]) -> None:
-        layout = Layout.of(docs)
-        offsets = layout.text.document_bounds
-        for i, (document, entities) in enumerate(_read(docs, layout)):
+    def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
+        offsets = batch.text.document_bounds
+        for i, (document, entities) in enumerate(_read(docs, batch)):
             if self.rules.apply(document, entities) != entities:
-                positions = layout.positions[offsets[i] : offsets[i + 1]]
+                positions = batch.positions[offsets[i] : offsets[i + 1]]
                 self._correct(docs[i], document, entities, positions)
 
     def _correct(
@@ -125,19 +123,19 @@ class Postprocess(BatchPipe):
 
 
 def _read(
-    docs: Sequence[Doc], layout: Layout
+    docs: Sequence[Doc], batch: DocBatch
 ) -> Iterator[tuple[Document, list[Entity]]]:
-    spaces = (~layout.kept).nonzero()[0]
-    owners = layout.doc_bounds.searchsorted(spaces, "right") - 1
-    places = spaces - layout.doc_bounds[owners]
+    spaces = (~batch.kept).nonzero()[0]
+    owners = batch.doc_bounds.searchsorted(spaces, "right") - 1
+    places = spaces - batch.doc_bounds[owners]
     words_before = spaces - np.arange(len(spaces))
     line_starts = [
         word
         for doc, i, word in zip(owners, places.tolist(), words_before, strict=True)
         if "\n" in docs[doc][i].text
     ]
-    entities = layout.from_docs(doc.ents for doc in docs)
-    return documents_of(layout.text, entities, line_starts)
+    entities = batch.from_docs(doc.ents for doc in docs)
+    return documents_of(batch.text, entities, line_starts)
 
 
 def _scores_in(group: SpanGroup | None) -> dict[tuple[int, int, str], float]:

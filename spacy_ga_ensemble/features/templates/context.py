@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Ints, Keys
+from spacy_ga_ensemble.core.arrays import Ints, Keys, owners_of
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
-from spacy_ga_ensemble.features.hashing import EDGE, mix, number_keys
+from spacy_ga_ensemble.features.hashing import EDGE, mix, mixed, number_keys
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import Column, Source
 from spacy_ga_ensemble.features.templates.spelling import (
@@ -48,6 +48,9 @@ _FIELDS = (
     LONGEST_LAST,
 ) = range(len(_FIELDS))
 _SHORT_SENTENCE = 10
+# What is noted of each word of a document, all from -1: after its count in each of
+# three cases, the tokens of its first two mentions and of its longest run.
+_MENTIONS, _LONGEST, _NOTE_COUNT = 3, 5, 6
 
 
 @dataclass(frozen=True)
@@ -64,13 +67,20 @@ CONTEXT = Context()
 
 
 def context_of(batch: Batch) -> Keys:
-    text = batch.text
-    return batch.shared(
-        "context",
-        lambda: _context(
-            spelling_of(batch), text.sentence_bounds, text.document_bounds
-        ),
-    )
+    return batch.shared("context", lambda: _context(batch))
+
+
+def document_words(batch: Batch) -> tuple[Ints, int]:
+    """An id for each folded word of each document, and how many ids there are."""
+
+    def numbered() -> tuple[Ints, int]:
+        words, bounds = spelling_of(batch)[FOLDED], batch.text.document_bounds
+        if len(bounds) > 2:
+            words = mixed(words, owners_of(bounds).astype(np.int64))
+        ids, firsts = number_keys(words)
+        return ids, len(firsts)
+
+    return batch.shared("document words", numbered)
 
 
 @TEMPLATES.register("sentence_case")
@@ -106,37 +116,33 @@ def document_opening() -> list[Column]:
     return [CONTEXT.at("opening") & SPELLING.at("case")]
 
 
-@compiled
-def _context(spelling: Keys, sentence_bounds: Ints, document_bounds: Ints) -> Keys:
-    fields = np.zeros((len(_FIELDS), spelling.shape[1]), dtype=np.int64)
-    fields[SETTING] = settings_of(spelling[CASE], sentence_bounds)
-    run_lengths = np.zeros(spelling.shape[1], dtype=np.int32)
-    for sentence in range(len(sentence_bounds) - 1):
-        start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
-        if end - start <= _SHORT_SENTENCE:
-            _read_pattern(spelling, start, end, fields)
-        _read_runs(spelling, start, end, fields, run_lengths)
-    for document in range(len(document_bounds) - 1):
-        start, end = document_bounds[document], document_bounds[document + 1]
-        _read_document(spelling, start, end, fields, run_lengths)
+def _context(batch: Batch) -> Keys:
+    text, spelling = batch.text, spelling_of(batch)
+    words, word_count = document_words(batch)
+    fields = np.zeros((len(_FIELDS), len(text)), dtype=np.int64)
+    fields[SETTING] = settings_of(spelling[CASE], text.sentence_bounds)
+    run_lengths = np.zeros(len(text), dtype=np.int32)
+    _read_sentences(spelling, text.sentence_bounds, fields, run_lengths)
+    notes = np.full((word_count, _NOTE_COUNT), -1, dtype=np.int32)
+    _read_documents(spelling, text.document_bounds, words, run_lengths, notes, fields)
     return fields
 
 
-@compiled
-def _is_capitalised(case: int) -> bool:
-    return TITLE_CASE <= case <= MIXED_CASE
-
-
-@compiled
 def settings_of(cases: Keys, sentence_bounds: Ints) -> Keys:
     """The "setting" field."""
     settings = np.empty(len(cases), dtype=np.int64)
+    _read_settings(cases, sentence_bounds, settings)
+    return settings
+
+
+@compiled
+def _read_settings(cases: Keys, sentence_bounds: Ints, settings: Keys) -> None:
     for sentence in range(len(sentence_bounds) - 1):
         start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
         has_lower = has_upper = seen_word = False
-        for case in cases[start:end]:
-            has_lower |= case <= MIXED_CASE and case != UPPER_CASE
-            has_upper |= _is_capitalised(case)
+        for token in range(start, end):
+            has_lower |= cases[token] <= MIXED_CASE and cases[token] != UPPER_CASE
+            has_upper |= TITLE_CASE <= cases[token] <= MIXED_CASE
         for token in range(start, end):
             if not has_upper:
                 settings[token] = UNCASED
@@ -145,7 +151,17 @@ def settings_of(cases: Keys, sentence_bounds: Ints) -> Keys:
             else:
                 settings[token] = RUNNING if seen_word else FIRST
             seen_word |= cases[token] <= MIXED_CASE
-    return settings
+
+
+@compiled
+def _read_sentences(
+    spelling: Keys, sentence_bounds: Ints, fields: Keys, run_lengths: Ints
+) -> None:
+    for sentence in range(len(sentence_bounds) - 1):
+        start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
+        if end - start <= _SHORT_SENTENCE:
+            _read_pattern(spelling, start, end, fields)
+        _read_runs(spelling, start, end, fields, run_lengths)
 
 
 @compiled
@@ -167,7 +183,7 @@ def _read_runs(
     first = start
     while first < end:
         stop = first
-        while stop < end and _is_capitalised(spelling[CASE, stop]):
+        while stop < end and TITLE_CASE <= spelling[CASE, stop] <= MIXED_CASE:
             stop += 1
         if fields[SETTING, first] != SHOUTED:
             for token in range(first, stop):
@@ -183,47 +199,46 @@ def _read_runs(
 
 
 @compiled
-def _read_document(
-    spelling: Keys, start: int, end: int, fields: Keys, run_lengths: Ints
+def _read_documents(
+    spelling: Keys,
+    document_bounds: Ints,
+    words: Ints,
+    run_lengths: Ints,
+    notes: Ints,
+    fields: Keys,
 ) -> None:
     folded, cases, settings = spelling[FOLDED], spelling[CASE], fields[SETTING]
-    words, firsts = number_keys(folded[start:end])
-    case_counts = np.zeros((len(firsts), 3), dtype=np.int32)
-    mentions = np.full((len(firsts), 2), -1, dtype=np.int32)
-    longest = np.full(len(firsts), -1, dtype=np.int32)
-    for token in range(start, end):
-        word = words[token - start]
-        if settings[token] == RUNNING and cases[token] <= UPPER_CASE:
-            case_counts[word, cases[token] - 1] += 1
-        if (
-            settings[token] == UNCASED
-            or run_lengths[token]
-            or cases[token] > MIXED_CASE
-        ):
-            place = 0 if mentions[word, 0] < 0 else 1
-            if mentions[word, place] < 0:
-                mentions[word, place] = token
-        best = run_lengths[longest[word]] if longest[word] >= 0 else 1
-        if run_lengths[token] > best:
-            longest[word] = token
-    for token in range(start, end):
-        word, case = words[token - start], cases[token]
-        fields[OPENING, token] = folded[start]
-        seen = 1
-        for other in range(3):
-            own = settings[token] == RUNNING and case - 1 == other
-            seen = 2 * seen + (case_counts[word, other] > own)
-        fields[CASE_ELSEWHERE, token] = seen
-        if case > MIXED_CASE + 1 or (case == LOWER_CASE and settings[token] != UNCASED):
-            continue
-        mention = mentions[word, 1 if mentions[word, 0] == token else 0]
-        if mention >= 0:
-            fields[MENTION_BEFORE, token] = (
-                folded[mention - 1] if mention > start else EDGE
-            )
-            fields[MENTION_AFTER, token] = (
-                folded[mention + 1] if mention + 1 < end else EDGE
-            )
-        if longest[word] >= 0 and run_lengths[longest[word]] > run_lengths[token]:
-            fields[LONGEST_FIRST, token] = fields[RUN_FIRST, longest[word]]
-            fields[LONGEST_LAST, token] = fields[RUN_LAST, longest[word]]
+    for token in range(len(words)):
+        note, case = notes[words[token]], cases[token]
+        if settings[token] == RUNNING and case <= UPPER_CASE:
+            note[case - 1] += 1
+        if settings[token] == UNCASED or run_lengths[token] or case > MIXED_CASE:
+            place = _MENTIONS if note[_MENTIONS] < 0 else _MENTIONS + 1
+            if note[place] < 0:
+                note[place] = token
+        longest = note[_LONGEST]
+        if run_lengths[token] > (run_lengths[longest] if longest >= 0 else 1):
+            note[_LONGEST] = token
+    for document in range(len(document_bounds) - 1):
+        start, end = document_bounds[document], document_bounds[document + 1]
+        for token in range(start, end):
+            note, case = notes[words[token]], cases[token]
+            fields[OPENING, token] = folded[start]
+            seen = 1
+            for other in range(3):
+                own = settings[token] == RUNNING and case - 1 == other
+                seen = 2 * seen + (note[other] >= own)
+            fields[CASE_ELSEWHERE, token] = seen
+            is_plain = case == LOWER_CASE and settings[token] != UNCASED
+            if is_plain or case > MIXED_CASE + 1:
+                continue
+            mention = note[_MENTIONS + 1 if note[_MENTIONS] == token else _MENTIONS]
+            if mention >= 0:
+                before = folded[mention - 1] if mention > start else EDGE
+                after = folded[mention + 1] if mention + 1 < end else EDGE
+                fields[MENTION_BEFORE, token] = before
+                fields[MENTION_AFTER, token] = after
+            longest = note[_LONGEST]
+            if longest >= 0 and run_lengths[longest] > run_lengths[token]:
+                fields[LONGEST_FIRST, token] = fields[RUN_FIRST, longest]
+                fields[LONGEST_LAST, token] = fields[RUN_LAST, longest]

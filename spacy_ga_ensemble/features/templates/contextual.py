@@ -8,8 +8,7 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Keys, owners_of
 from spacy_ga_ensemble.core.batch import Batch
-from spacy_ga_ensemble.features.hashing import EDGE
-from spacy_ga_ensemble.features.phrases import mixed
+from spacy_ga_ensemble.features.hashing import EDGE, mixed
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import MAX_OFFSET, Column, Source
 from spacy_ga_ensemble.features.templates.annotations import AnnotationSource

@@ -7,7 +7,7 @@ import numpy as np
 
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError
-from spacy_ga_ensemble.features.phrases import mixed
+from spacy_ga_ensemble.features.hashing import mixed
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import Column
 from spacy_ga_ensemble.features.templates.evidence import (

@@ -8,7 +8,7 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask, bounds_of
 from spacy_ga_ensemble.core.batch import Batch
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.features.characters import (
     CASELESS,
@@ -98,7 +98,7 @@ def _characters(batch: Batch) -> Characters:
     return batch.shared("characters", lambda: Characters.of(batch.text.words.distinct))
 
 
-@compiled
+@compiled_with_arrays
 def _affix_keys(
     codes: Ints, traits: Ints, bounds: Ints, length: int, last: bool
 ) -> Keys:

@@ -8,19 +8,21 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys, Mask, owners_of
+from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys, Mask
 from spacy_ga_ensemble.core.batch import Batch
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.core.storage import State, checked_array
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.core.text import LabelledText
-from spacy_ga_ensemble.features.hashing import EDGE, KeyTable, number_keys
-from spacy_ga_ensemble.features.phrases import mixed
+from spacy_ga_ensemble.features.hashing import EDGE, KeyTable, mixed, number_keys
 from spacy_ga_ensemble.features.source import Column, Source
-from spacy_ga_ensemble.features.templates.context import RUN_PLACE, context_of
+from spacy_ga_ensemble.features.templates.context import (
+    RUN_PLACE,
+    context_of,
+    document_words,
+)
 from spacy_ga_ensemble.features.templates.spelling import (
     CASE,
-    FOLDED,
     LOWER_CASE,
     MIXED_CASE,
     NO_CASE,
@@ -161,8 +163,7 @@ def _groups(batch: Batch) -> tuple[Ints, Ints]:
     spelling, places = spelling_of(batch), context_of(batch)[RUN_PLACE]
     # Places 1 to 4 are a run's first token. Outside runs each token stands alone.
     runs = np.cumsum(places <= 4, dtype=np.int32) - 1
-    documents = owners_of(batch.text.document_bounds).astype(np.int64)
-    words, _ = number_keys(mixed(spelling[FOLDED], documents))
+    words, _ = document_words(batch)
     named = may_be_name(spelling[CASE])
     return np.where(named, runs, -1), np.where(named, words, -1)
 
@@ -175,7 +176,7 @@ def _verdict(odds: Floats) -> list[Keys]:
     ]
 
 
-@compiled
+@compiled_with_arrays
 def _leaders(odds: Floats) -> tuple[Keys, Floats]:
     best = np.zeros(len(odds), dtype=np.int64)
     lead = np.empty(len(odds), dtype=np.float32)
@@ -189,7 +190,7 @@ def _leaders(odds: Floats) -> tuple[Keys, Floats]:
     return best, lead
 
 
-@compiled
+@compiled_with_arrays
 def _sums(rows: Floats, sources: Ints, targets: Ints, count: int) -> Floats:
     """Add each source's row to its target's, unless either is -1."""
     sums = np.zeros((count, rows.shape[1]), dtype=np.float32)

@@ -8,7 +8,7 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import bounds_of, owners_of
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.features.characters import Characters
-from spacy_ga_ensemble.features.phrases import mixed
+from spacy_ga_ensemble.features.hashing import mixed
 from spacy_ga_ensemble.features.recipe import TEMPLATES
 from spacy_ga_ensemble.features.source import Column
 from spacy_ga_ensemble.features.templates.evidence import (

@@ -7,7 +7,7 @@ from spacy_ga_ensemble.core.arrays import Ints
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.core.text import LabelledText
-from spacy_ga_ensemble.features.phrases import mixed
+from spacy_ga_ensemble.features.hashing import mixed
 from spacy_ga_ensemble.features.recipe import TEMPLATES, PreviousTags
 from spacy_ga_ensemble.features.source import MAX_OFFSET, Column
 from spacy_ga_ensemble.features.templates.annotations import AnnotationSource

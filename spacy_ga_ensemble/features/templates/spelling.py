@@ -60,7 +60,9 @@ def spelling_of(batch: Batch) -> Keys:
 
 def spell(words: Sequence[str]) -> Keys:
     """(fields, words)"""
-    return _spell(*Characters.of(words))
+    fields = np.zeros((len(_FIELDS), len(words)), dtype=np.int64)
+    _spell(*Characters.of(words), fields)
+    return fields
 
 
 @TEMPLATES.register("words")
@@ -116,8 +118,7 @@ def hyphen_parts() -> list[Column]:
 
 
 @compiled
-def _spell(codes: Ints, traits: Ints, bounds: Ints) -> Keys:
-    fields = np.zeros((len(_FIELDS), len(bounds) - 1), dtype=np.int64)
+def _spell(codes: Ints, traits: Ints, bounds: Ints, fields: Keys) -> None:
     for word in range(len(bounds) - 1):
         start, end = bounds[word], bounds[word + 1]
         exact = folded = shape = long_shape = part = np.int64(1)
@@ -138,7 +139,7 @@ def _spell(codes: Ints, traits: Ints, bounds: Ints) -> Keys:
             exact, folded = mix(exact, codes[i]), mix(folded, character)
         fields[WORD, word], fields[FOLDED, word] = exact, folded
         fields[SHAPE, word], fields[LONG_SHAPE, word] = shape, long_shape
-        fields[CASE, word] = _case(traits[start:end, 1])
+        fields[CASE, word] = _case(traits, start, end)
         fields[LENGTH, word] = min(end - start, _LONGEST_COUNTED)
         if fields[HEAD, word] != 0:
             fields[TAIL, word] = part
@@ -148,19 +149,19 @@ def _spell(codes: Ints, traits: Ints, bounds: Ints) -> Keys:
                 prefix = mix(prefix, traits[start + i, 0])
                 suffix = mix(suffix, traits[end - 1 - i, 0])
             fields[PREFIXES + i, word], fields[SUFFIXES + i, word] = prefix, suffix
-    return fields
 
 
 @compiled
-def _case(kinds: Ints) -> int:
+def _case(traits: Ints, start: int, end: int) -> int:
     upper = lower = caseless = digits = 0
-    for kind in kinds:
+    for i in range(start, end):
+        kind = traits[i, 1]
         upper += kind == UPPER
         lower += kind == LOWER
         caseless += kind == CASELESS
         digits += kind == DIGIT
     if upper and lower:
-        return TITLE_CASE if kinds[0] == UPPER else MIXED_CASE
+        return TITLE_CASE if traits[start, 1] == UPPER else MIXED_CASE
     if upper or lower:
         return UPPER_CASE if upper else LOWER_CASE
     if caseless:

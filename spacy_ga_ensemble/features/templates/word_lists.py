@@ -18,12 +18,12 @@ from spacy_ga_ensemble.features.characters import (
     UPPER,
     Characters,
 )
+from spacy_ga_ensemble.features.hashing import mixed
 from spacy_ga_ensemble.features.phrases import (
     MAX_PHRASE_WORDS,
     Phrases,
     leftmost_longest,
     marked,
-    mixed,
 )
 from spacy_ga_ensemble.features.source import Source
 from spacy_ga_ensemble.features.word_list_file import Entry, read_entries

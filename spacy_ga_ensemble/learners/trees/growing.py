@@ -8,7 +8,7 @@ splits, so a row is counted a few times rather than once at each level.
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.learners.trees.nodes import (
     NODE,
     TOLERANCE,
@@ -31,7 +31,7 @@ def grow(table: Table, weights: RowWeights, min_leaf: float) -> tuple[Nodes, Int
     return nodes[:count], order
 
 
-@compiled
+@compiled_with_arrays
 def _grow(
     nodes: Nodes,
     order: Ints,
@@ -89,7 +89,7 @@ def _grow(
     return node_count
 
 
-@compiled
+@compiled_with_arrays
 def _may_split(totals: Keys, unit: float, min_leaf: float) -> bool:
     total, heaviest = 0, 0
     for weight in totals:
@@ -99,7 +99,7 @@ def _may_split(totals: Keys, unit: float, min_leaf: float) -> bool:
     return mixed and total * unit > 2 * min_leaf - TOLERANCE
 
 
-@compiled
+@compiled_with_arrays
 def _count(
     table: Table, weights: Keys, rows: Ints, histogram: Keys, sign: float
 ) -> None:

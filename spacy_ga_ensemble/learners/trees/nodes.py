@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.learners.trees.table import Table, Unsigned
 
 NOMINAL = -1
@@ -51,12 +51,12 @@ class Dealer(NamedTuple):
         return cls(np.empty(len(table.classes), dtype=np.int32), *by_bin)
 
 
-@compiled
+@compiled_with_arrays
 def branch_of(code: int, threshold: int) -> int:
     return code if threshold == NOMINAL else int(code > threshold)
 
 
-@compiled
+@compiled_with_arrays
 def deal_rows(rows: Ints, codes: Unsigned, threshold: int, dealer: Dealer) -> int:
     """Sort `rows` by branch, stably, and return the number of branches."""
     spare, tally, branches, bounds = dealer
@@ -81,7 +81,7 @@ def deal_rows(rows: Ints, codes: Unsigned, threshold: int, dealer: Dealer) -> in
     return count
 
 
-@compiled
+@compiled_with_arrays
 def sort_codes(codes: Ints) -> None:
     """Shell sort. numba's own sort allocates, which dominates on a handful of codes."""
     gap = len(codes)

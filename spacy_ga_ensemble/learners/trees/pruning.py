@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Ints, Keys
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.learners.trees.nodes import (
     NODE,
     TOLERANCE,
@@ -85,7 +85,7 @@ def prune(
         room *= 4  # raising can fill empty branches, and here it filled very many
 
 
-@compiled
+@compiled_with_arrays
 def _count_classes(nodes: Nodes, indices: Keys, rows: _Rows, counts: Doubles) -> None:
     """Count the classes of a subtree's nodes, given parents first."""
     for i in range(len(indices) - 1, -1, -1):
@@ -101,7 +101,7 @@ def _count_classes(nodes: Nodes, indices: Keys, rows: _Rows, counts: Doubles) ->
                 counts[index, rows.classes[row]] += rows.instances[row]
 
 
-@compiled
+@compiled_with_arrays
 def _weigh(counts: Doubles) -> tuple[float, int]:
     """The instances in all, and the heaviest class."""
     total, best = 0.0, 0
@@ -112,7 +112,7 @@ def _weigh(counts: Doubles) -> tuple[float, int]:
     return total, best
 
 
-@compiled
+@compiled_with_arrays
 def _collapse(nodes: Nodes, counts: Doubles, wrong: Doubles) -> None:
     """Drop the subtrees that save no training errors."""
     for index in range(len(nodes) - 1, -1, -1):
@@ -127,7 +127,7 @@ def _collapse(nodes: Nodes, counts: Doubles, wrong: Doubles) -> None:
             nodes[index]["child_count"] = 0
 
 
-@compiled
+@compiled_with_arrays
 def _prune(
     nodes: Nodes,
     node_count: int,
@@ -190,7 +190,7 @@ def _prune(
     return True
 
 
-@compiled
+@compiled_with_arrays
 def _expected_errors(counts: Doubles, limit: _Limit) -> float:
     """The upper confidence limit of a leaf's errors, by the binomial."""
     total, best = _weigh(counts)
@@ -209,7 +209,7 @@ def _expected_errors(counts: Doubles, limit: _Limit) -> float:
     return at_zero + wrong * (upper - at_zero)
 
 
-@compiled
+@compiled_with_arrays
 def _child_on(nodes: Nodes, index: int, branch: int) -> int:
     """The child on that branch, or -1."""
     low = nodes[index]["first_child"]
@@ -223,7 +223,7 @@ def _child_on(nodes: Nodes, index: int, branch: int) -> int:
     return low if nodes[low]["branch"] == branch else -1
 
 
-@compiled
+@compiled_with_arrays
 def _cost_of_raising(
     nodes: Nodes,
     parent: int,
@@ -279,7 +279,7 @@ def _cost_of_raising(
     return cost
 
 
-@compiled
+@compiled_with_arrays
 def _deal_again(
     nodes: Nodes, node_count: int, top: int, rows: _Rows, below: Keys, dealer: Dealer
 ) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Ints, Keys
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 from spacy_ga_ensemble.learners.trees.nodes import NOMINAL, TOLERANCE, sort_codes
 from spacy_ga_ensemble.learners.trees.table import Table
 
@@ -54,7 +54,7 @@ class Search(NamedTuple):
         )
 
 
-@compiled
+@compiled_with_arrays
 def best_test(
     table: Table, search: Search, rows: Ints, unit: float, min_leaf: float
 ) -> tuple[int, int]:
@@ -140,12 +140,12 @@ def best_test(
     return best, cut - table.bin_bounds[best]
 
 
-@compiled
+@compiled_with_arrays
 def _x_log_x(x: float) -> float:
     return x * math.log(x) if x > 0 else 0.0
 
 
-@compiled
+@compiled_with_arrays
 def _gather(
     histogram: Keys,
     totals: Keys,
@@ -176,7 +176,7 @@ def _gather(
     return filled
 
 
-@compiled
+@compiled_with_arrays
 def _multiway(
     by_class: Doubles, sizes: Doubles, class_count: int, total: float
 ) -> tuple[float, float]:
@@ -192,7 +192,7 @@ def _multiway(
     return after, spread
 
 
-@compiled
+@compiled_with_arrays
 def _best_cut(
     by_class: Doubles, sizes: Doubles, class_count: int, total: float, min_side: float
 ) -> tuple[int, float, float]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask, bounds_of
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.compiled import compiled_with_arrays
 
 Unsigned = NDArray[np.uint32]
 
@@ -85,7 +85,7 @@ def _coded(column: Keys) -> tuple[Keys, NDArray[Any], int]:
     return distinct, codes.astype(np.uint32), int(counts.argmax())
 
 
-@compiled
+@compiled_with_arrays
 def _list_unusual(
     codes: Unsigned, usual_codes: Ints, bin_bounds: Ints, bins: Unsigned
 ) -> None:

@@ -1,0 +1,151 @@
+"""Docs as one batch."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from spacy.attrs import ORTH, SENT_START, SPACY
+from spacy.tokens import Doc, Span
+
+from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask, bounds_of
+from spacy_ga_ensemble.core.batch import Batch
+from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.core.text import Strings, Text
+from spacy_ga_ensemble.documents.sentences import SPACE, guess_starts, roles_of
+from spacy_ga_ensemble.features.hashing import number_keys
+
+_ATTRIBUTES = [ORTH, SPACY, SENT_START]
+# Rows of `DocBatch.places`.
+TOKEN, START_CHAR, END_CHAR = range(3)
+
+
+class DocBatch(Batch):
+    """Some Docs laid end to end without their whitespace tokens, and the way back.
+
+    A Doc's own sentence boundaries are kept, and guessed where it has none.
+    """
+
+    def __init__(self, docs: Sequence[Doc], split_lines: bool = False) -> None:
+        self._attributes = _attributes_of(docs)
+        self.doc_bounds = bounds_of([len(doc) for doc in docs])
+        orths, spaces, starts = self._attributes.view(np.int64).T.copy()
+        ids, firsts = number_keys(orths)
+        cuts = firsts.searchsorted(self.doc_bounds).tolist()
+        words = _words(docs, orths.view(np.uint64)[firsts].tolist(), cuts)
+        lengths = np.array(list(map(len, words)), dtype=np.int32)
+        # Which Docs had no sentence boundaries. `_starts` has the guessed ones.
+        self._unsplit, self._starts = np.empty(len(docs), dtype=bool), starts
+        # For each text token, where it is in its Doc; for each Doc token, the reverse.
+        places = np.empty((3, len(ids)), dtype=np.int32)
+        self._words_before = np.zeros(len(ids) + 1, dtype=np.int32)
+        sentences = np.empty(len(ids) + 1, dtype=np.int32)
+        count = _lay_out(
+            *(ids, spaces, starts, roles_of(words)[ids], lengths, self.doc_bounds),
+            *(split_lines, self._unsplit, places, self._words_before, sentences),
+        )
+        documents = self._words_before[self.doc_bounds]
+        self.places = places[:, : documents[-1]]
+        self.positions = self.places[TOKEN]
+        word_ids = ids[: documents[-1]]
+        super().__init__(Text(Strings(words, word_ids), sentences[:count], documents))
+
+    def holds(self, docs: Sequence[Doc]) -> bool:
+        """Whether these are the tokens and sentences that it was made of."""
+        lengths = (end - start for start, end in pairwise(self.doc_bounds.tolist()))
+        return (
+            list(map(len, docs)) == list(lengths)
+            and _attributes_of(docs).tobytes() == self._attributes.tobytes()
+        )
+
+    @property
+    def kept(self) -> Mask:
+        """Which of the Docs' tokens are in the text."""
+        return np.diff(self._words_before) > 0
+
+    def write_sentences(self, docs: Sequence[Doc]) -> None:
+        """Give the Docs their guessed boundaries."""
+        starts = self._attributes[:, -1] = self._starts.view(np.uint64)
+        ranges = pairwise(self.doc_bounds.tolist())
+        for doc, unsplit, (start, end) in zip(
+            docs, self._unsplit.tolist(), ranges, strict=True
+        ):
+            if unsplit:
+                doc.from_array([SENT_START], starts[start:end])  # type: ignore[arg-type]
+
+    def text_rows(self, rows: Ints, counts: Sequence[int]) -> Ints:
+        """Span rows from each Doc in turn, renumbered in place by the text's tokens."""
+        offsets = self.doc_bounds[:-1].repeat(counts)
+        rows[:, :2] = self._words_before[rows[:, :2] + offsets[:, None]]
+        return rows
+
+    def from_docs(
+        self, groups: Iterable[Iterable[Span]], labels: Sequence[str] | None = None
+    ) -> Spans:
+        """Spans from one group for each Doc, trimmed of whitespace tokens."""
+        before = self._words_before
+        triples = [
+            (int(before[offset + s.start]), int(before[offset + s.end]), s.label_)
+            for offset, group in zip(self.doc_bounds.tolist(), groups, strict=False)
+            for s in group
+        ]
+        return Spans.from_triples((t for t in triples if t[0] < t[1]), labels)
+
+    def token_attribute(self, docs: Sequence[Doc], name: int) -> NDArray[Any]:
+        return np.concatenate([doc.to_array(name) for doc in docs])[self.kept]
+
+
+def _words(docs: Sequence[Doc], orths: list[int], cuts: list[int]) -> list[str]:
+    """Each word comes from the vocab of the first Doc that holds it."""
+    words: list[str] = []
+    for doc, (start, end) in zip(docs, pairwise(cuts), strict=True):
+        words += map(doc.vocab.strings.__getitem__, orths[start:end])
+    return words
+
+
+def _attributes_of(docs: Sequence[Doc]) -> NDArray[np.uint64]:
+    return np.concatenate([doc.to_array(_ATTRIBUTES) for doc in docs])
+
+
+@compiled
+def _lay_out(
+    ids: Ints,
+    spaces: Keys,
+    starts: Keys,
+    roles: Ints,
+    lengths: Ints,
+    doc_bounds: Ints,
+    split_lines: bool,
+    unsplit: Mask,
+    places: Ints,
+    words_before: Ints,
+    sentence_bounds: Ints,
+) -> int:
+    """Also moves the words' ids to the front. Returns the number of sentence bounds."""
+    words = sentences = 0
+    for doc in range(len(unsplit)):
+        first, end = doc_bounds[doc], doc_bounds[doc + 1]
+        unsplit[doc] = first < end
+        for token in range(first + 1, end):
+            unsplit[doc] &= starts[token] == 0
+        if unsplit[doc]:
+            guess_starts(roles, spaces, first, end, split_lines, starts)
+        starting, character = True, 0
+        for token in range(first, end):
+            starting |= starts[token] == 1
+            length = lengths[ids[token]]
+            if roles[token] < SPACE:
+                if starting:
+                    sentence_bounds[sentences] = words
+                    sentences, starting = sentences + 1, False
+                ids[words] = ids[token]
+                places[TOKEN, words] = token - first
+                places[START_CHAR, words] = character
+                places[END_CHAR, words] = character + length
+                words += 1
+            character += length + (spaces[token] != 0)
+            words_before[token + 1] = words
+    sentence_bounds[sentences] = words
+    return sentences + 1

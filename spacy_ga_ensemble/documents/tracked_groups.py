@@ -1,0 +1,93 @@
+"""A `doc.spans` whose groups stay on their text when tokens are merged or split.
+
+spaCy's retokenizer leaves span groups as they were, and offers no hook. So the groups
+are put right when something next asks for one, as every way of saving a Doc does.
+"""
+
+import struct
+from typing import Any, cast
+
+import numpy as np
+import srsly
+from spacy.attrs import IDX
+from spacy.tokens import Doc, SpanGroup
+from spacy.tokens._dict_proxies import SpanGroups
+
+# A span in `SpanGroup.to_bytes`: three hashes, its tokens and its characters.
+_STORED_SPAN = struct.Struct(">QQQllll")
+
+
+class TrackedGroups(SpanGroups):
+    # What each group of ours was written from, until something else asks for it.
+    unread: dict[str, tuple[Any, int]]
+    # Our groups, and whether the tokens have changed since each was written.
+    is_retokenized: dict[str, bool]
+    _token_starts: bytes
+    _tokens_key: object
+
+    @classmethod
+    def of(cls, doc: Doc, tokens_key: object = None) -> "TrackedGroups":
+        """Calls with the same `tokens_key` vouch that the tokens have not changed."""
+        groups = cast(TrackedGroups, doc.spans)
+        if not isinstance(doc.spans, cls):
+            groups.__class__ = cls  # the attribute itself is read-only
+            groups.unread, groups.is_retokenized = {}, {}
+            groups._token_starts = doc.to_array(IDX).tobytes()
+        elif tokens_key is None or tokens_key is not groups._tokens_key:
+            groups._follow_tokens()
+        groups._tokens_key = tokens_key
+        return groups
+
+    def __getitem__(self, key: str) -> SpanGroup:
+        self._follow_tokens()
+        self.unread.pop(key, None)
+        return super().__getitem__(key)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._follow_tokens()
+        self._forget(key)
+        super().__setitem__(key, value)
+
+    def __delitem__(self, key: str) -> None:
+        self._forget(key)
+        super().__delitem__(key)
+
+    def __repr__(self) -> str:
+        self._follow_tokens()
+        return super().__repr__()
+
+    def _forget(self, key: str) -> None:
+        self.unread.pop(key, None)
+        self.is_retokenized.pop(key, None)
+
+    def _follow_tokens(self) -> None:
+        doc = self.doc_ref()
+        if doc is None or (starts := doc.to_array(IDX).tobytes()) == self._token_starts:
+            return
+        self._token_starts, self._tokens_key, self.unread = starts, None, {}
+        self.is_retokenized = dict.fromkeys(self.is_retokenized, True)
+        for group in self.data.values():
+            _realign(group, doc, np.frombuffer(starts, dtype=np.int64))
+
+
+def _realign(group: SpanGroup, doc: Doc, token_starts: Any) -> None:
+    """A span grows to take in the whole of a merged token, and keeps its score.
+
+    Only the stored form still has its characters: reading a span counts them anew.
+    """
+    attrs, group.attrs = group.attrs, {}  # type: ignore[misc]
+    stored, spans = srsly.msgpack_loads(group.to_bytes()), []
+    for *hashes, start, end, start_char, end_char in map(
+        _STORED_SPAN.unpack, stored["spans"]
+    ):
+        is_empty = start == end
+        start = end = int(token_starts.searchsorted(start_char))
+        if not is_empty:
+            start = int(token_starts.searchsorted(start_char, "right")) - 1
+            end = int(token_starts.searchsorted(end_char))
+        span = doc[start:end]
+        spans.append(
+            _STORED_SPAN.pack(*hashes, start, end, span.start_char, span.end_char)
+        )
+    group.from_bytes(srsly.msgpack_dumps(stored | {"spans": spans}))
+    group.attrs = attrs  # type: ignore[misc]
