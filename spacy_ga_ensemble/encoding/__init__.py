@@ -1,0 +1,1 @@
+"""A frozen pretrained encoder: fetching it, running it and keeping its states."""
