@@ -4,6 +4,7 @@ A graph takes `states`, (pieces, width), of windows laid end to end with no padd
 and `shapes`, (runs, 2): the count and the length of each run of equal windows.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from spacy_ga_ensemble.core.arrays import Floats
 from spacy_ga_ensemble.encoding.extra import library
-from spacy_ga_ensemble.encoding.quantizing import quantized
+from spacy_ga_ensemble.encoding.quantizing import quantized, spread
 
 # From `{x}` and its `{bias}` to `{y}`, by the names in config.json.
 _TANH_GELU = "{y} = com.microsoft.FastGelu({x}, {bias})"
@@ -27,6 +28,8 @@ ACTIVATIONS = {
 }
 # AVX2 adds two products of a byte and a weight in 16 bits: 2 * 255 * 64 just fits.
 _LARGEST_WEIGHT = 64
+# Blocks for `spread`. Larger ones cost more, and brought the states no closer.
+_STATE_BLOCK, _INNER_BLOCK = 32, 16
 
 
 class Affine(NamedTuple):
@@ -55,17 +58,17 @@ def embedding_graph(norm: Affine, epsilon: float) -> bytes:
 def layer_graph(layer: Layer, heads: int, activation: str, epsilon: float) -> bytes:
     width = len(layer.norm.weight)
     graph = _Graph()
-    graph.product("projected", "states", layer.attention_in.weight)
+    graph.product("projected", "states", layer.attention_in.weight, _STATE_BLOCK)
     graph.attention("mixed", "projected", layer.attention_in.bias, heads)
     graph.product("update", "mixed", layer.attention_out.weight)
     bias = layer.attention_out.bias
     graph.add_and_norm(
         "middle", "states", "update", bias, layer.attention_norm, epsilon
     )
-    graph.product("inner", "middle", layer.inner.weight)
+    graph.product("inner", "middle", layer.inner.weight, _STATE_BLOCK)
     inner_bias = graph.constant(layer.inner.bias)
     graph.add(ACTIVATIONS[activation].format(y="active", x="inner", bias=inner_bias))
-    graph.product("outer", "active", layer.outer.weight)
+    graph.product("outer", "active", layer.outer.weight, _INNER_BLOCK)
     bias = layer.outer.bias
     graph.add_and_norm("result", "middle", "outer", bias, layer.norm, epsilon)
     return graph.to_bytes(width)
@@ -88,13 +91,22 @@ class _Graph:
         )
         return name
 
-    def product(self, y: str, x: str, weight: Floats) -> None:
+    def product(self, y: str, x: str, weight: Floats, block: int = 1) -> None:
         """Each piece has a scale of its own, so the others in its batch change nothing.
 
         ONNX Runtime's own dynamic quantization has one scale for the whole batch.
         """
+        put, width = self.constant, weight.shape[1]
+        block = math.gcd(block, width)
+        if block > 1:
+            hadamard = spread(np.eye(block, dtype=np.float32), block)
+            self.add(f"""
+                {y}_blocks = Reshape({x}, {put([-1, block])})
+                {y}_even = MatMul({y}_blocks, {put(hadamard)})
+                {y}_spread = Reshape({y}_even, {put([-1, width])})
+            """)
+            x, weight = f"{y}_spread", spread(weight, block) / np.float32(block)
         integers, scales = quantized(weight, _LARGEST_WEIGHT)
-        put = self.constant
         zero = put(np.uint8(128))
         self.add(f"""
             {y}_high = ReduceMax<axes = [1], keepdims = 0>({x})

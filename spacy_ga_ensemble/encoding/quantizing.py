@@ -17,3 +17,19 @@ def quantized(rows: Floats, largest: int) -> tuple[NDArray[np.int8], Floats]:
         part = slice(start, start + _ROWS_AT_ONCE)
         integers[part] = np.rint(rows[part] / scales[part, None])
     return integers, scales
+
+
+def spread(rows: Floats, block: int) -> Floats:
+    """Each `block` of a row's values times a Hadamard matrix of that size.
+
+    A few dimensions of a state are many times the others, and would leave those only
+    a few integers. This shares them out, and the same on the weights undoes it, up to
+    a factor of `block`. Sums and differences give the same bits on every machine,
+    which a matrix product would not.
+    """
+    columns = np.ascontiguousarray(rows.T)  # so that each step runs over long stretches
+    for step in range(block.bit_length() - 1):
+        pairs = columns.reshape(-1, 2, len(rows) << step)
+        left, right = pairs[:, 0], pairs[:, 1]
+        columns = np.stack([left + right, left - right], axis=1)
+    return columns.reshape(rows.shape[::-1]).T
