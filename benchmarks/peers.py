@@ -25,21 +25,21 @@ from spacy_ga_ensemble.core.scoring import score
 from spacy_ga_ensemble.corpus.corpus import count
 from spacy_ga_ensemble.documents.annotations import labelled_text
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
-from spacy_ga_ensemble.fitting.predictions import Predictions, predict
-from spacy_ga_ensemble.fitting.running import without_entities
+from spacy_ga_ensemble.documents.inputs import without_entities
+from spacy_ga_ensemble.fitting.running import pipeline_trial
 from spacy_ga_ensemble.reports.bootstrap import Bootstrap
 from spacy_ga_ensemble.voting.trial import Trial
 
 
-def predictions_of(space: Workspace, system: str) -> Predictions:
+def trial_of(space: Workspace, system: str) -> Trial:
     docs = space.docs("test")
     if system != CRF:
-        return predict(spacy.load(space.model(system)), docs)
+        return pipeline_trial(spacy.load(space.model(system)), docs)
     copies = (without_entities(doc, doc.vocab) for doc in docs)
     tagged = tutorial_crf.tag(space.model(CRF) / "model", copies)
     batch = DocBatch(docs)
     entities = batch.from_docs(doc.ents for doc in tagged)
-    return Predictions(labelled_text(docs, batch), entities, {})
+    return Trial(labelled_text(docs, batch), batch.text, (), entities)
 
 
 def measure(space: Workspace, system: str) -> dict[str, Any]:
@@ -51,12 +51,10 @@ def measure(space: Workspace, system: str) -> dict[str, Any]:
 
 
 def _scores(space: Workspace, system: str) -> dict[str, Any]:
-    found = predictions_of(space, system)
+    found = trial_of(space, system)
     gold = found.gold
-    estimate = Bootstrap(Trial(gold, gold.text, (), found.entities)).estimate(
-        found.entities
-    )
-    members = [score(s, gold.entities, gold.unknown).f1 for s in found.members.values()]
+    estimate = Bootstrap(found).estimate(found.entities)
+    members = [score(s, gold.entities, gold.unknown).f1 for s in found.spans.values()]
     return {
         "corpus": space.corpus,
         "sentences": space.sentences,

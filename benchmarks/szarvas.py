@@ -30,7 +30,7 @@ from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.features.phrases import Phrases, leftmost_longest
 from spacy_ga_ensemble.features.templates.gazetteers import entity_phrases
 from spacy_ga_ensemble.features.templates.spelling import WORD, spell
-from spacy_ga_ensemble.fitting.predictions import predict
+from spacy_ga_ensemble.fitting.running import pipeline_trial
 from spacy_ga_ensemble.voting.electorate import Electorate, Member
 from spacy_ga_ensemble.voting.tally import majority_tally
 from spacy_ga_ensemble.voting.weights import Weights
@@ -142,8 +142,8 @@ def stage(folder, corpus, fit, parts=PARTS):
             fit(folder)
         nlp, found = spacy.load(folder), {}
         for part in parts:
-            predicted = predict(nlp, getattr(split_of(corpus), part))
-            outputs = predicted.members | {PIPELINE: predicted.entities}
+            trial = pipeline_trial(nlp, getattr(split_of(corpus), part))
+            outputs = trial.spans | {PIPELINE: trial.entities}
             found[part] = {name: list(spans) for name, spans in outputs.items()}
         write_whole(file, srsly.json_dumps(found).encode())
     outputs = {}

@@ -21,7 +21,7 @@ from spacy_ga_ensemble.documents.annotations import labelled_text
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.search import search
-from spacy_ga_ensemble.evolution.settings import SearchSettings
+from spacy_ga_ensemble.evolution.settings import SearchSettings, check_probability
 from spacy_ga_ensemble.evolution.strategy import make_strategy
 from spacy_ga_ensemble.training.parallel import workers
 from spacy_ga_ensemble.voting.leakage import warn_if_trained_on
@@ -70,8 +70,8 @@ def combine(
         prune=prune,
         label_maps=own_maps,
         other_labels=other_labels,
-        threshold=threshold,
     )
+    check_probability("threshold", threshold)
     settings.check_members(tuple(systems))
     make_strategy(settings.strategy, settings.parameters)  # before the slow reading
     if output is not None:
@@ -90,6 +90,7 @@ def combine(
         maps[member.name] = {**later, **own}
     with workers(jobs):
         result = search(table, replace(settings, label_maps=maps), seed, progress)
+    result = result.with_threshold(threshold)
     if output is not None:
         work = work_folder(Path(output), None if work_dir is None else Path(work_dir))
         table.save(work / TABLE_FILE)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
 from spacy_ga_ensemble.api.retraining import (
@@ -91,9 +90,7 @@ def compare(
             check_label_count(len({span.label for doc in docs for span in doc.ents}))
     with workers(jobs, scheduler):
         trial = saved.try_on(test, systems or {}, options, on_read)
-        table = saved.table or cross_validated_table(
-            saved, docs or [], partial(progress, "Fitting members")
-        )
+        table = saved.table or cross_validated_table(saved, docs or [], progress)
         notes = []
         if absent := [name for name in table.names if name not in trial.spans]:
             notes.append(

@@ -1,16 +1,19 @@
 """Scores of a pipeline, and of each of its members, on a labelled corpus."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from spacy.language import Language
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of, load_pipeline
+from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.scoring import Score, score, score_by_label
+from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
-from spacy_ga_ensemble.fitting.predictions import predict
+from spacy_ga_ensemble.fitting.running import pipeline_trial
+from spacy_ga_ensemble.voting.electorate import Voter
 
 
 @dataclass(frozen=True)
@@ -43,19 +46,28 @@ def evaluate(
 ) -> Evaluation:
     """Score a saved or loaded pipeline on a path, or on Docs."""
     nlp = load_pipeline(pipeline)
-    predicted = predict(nlp, docs_of(corpus, options or CorpusOptions(), nlp, on_read))
-    gold, unknown = predicted.gold.entities, predicted.gold.unknown
+    docs = docs_of(corpus, options or CorpusOptions(), nlp, on_read)
+    trial = pipeline_trial(nlp, docs)
+    gold, unknown = trial.gold.entities, trial.gold.unknown
     if not len(gold):
         raise EnsembleError("The test corpus has no entities to score against.")
     known = {label for labels in nlp.pipe_labels.values() for label in labels}
-    if strange := sorted(set(gold.labels) - known - set(predicted.entities.labels)):
+    if strange := sorted(set(gold.labels) - known - set(trial.entities.labels)):
         warn(
             f"The pipeline does not know the labels {', '.join(strange)}, so all "
             "their entities count as missed. --label-map renames or drops labels."
         )
-    labels = score_by_label(predicted.entities, gold, unknown)
-    return Evaluation(
-        sum(labels.values(), Score()),
-        labels,
-        {name: score(s, gold, unknown) for name, s in predicted.members.items()},
-    )
+    labels = score_by_label(trial.entities, gold, unknown)
+    members = {
+        name: score(Spans.from_triples(spans), gold, unknown)  # each span once
+        for name, spans in trial.mapped(list(_voters(nlp))).items()
+    }
+    return Evaluation(sum(labels.values(), Score()), labels, members)
+
+
+def _voters(nlp: Language) -> Iterator[Voter]:
+    """The weights' label maps come last, as they include those that training added."""
+    for _, vote in nlp.pipeline:
+        if isinstance(vote, WeightedVote):
+            yield from (Voter(n, frozenset(), m) for n, m in vote.label_maps.items())
+            yield from vote.weights.electorate.members if vote.weights else ()

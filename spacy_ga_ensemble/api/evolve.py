@@ -10,17 +10,21 @@ from typing import Any
 from spacy.util import load_config, load_meta
 from thinc.api import Config
 
-from spacy_ga_ensemble.components.vote import idle_components, saved_weights
+from spacy_ga_ensemble.components.pruning import idle_components
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.search import search
-from spacy_ga_ensemble.evolution.settings import SearchSettings
+from spacy_ga_ensemble.evolution.settings import SearchSettings, check_probability
 from spacy_ga_ensemble.factories.vote import FACTORY
 from spacy_ga_ensemble.training.parallel import workers
 from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
 from spacy_ga_ensemble.voting.weights import Weights
-from spacy_ga_ensemble.voting.weights_file import WEIGHTS_FILE, save_weights
+from spacy_ga_ensemble.voting.weights_file import (
+    WEIGHTS_FILE,
+    save_weights,
+    saved_weights,
+)
 
 
 def evolve(
@@ -49,6 +53,9 @@ def evolve(
     filled = config.interpolate()
     components = {n: filled["components"][n] for n in filled["nlp"]["pipeline"]}
     own = components[name]
+    configured = own.get("threshold")
+    threshold = configured if threshold is None else threshold
+    check_probability("threshold", threshold)
     earlier, table = saved_vote(folder, name, work_dir)
 
     settings = {f.name: own[f.name] for f in fields(SearchSettings) if f.name in own}
@@ -60,7 +67,6 @@ def evolve(
         "rule": rule,
         "beta": beta,
         "min_votes": min_votes,
-        "threshold": threshold,
         "fallback": fallback,
         "prune": prune,
     }
@@ -69,6 +75,7 @@ def evolve(
     seed = next(seed for seed in seeds if seed is not None)
     with workers(jobs, scheduler):
         result = search(table, SearchSettings(**settings), seed, progress)
+    result = result.with_threshold(threshold)
 
     # The pipeline works after each write: no member is off while the weights need it.
     was_pruned = [n for n in table.names if n not in earlier.electorate.names]
@@ -78,7 +85,7 @@ def evolve(
     _set_disabled(folder, config, disabled - (was_idle - idle))
     save_weights(result.weights, folder / name / WEIGHTS_FILE)
     _set_disabled(folder, config, disabled - was_idle | idle)
-    if threshold is not None and own.get("threshold") not in (None, threshold):
+    if configured not in (None, threshold):
         config["components"][name]["threshold"] = threshold  # it overrides the weights
         write_whole(folder / "config.cfg", config.to_bytes(interpolate=False))
     return result

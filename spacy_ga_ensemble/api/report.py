@@ -9,7 +9,7 @@ from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble, own_files
 from spacy_ga_ensemble.api.systems import Systems, check_not_an_input
 from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
-from spacy_ga_ensemble.reports.findings import Findings, majority_weights
+from spacy_ga_ensemble.reports.findings import Findings
 from spacy_ga_ensemble.reports.page.render import render_page
 from spacy_ga_ensemble.voting.trial import held_out_trial
 
@@ -39,8 +39,7 @@ def report(
         trial = held_out_trial(saved.table, saved.weights)
     else:
         raise saved.missing_table("With a test set, the report needs none.")
-    weights = saved.weights or majority_weights(trial, saved.settings)
-    findings = Findings(weights, saved.settings, saved.table, trial)
+    findings = Findings(saved.weights_in(trial), saved.settings, saved.table, trial)
     source = Path(test).resolve().name if isinstance(test, str | PathLike) else None
     write_whole(Path(output), render_page(findings, saved.path.resolve().name, source))
     return findings

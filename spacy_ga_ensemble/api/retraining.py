@@ -1,6 +1,6 @@
 """Getting a saved pipeline's members ready to be fitted again."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from spacy.tokens import Doc
@@ -8,15 +8,18 @@ from spacy.tokens import Doc
 from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble
 from spacy_ga_ensemble.components.member import Member
 from spacy_ga_ensemble.core.errors import EnsembleError
-from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.core.text import LabelledText, Text
 from spacy_ga_ensemble.experiments.refitting import Refitting
 from spacy_ga_ensemble.fitting.gold import Gold, training_data
-from spacy_ga_ensemble.fitting.outside import outside_votes
-from spacy_ga_ensemble.fitting.pipeline import recipe_of, seed_of
+from spacy_ga_ensemble.fitting.pipeline import (
+    Fitting,
+    StageProgress,
+    recipe_of,
+    seed_of,
+)
 from spacy_ga_ensemble.training.cache import FitCache
-from spacy_ga_ensemble.training.cross_validation import fit_members, read_resources
-from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
+from spacy_ga_ensemble.training.cross_validation import read_resources
+from spacy_ga_ensemble.voting.table import VoteTable
 
 _FOLDS = 3
 
@@ -67,32 +70,13 @@ def refitting_of(
 
 
 def cross_validated_table(
-    saved: SavedEnsemble, docs: Sequence[Doc], progress: Callable[[int, int], None]
+    saved: SavedEnsemble, docs: Sequence[Doc], progress: StageProgress
 ) -> VoteTable:
     """For a pipeline whose vote table is lost, or was never made."""
-    nlp = saved.nlp
-    assert nlp is not None and saved.vote is not None
-    members = own_members(saved)
-    gold = Gold(nlp, docs, members)
-    data = training_data(nlp, gold.labelled, members)
-    folds = assign_folds(gold.labelled.text, saved.vote.folds or _FOLDS)
-    others = [n for n in saved.vote.members if n not in {m.name for m in members}]
-    votes = outside_votes(nlp, saved.vote, others, gold)
-    fitted = fit_members(
-        [recipe_of(member) for member in members],
-        data,
-        folds=folds,
-        final=False,
-        seed=seed_of(nlp),
-        fit_cache=FitCache(saved.work / "cache"),
-        progress=progress,
-    )
-    for member in members:
-        fit = fitted[member.name]
-        assert fit.held_out is not None
-        seconds = fit.fitting_seconds, fit.tagging_seconds
-        votes.append(MemberVotes(member.name, member.labels, fit.held_out, *seconds))
-    return VoteTable(gold.labelled, folds, tuple(votes))
+    nlp, vote = saved.nlp, saved.vote
+    assert nlp is not None and vote is not None
+    fitting = Fitting(nlp, seed_of(nlp), None, FitCache(saved.work / "cache"), progress)
+    return fitting.vote_table(own_members(saved), vote, vote.folds or _FOLDS, docs)
 
 
 def _with_annotations(labelled: LabelledText, given: Text) -> LabelledText:

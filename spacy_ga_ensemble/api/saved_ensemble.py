@@ -15,9 +15,10 @@ from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.documents.annotations import labelled_text
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
+from spacy_ga_ensemble.evolution.majority import majority_weights
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.settings import SearchSettings
-from spacy_ga_ensemble.fitting.tagging import pipeline_trial
+from spacy_ga_ensemble.fitting.running import pipeline_trial
 from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
 from spacy_ga_ensemble.voting.trial import Trial
 from spacy_ga_ensemble.voting.weights import Weights
@@ -52,6 +53,15 @@ class SavedEnsemble:
         )
         return cls(path, work, weights, _settings(weights, vote), table, nlp, vote)
 
+    def weights_in(self, trial: Trial) -> Weights:
+        """Its own, or those of the majority vote that it held in this trial."""
+        if self.weights is not None:
+            return self.weights
+        assert self.vote is not None
+        known = {member.name: member.labels for member in trial.members}
+        majority = majority_weights(trial.spans, known, self.settings)
+        return majority.with_threshold(self.vote.threshold)
+
     def missing_table(self, advice: str) -> InputError:
         if self.weights is None or self.weights.table is None:
             problem = "this vote learned nothing, so it has no vote table."
@@ -74,7 +84,7 @@ class SavedEnsemble:
                     "weights file from `combine`."
                 )
             docs = docs_of(test, options, self.nlp, on_read)
-            trial = pipeline_trial(self.nlp, self.vote, docs)
+            trial = pipeline_trial(self.nlp, docs, self.vote)
         else:
             trial = self._systems_trial(test, systems, options, on_read)
         _check_labels(trial, self.weights)

@@ -11,6 +11,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.api.inputs import load_pipeline
+from spacy_ga_ensemble.components.member_labels import known_labels
 from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import PathArgument
@@ -147,7 +148,7 @@ def _votes(
 ) -> Spans:
     """A member's spans, with all the labels that it knows, in the vote's spelling."""
     spans, renamed = read_groups(docs, name, batch), vote.label_maps.get(name, {})
-    known = vote.known_labels(name, docs[0])
+    known = known_labels(vote.nlp, name, docs[0])
     labels = {renamed.get(label, label) for label in (*spans.labels, *(known or ()))}
     labels.update(vote.labels if known is None else ())
     return spans.with_labels(sorted(labels - {OUTSIDE}), renamed)

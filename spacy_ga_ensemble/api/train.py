@@ -12,12 +12,14 @@ from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
 from spacy_ga_ensemble.api.output import check_output, saving
 from spacy_ga_ensemble.blueprints.building import blaming, build_pipeline, config_path
 from spacy_ga_ensemble.components.member import Member, enabled_members
+from spacy_ga_ensemble.components.pruning import disable_pruned
 from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.checks import check_corpora
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
+from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.evolution.search import SearchResult
 from spacy_ga_ensemble.features.recipe import TemplateSpec, expand
 from spacy_ga_ensemble.features.templates.word_lists import WordList
@@ -27,8 +29,7 @@ from spacy_ga_ensemble.fitting.pipeline import (
     recipe_of,
     seed_of,
 )
-from spacy_ga_ensemble.fitting.predictions import predict
-from spacy_ga_ensemble.fitting.running import without_entities
+from spacy_ga_ensemble.fitting.running import pipeline_trial
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import read_resources
 from spacy_ga_ensemble.training.fitter import Resources
@@ -104,10 +105,11 @@ def train(
         with workers(jobs, scheduler):
             fitted = fitting.fit(members, vote, docs["train"], docs.get("dev", ()))
     if vote is not None and fitted is not None:
-        vote.disable_pruned(fitted[1].pruned)  # leaving `select_pipes` enabled them
+        # Leaving `select_pipes` enabled them.
+        disable_pruned(nlp, vote.name, fitted[1].pruned)
     # A pipeline that cannot tag must not replace one that can.
     with blaming(path):
-        predict(nlp, docs["train"][:1])
+        pipeline_trial(nlp, docs["train"][:1])
     strings.update(label for labels in nlp.pipe_labels.values() for label in labels)
     with saving(nlp, output, strings):
         if fitted is not None:

@@ -1,7 +1,7 @@
 """Applying weights to other systems' output."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 from spacy_ga_ensemble.api.systems import Systems, check_not_an_input, read_system
@@ -34,9 +34,7 @@ def vote(
         check_not_an_input(explain, *inputs)
         if Path(explain).resolve() == Path(output).resolve():
             raise InputError("the tags and the explanations need a file each.", output)
-    weights = load_weights(Path(weights_file))
-    if threshold is not None:
-        weights = replace(weights, threshold=threshold)
+    weights = load_weights(Path(weights_file)).with_threshold(threshold)
     names = weights.electorate.names
     if missing := [name for name in names if name not in systems]:
         raise InputError(

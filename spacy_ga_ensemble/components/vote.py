@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,31 +13,36 @@ from spacy.tokens import Doc
 from spacy.training import Example
 
 from spacy_ga_ensemble.components.batch_pipe import BatchPipe
+from spacy_ga_ensemble.components.member_labels import (
+    component_labels,
+    known_labels,
+    listed_labels,
+)
+from spacy_ga_ensemble.components.pruning import disable_pruned
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.documents.entities import with_earlier
-from spacy_ga_ensemble.documents.groups import groups_of, read_groups, write_groups
+from spacy_ga_ensemble.documents.groups import read_groups, write_groups
+from spacy_ga_ensemble.evolution.majority import majority_weights
 from spacy_ga_ensemble.evolution.settings import SearchSettings, check_probability
-from spacy_ga_ensemble.voting.electorate import Electorate, Voter
 from spacy_ga_ensemble.voting.explanation import Explanation
 from spacy_ga_ensemble.voting.table import VoteTable
-from spacy_ga_ensemble.voting.tally import majority_tally
 from spacy_ga_ensemble.voting.weights import Weights
 from spacy_ga_ensemble.voting.weights_file import (
+    UNTRAINED,
     WEIGHTS_FILE,
     dump_weights,
     load_weights,
     parse_weights,
+    saved_weights,
 )
 
 if TYPE_CHECKING:
     from spacy_ga_ensemble.evolution.result import SearchResult
 
-UNTRAINED = b"null\n"
 _NO_ROWS, _NO_SCORES = np.empty((0, 3), np.int32), np.empty(0, np.float32)
-KnownLabels = tuple[str, ...] | None
 
 
 class WeightedVote(BatchPipe):
@@ -51,6 +55,7 @@ class WeightedVote(BatchPipe):
         *,
         members: Sequence[str],
         settings: SearchSettings,
+        threshold: float | None,
         folds: int,
         seed: int | None,
         overwrite: bool,
@@ -66,7 +71,7 @@ class WeightedVote(BatchPipe):
         self.overwrite = overwrite
         self.scorer = scorer
         self._members = tuple(members)
-        self._threshold = settings.threshold
+        self._threshold_setting = threshold  # the config's, for any weights to come
         self._weights: Weights | None = None
         # Read on first use, since a saved pipeline has its own copy and needs no file.
         self._weights_file = weights_file
@@ -89,8 +94,7 @@ class WeightedVote(BatchPipe):
                     f"The weights are for the members {', '.join(names)}, but "
                     f"{self.name} has {', '.join(self._members)}."
                 )
-            if self._threshold is not None:
-                weights = replace(weights, threshold=self._threshold)
+            weights = weights.with_threshold(self._threshold_setting)
             # Now, since a string first added inside `memory_zone` would be evicted.
             for label in weights.labels:
                 self.nlp.vocab.strings.add(label)
@@ -99,17 +103,17 @@ class WeightedVote(BatchPipe):
 
     @property
     def threshold(self) -> float | None:
-        return self.weights.threshold if self.weights else self._threshold
+        return self.weights.threshold if self.weights else self._threshold_setting
 
     @threshold.setter
     def threshold(self, threshold: float | None) -> None:
+        """As if the config had said so, except that None clears the weights' too."""
         check_probability("threshold", threshold)
-        self._threshold = threshold
+        self._threshold_setting = threshold
+        if self.name in self.nlp.component_names:
+            self.nlp.get_pipe_config(self.name)["threshold"] = threshold
         if self.weights is not None:
             self._weights = replace(self.weights, threshold=threshold)
-        if self.name in self.nlp.component_names:
-            # Or the config's threshold would return when the pipeline is loaded.
-            self.nlp.get_pipe_config(self.name)["threshold"] = threshold
 
     @property
     def members(self) -> tuple[str, ...]:
@@ -128,7 +132,7 @@ class WeightedVote(BatchPipe):
         labels = {
             self.label_maps.get(member, {}).get(label, label)
             for member in self._members
-            for label in self._component_labels(member) or ()
+            for label in component_labels(self.nlp, member) or ()
         }
         return tuple(sorted(labels - {OUTSIDE}))
 
@@ -136,10 +140,6 @@ class WeightedVote(BatchPipe):
     def needs_table(self) -> bool:
         """Whether training should cross-validate the members and call `fit`."""
         return self.folds > 0 and self._weights_file is None
-
-    def known_labels(self, member: str, doc: Doc) -> KnownLabels:
-        """The labels that a member can give, or None if nothing says."""
-        return _listed_labels(doc, member) or self._component_labels(member)
 
     def initialize(
         self,
@@ -164,16 +164,11 @@ class WeightedVote(BatchPipe):
         from spacy_ga_ensemble.evolution.search import search
 
         seed = (seed or 0) if self.seed is None else self.seed
-        settings = replace(self.settings, threshold=self._threshold)
-        result = search(table, settings, seed, progress)
+        result = search(table, self.settings, seed, progress)
+        result = result.with_threshold(self._threshold_setting)
         self.set_weights(result.weights)
-        self.disable_pruned(result.pruned)
+        disable_pruned(self.nlp, self.name, result.pruned)
         return result
-
-    def disable_pruned(self, pruned: Sequence[str]) -> None:
-        configs = {n: self.nlp.get_pipe_config(n) for n in self.nlp.component_names}
-        for name in idle_components(configs, self.name, pruned):
-            self.nlp.disable_pipe(name)
 
     def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         if self.weights is not None:
@@ -181,7 +176,7 @@ class WeightedVote(BatchPipe):
             return
         # Docs from different sources may list different labels for a member.
         for _, alike in groupby(
-            docs, lambda doc: [_listed_labels(doc, name) for name in self._members]
+            docs, lambda doc: [listed_labels(doc, name) for name in self._members]
         ):
             some = list(alike)
             self._annotate(some, batch if len(some) == len(docs) else DocBatch(some))
@@ -215,7 +210,9 @@ class WeightedVote(BatchPipe):
         names = weights.electorate.names if weights else self._members
         spans = {name: read_groups(docs, name, batch) for name in names}
         if weights is None:
-            return self._majority(spans, docs[0]), spans
+            known = {name: known_labels(self.nlp, name, docs[0]) for name in names}
+            majority = majority_weights(spans, known, self.settings)
+            return majority.with_threshold(self._threshold_setting), spans
         for name, found in spans.items():
             if (name, found.labels) not in self._checked_labels:
                 self._checked_labels.add((name, found.labels))
@@ -234,30 +231,6 @@ class WeightedVote(BatchPipe):
                 'members = ["crf", "ruler"], or set weights = "weights.json".'
             )
 
-    def _majority(self, spans: Mapping[str, Spans], doc: Doc) -> Weights:
-        maps = {name: self.label_maps.get(name, {}) for name in spans}
-        proposed = {
-            maps[name].get(label, label)
-            for name, found in spans.items()
-            for label in found.labels
-        }
-        members: list[Any] = []
-        for name, found in spans.items():
-            known, labels = self.known_labels(name, doc), proposed
-            if known is not None:
-                labels = {maps[name].get(own, own) for own in (*known, *found.labels)}
-            members.append((name, frozenset(labels - {OUTSIDE}), *maps[name].items()))
-        rule, min_votes = self.settings.rule, self.settings.min_votes
-        return _majority_weights(tuple(members), rule, min_votes, self._threshold)
-
-    def _component_labels(self, member: str) -> KnownLabels:
-        """The labels of the components that write the member's span group."""
-        labels: set[str] = set()
-        for name, component in self.nlp.components:
-            if name != self.name and getattr(component, "key", name) == member:
-                labels.update(getattr(component, "labels", ()))
-        return tuple(sorted(labels)) or None
-
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
         return dump_weights(self.weights) if self.weights else UNTRAINED
 
@@ -271,60 +244,3 @@ class WeightedVote(BatchPipe):
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
         self.set_weights(saved_weights(Path(path)))
         return self
-
-
-def saved_weights(folder: Path) -> Weights | None:
-    """The weights in a saved vote's folder, or None for an untrained vote."""
-    file = folder / WEIGHTS_FILE
-    if not file.is_file():
-        raise InputError("this vote's weights file is missing.", file)
-    data = file.read_bytes()
-    return None if data.strip() == UNTRAINED.strip() else parse_weights(data, file)
-
-
-def idle_components(
-    configs: Mapping[str, Mapping[str, Any]], vote: str, pruned: Sequence[str]
-) -> list[str]:
-    """The components that do nothing but write a pruned member's span group.
-
-    `configs` is in the pipeline's order.
-    """
-    shared = {
-        member
-        for name, config in configs.items()
-        if name != vote
-        for member in config.get("members", ())
-    }
-    idle: list[str] = []
-    unloaded_later = False
-    for place, (name, config) in enumerate(reversed(list(configs.items()))):
-        is_ruler = config.get("factory") == "span_ruler"
-        # While it loads, a disabled ruler sends its patterns through every enabled
-        # component but the last, and those after it are not loaded yet.
-        if (
-            config.get("spans_key", name) in set(pruned) - shared
-            and not (config.get("set_ents") or config.get("annotate_ents"))
-            and not (is_ruler and unloaded_later)
-        ):
-            idle.insert(0, name)
-        elif place and not is_ruler:
-            unloaded_later = True
-    return idle
-
-
-def _listed_labels(doc: Doc, member: str) -> KnownLabels:
-    return tuple(groups_of([doc], member)[0].attrs.get("labels") or ()) or None
-
-
-@lru_cache(maxsize=256)
-def _majority_weights(
-    members: tuple[tuple[Any, ...], ...],
-    rule: str,
-    min_votes: int | None,
-    threshold: float | None,
-) -> Weights:
-    """Each member is its name, its labels and then the items of its label map."""
-    voters = tuple(Voter(name, known, dict(pairs)) for name, known, *pairs in members)
-    labels = tuple({label for voter in voters for label in voter.labels})
-    electorate = Electorate(rule, labels, voters, min_votes)
-    return Weights(majority_tally(electorate), threshold=threshold)

@@ -1,7 +1,7 @@
 """What a search found, and the record of it that the weights carry."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from spacy_ga_ensemble.core.scoring import Score
 from spacy_ga_ensemble.core.storage import State
@@ -25,6 +25,10 @@ class SearchResult:
     pruned: tuple[str, ...] = ()
     history: tuple[tuple[float, ...], ...] = ()  # each run's best fitness by generation
     front: tuple[tuple[float, float], ...] = ()  # NSGA-II's precision and recall
+
+    def with_threshold(self, setting: float | None) -> "SearchResult":
+        """A search knows of no threshold, so one is put on its weights afterwards."""
+        return replace(self, weights=self.weights.with_threshold(setting))
 
     def record(self) -> State:
         """For `Weights.search`."""

@@ -90,9 +90,8 @@ def search(
     weights = Weights(
         fitted.tally,
         _calibration(fitted, problem.evidence, importance),
-        settings.threshold,
-        tuple(sorted(known - set(electorate.labels))),
-        table.fingerprint(),
+        majority_labels=tuple(sorted(known - set(electorate.labels))),
+        table=table.fingerprint(),
     )
     dev = table.dev_sentences
     result = SearchResult(

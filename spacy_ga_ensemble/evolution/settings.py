@@ -22,7 +22,6 @@ class SearchSettings:
     prune: bool = False
     label_maps: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     other_labels: str = "auto"  # what becomes of labels that the gold data lacks
-    threshold: float | None = None
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -38,7 +37,6 @@ class SearchSettings:
             )
         if self.min_votes is not None:
             check_count("min_votes", self.min_votes, 1)
-        check_probability("threshold", self.threshold)
         for member, label_map in self.label_maps.items():
             if not isinstance(label_map, Mapping) or not all(
                 isinstance(label, str) and label for label in label_map.values()

@@ -11,7 +11,11 @@ from spacy.pipeline import Pipe
 
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.limits import MAX_MEMBERS
-from spacy_ga_ensemble.evolution.settings import SearchSettings, check_count
+from spacy_ga_ensemble.evolution.settings import (
+    SearchSettings,
+    check_count,
+    check_probability,
+)
 
 FACTORY = "weighted_vote_ner"
 
@@ -21,6 +25,7 @@ FACTORY = "weighted_vote_ner"
     default_config={
         "members": [],
         **asdict(SearchSettings()),
+        "threshold": None,
         "folds": 3,
         "seed": None,
         "overwrite": False,
@@ -68,8 +73,8 @@ def make_weighted_vote_ner(
         prune=prune,
         label_maps=label_maps,
         other_labels=other_labels,
-        threshold=threshold,
     )
+    check_probability("threshold", threshold)
     if weights is None:
         _check_members(name, members)
         settings.check_members(tuple(members))
@@ -79,6 +84,7 @@ def make_weighted_vote_ner(
         name,
         members=members,
         settings=settings,
+        threshold=threshold,
         folds=folds,
         seed=seed,
         overwrite=overwrite,

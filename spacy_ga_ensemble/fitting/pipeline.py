@@ -18,7 +18,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.fitting.gold import Gold, training_data
-from spacy_ga_ensemble.fitting.outside import outside_votes
+from spacy_ga_ensemble.fitting.running import outside_votes
 from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import FittedMember, fit_members
@@ -55,15 +55,29 @@ class Fitting:
         refit: bool = True,
     ) -> tuple[VoteTable, SearchResult] | None:
         """Fit the members, unless `refit` is off, and any vote that learns."""
-        if vote is not None and not vote.needs_table:
-            vote = None
-        gold = Gold(self.nlp, train, members)
-        data = training_data(self.nlp, gold.labelled, members)
-        if vote is None:
+        if vote is None or not vote.needs_table:
+            labelled = Gold(self.nlp, train, members).labelled
+            data = training_data(self.nlp, labelled, members)
             self._fit_members(members, data, None, refit)
             return None
+        table = self.vote_table(members, vote, vote.folds, train, dev, refit=refit)
+        return table, vote.fit(table, self.seed, partial(self.progress, "Evolving"))
+
+    def vote_table(
+        self,
+        members: Sequence[Member],
+        vote: WeightedVote,
+        fold_count: int,
+        train: Sequence[Doc],
+        dev: Sequence[Doc] = (),
+        *,
+        refit: bool = False,
+    ) -> VoteTable:
+        """Cross-validate these members, and run the vote's other ones."""
+        gold = Gold(self.nlp, train, members)
+        data = training_data(self.nlp, gold.labelled, members)
         dev_gold = Gold(self.nlp, dev, members) if dev else None
-        folds = assign_folds(gold.labelled.text, vote.folds, gold.labelled.unknown)
+        folds = assign_folds(gold.labelled.text, fold_count, gold.labelled.unknown)
         ours = {
             member.name: member for member in members if member.name in vote.members
         }
@@ -82,7 +96,7 @@ class Fitting:
         table = VoteTable(gold.labelled, folds, tuple(votes))
         if dev_gold is not None:
             table = table.with_dev(self._dev_table(vote, ours, others, dev_gold))
-        return table, vote.fit(table, self.seed, partial(self.progress, "Evolving"))
+        return table
 
     def _fit_members(
         self,

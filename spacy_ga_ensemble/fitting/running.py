@@ -1,38 +1,156 @@
-"""Runs a pipeline's components on the tokens of labelled Docs."""
+"""Runs a pipeline on the tokens of labelled Docs, and keeps each member's votes."""
 
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from spacy.attrs import LEMMA, ORTH, POS, SENT_START, SPACY, TAG
-from spacy.tokens import Doc, Span
-from spacy.vocab import Vocab
+from spacy.language import Language
+from spacy.tokens import Doc
 
+from spacy_ga_ensemble.components.member import Member
+from spacy_ga_ensemble.components.member_labels import group_of, known_labels
+from spacy_ga_ensemble.components.vote import WeightedVote
+from spacy_ga_ensemble.core.batch import Batch
+from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.documents.annotations import annotated_text
 from spacy_ga_ensemble.documents.batching import batches
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
+from spacy_ga_ensemble.documents.groups import read_groups
+from spacy_ga_ensemble.documents.inputs import without_entities
+from spacy_ga_ensemble.documents.token_map import TokenMap
+from spacy_ga_ensemble.fitting.gold import Gold
+from spacy_ga_ensemble.voting.table import MemberVotes
+from spacy_ga_ensemble.voting.trial import Trial
 
-_INPUT_SPANS = ("chunks", "zones")
-_INPUT_STRINGS = [TAG, POS, LEMMA]
-
-
-def without_entities(doc: Doc, vocab: Vocab, keep: Iterable[str] = ()) -> Doc:
-    """A copy with the Doc's tokens and other inputs, and these span groups."""
-    strings = doc.vocab.strings
-    tokens: Any = doc.to_array([ORTH, SPACY])
-    words, spaces = tokens.T.tolist()
-    copy = Doc(vocab, words=[strings[word] for word in words], spaces=spaces)
-    inputs: Any = doc.to_array([SENT_START, *_INPUT_STRINGS])
-    for name in set(inputs[:, 1:].ravel().tolist()):
-        vocab.strings.add(strings[name])
-    copy.from_array([SENT_START, *_INPUT_STRINGS], inputs)
-    for key in {*_INPUT_SPANS, *keep} & set(doc.spans):
-        copy.spans[key] = [Span(copy, s.start, s.end, s.label_) for s in doc.spans[key]]
-        copy.spans[key].attrs.update(doc.spans[key].attrs)
-    copy.cats.update(doc.cats)
-    return copy
+Components = Sequence[tuple[str, Any]]
 
 
-def run_component(
-    component: Callable[[Doc], Doc] | Any, docs: Sequence[Doc]
-) -> list[Doc]:
-    if not hasattr(component, "pipe"):
-        return [component(doc) for doc in docs]
-    return [doc for batch in batches(docs) for doc in component.pipe(batch)]
+def pipeline_trial(
+    nlp: Language, docs: Sequence[Doc], examined: WeightedVote | None = None
+) -> Trial:
+    """What any pipeline, and each member in it, finds in the Docs.
+
+    With a vote to examine, the members are that vote's. Pruned ones run too, and each
+    of ours is timed alone.
+    """
+    names, enabled = examined.members if examined else (), set(nlp.pipe_names)
+    components = [
+        (name, component)
+        for name, component in nlp.components
+        if name in enabled or group_of(name, component) in names
+    ]
+    due = _due_members(components)
+    due = {name: due[name] for name in names or due}
+    run = _Run(nlp, Gold(nlp, docs, []), list(due))
+    done = 0
+    for place in sorted(set(due.values())):
+        run.apply(components[done:place])
+        run.read([name for name in due if due[name] == place])
+        done = place
+    run.apply(components[done:])
+    if examined:
+        run.time_alone()
+    return run.trial()
+
+
+def outside_votes(
+    nlp: Language, vote: WeightedVote, names: Sequence[str], gold: Gold
+) -> list[MemberVotes]:
+    """The votes of members that are only run: rulers, pretrained models, saved output.
+
+    Everything before the vote runs, apart from the members that are being fitted.
+    """
+    if not names:
+        return []
+    earlier = nlp.components[: [each for _, each in nlp.components].index(vote)]
+    run = _Run(nlp, gold, names)
+    run.apply([(n, c) for n, c in earlier if n in names or not isinstance(c, Member)])
+    run.read(names)
+    for name in names:
+        if name not in run.votes:
+            raise EnsembleError(
+                f"{vote.name} has the member {name!r}, but nothing before it writes "
+                f"doc.spans[{name!r}]. The components are: "
+                f"{', '.join(nlp.component_names)}."
+            )
+        if lost := sum(doc.spans[name].attrs.get("unaligned", 0) for doc in run.docs):
+            warn(f"{lost:,} spans of the member {name!r} do not align with the tokens.")
+    return list(run.votes.values())
+
+
+def _due_members(components: Components) -> Mapping[str, int]:
+    """How many components run before each member's group is read.
+
+    It is read as its vote gets it, since a later merge of tokens widens its spans.
+    """
+    written, voted = {}, dict[str, int]()
+    for place, (name, component) in enumerate(components):
+        if isinstance(component, Member):
+            written[name] = place + 1
+        elif isinstance(component, WeightedVote):
+            voted |= {m: place for m in component.members if m not in voted}
+    return written | voted
+
+
+class _Run:
+    """Copies of the gold Docs on their way through a pipeline."""
+
+    def __init__(self, nlp: Language, gold: Gold, members: Sequence[str]) -> None:
+        self.docs = [without_entities(doc, nlp.vocab, members) for doc in gold.docs]
+        self.votes: dict[str, MemberVotes] = {}
+        self._nlp, self._gold, self._names = nlp, gold, members
+        self._ours = {n: c for n, c in nlp.components if isinstance(c, Member)}
+        self._text = gold.batch.text
+        self._seconds: dict[str, float] = defaultdict(float)
+
+    def apply(self, components: Components) -> None:
+        tagged: list[Doc] = []
+        for docs in batches(self.docs, self._nlp.batch_size):
+            for name, component in components:
+                started = time.process_time()
+                has_pipe = hasattr(component, "pipe")
+                docs = list(component.pipe(docs) if has_pipe else map(component, docs))
+                seconds = time.process_time() - started
+                self._seconds[group_of(name, component)] += seconds
+            tagged += docs
+        self.docs = tagged
+
+    def read(self, names: Sequence[str]) -> None:
+        """Keep the votes of those of these members that have written a group."""
+        batch = DocBatch(self.docs)
+        to_gold = TokenMap(batch, self._gold.batch)
+        for name in names:
+            if all(name in doc.spans for doc in self.docs):
+                spans = to_gold.spans(read_groups(self.docs, name, batch))
+                labels = known_labels(self._nlp, name, self.docs[0]) or tuple(
+                    sorted({*spans.labels, *self._gold.labelled.entities.labels})
+                )
+                seconds = self._seconds[name]
+                self.votes[name] = MemberVotes(name, labels, spans, 0.0, seconds)
+        ours = [self._ours[name] for name in self.votes if name in self._ours]
+        needed = {name for member in ours for name in member.features.annotations}
+        text = annotated_text(self.docs, batch, needed, "the members")
+        self._text = to_gold.annotated(text)
+
+    def time_alone(self) -> None:
+        """In a pipeline, the first member pays for the features that others share."""
+        if not len(self._text):
+            return
+        _, sample = next(Batch(self._text).pieces())
+        for name in self.votes.keys() & self._ours.keys():
+            started = time.process_time()
+            self._ours[name].trained_model.predict(Batch(sample.text))
+            rate = (time.process_time() - started) / len(sample.text)
+            seconds = rate * len(self._text)
+            self.votes[name] = replace(self.votes[name], tag_seconds=seconds)
+
+    def trial(self) -> Trial:
+        batch = DocBatch(self.docs)
+        found = batch.from_docs(doc.ents for doc in self.docs)
+        # Entities on the parts of one gold token are now the same.
+        entities = Spans.from_triples(TokenMap(batch, self._gold.batch).spans(found))
+        members = tuple(self.votes[name] for name in self._names if name in self.votes)
+        return Trial(self._gold.labelled, self._text, members, entities)

@@ -1,10 +1,10 @@
 """Everything that the report says about an ensemble, as numbers."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
+from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.evolution.methods import Combiner
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.settings import SearchSettings
@@ -14,9 +14,7 @@ from spacy_ga_ensemble.reports.cautions import cautions
 from spacy_ga_ensemble.reports.confidence import Bin, calibration_bins
 from spacy_ga_ensemble.reports.diversity import Diversity
 from spacy_ga_ensemble.reports.mistakes import Mistake, find_mistakes
-from spacy_ga_ensemble.voting.electorate import Electorate, Voter
 from spacy_ga_ensemble.voting.table import VoteTable
-from spacy_ga_ensemble.voting.tally import majority_tally
 from spacy_ga_ensemble.voting.trial import Trial
 from spacy_ga_ensemble.voting.weights import Weights
 
@@ -103,7 +101,7 @@ class Findings:
     @cached_property
     def candidates(self) -> Spans:
         """What the lowest threshold would accept."""
-        weights = replace(self.weights, threshold=0.0)
+        weights = self.weights.with_threshold(0.0)
         return weights.vote(self.trial.spans, self.trial.text)
 
     @cached_property
@@ -126,15 +124,3 @@ class Findings:
     @cached_property
     def _combiner(self) -> Combiner | None:
         return None if self.table is None else Combiner(self.table, self.settings)
-
-
-def majority_weights(trial: Trial, settings: SearchSettings) -> Weights:
-    """What a vote that has learned nothing does."""
-    voters = []
-    for votes in trial.members:
-        renamed = settings.label_maps.get(votes.name, {})
-        known = {renamed.get(x, x) for x in (*votes.labels, *votes.spans.labels)}
-        voters.append(Voter(votes.name, frozenset(known - {OUTSIDE}), renamed))
-    labels = tuple({label for voter in voters for label in voter.labels})
-    electorate = Electorate(settings.rule, labels, tuple(voters), settings.min_votes)
-    return Weights(majority_tally(electorate), threshold=settings.threshold)

@@ -1,4 +1,4 @@
-"""What `compare` and `report` work from: an ensemble's votes on gold text."""
+"""An ensemble's votes on gold text, for `evaluate`, `compare` and `report`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -37,6 +37,10 @@ class Weights:
     def labels(self) -> tuple[str, ...]:
         return tuple(sorted(self.electorate.labels + self.majority_labels))
 
+    def with_threshold(self, setting: float | None) -> "Weights":
+        """A threshold from a config or an option replaces their own, unless None."""
+        return self if setting is None else replace(self, threshold=setting)
+
     def vote(self, spans: Mapping[str, Spans], text: Text) -> Spans:
         """The entities that win, with their confidence as scores."""
         *_, entities = self._election(spans, text)

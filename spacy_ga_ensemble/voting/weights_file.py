@@ -24,6 +24,7 @@ from spacy_ga_ensemble.voting.tally import SCORE_WEIGHT, Tally, WeightedTally
 from spacy_ga_ensemble.voting.weights import Weights
 
 WEIGHTS_FILE = "weights.json"
+UNTRAINED = b"null\n"  # what a vote without weights saves
 _FORMAT = StoredFormat("vote weights", 1)
 _MAX_WEIGHT = 1e6
 # JSON strings hold no raw line break, so this matches only whole lists of numbers.
@@ -36,6 +37,15 @@ def save_weights(weights: Weights, path: Path) -> None:
 
 def load_weights(path: Path) -> Weights:
     return parse_weights(path.read_bytes(), path)
+
+
+def saved_weights(folder: Path) -> Weights | None:
+    """The weights in a saved vote's folder, or None for an untrained vote."""
+    file = folder / WEIGHTS_FILE
+    if not file.is_file():
+        raise InputError("this vote's weights file is missing.", file)
+    data = file.read_bytes()
+    return None if data.strip() == UNTRAINED.strip() else parse_weights(data, file)
 
 
 def dump_weights(weights: Weights) -> bytes:

@@ -10,7 +10,7 @@ from spacy.training import Example
 from typer.testing import CliRunner
 
 import spacy_ga_ensemble.cli
-from spacy_ga_ensemble.fitting.running import without_entities
+from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable
 
 SAMPLE = Path(__file__).parents[2] / "assets" / "sample"

@@ -207,7 +207,6 @@ def test_degenerate_tables(strategy, found):
         ({"parameters": {"size": 3}}, "takes: population"),
         ({"parameters": {"runs": "3"}}, "runs must be a whole number"),
         ({"beta": 0}, "beta"),
-        ({"threshold": 90}, "threshold"),
         ({"min_votes": 4}, "only 3 members"),
         ({"label_maps": {"gpe": {}}}, "label map for gpe"),
         ({"seed": -1}, "seed"),

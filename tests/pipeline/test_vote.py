@@ -10,7 +10,7 @@ from spacy.training import Example
 
 from spacy_ga_ensemble import EnsembleError
 from spacy_ga_ensemble.core.errors import EnsembleWarning
-from spacy_ga_ensemble.voting.weights_file import save_weights
+from spacy_ga_ensemble.voting.weights_file import dump_weights, save_weights
 from tests.voting.tables import LABELS, QUICK, specialists
 
 TEXT = "John  took aspirin in New York"
@@ -227,6 +227,23 @@ def test_a_threshold_needs_no_retraining(fitted, tmp_path):
     assert results(spacy.load(tmp_path).get_pipe("vote")) == results(fitted)
 
 
+def test_the_config_overrides_the_threshold_of_weights_unless_it_is_null(fitted):
+    strict, lenient = (dump_weights(fitted.weights.with_threshold(t)) for t in (0.9, 0))
+    _, vote = vote_alone()
+    assert vote.from_bytes(strict).threshold == 0.9
+    assert vote.from_bytes(lenient).threshold == 0
+    assert vote_alone(threshold=0.5)[1].from_bytes(strict).threshold == 0.5
+
+
+def test_a_threshold_set_before_training_is_saved_and_outlasts_it(tmp_path):
+    nlp, vote = vote_alone(members=list(TABLE.names), strategy="f1")
+    vote.threshold = 0.8
+    nlp.to_disk(tmp_path)
+    vote = spacy.load(tmp_path).get_pipe("vote")
+    assert vote.threshold == vote.fit(TABLE).weights.threshold == 0.8
+    assert ("New York", "LOC") not in ents(with_rulers(threshold=0.8)(TEXT))
+
+
 def test_a_label_without_weights_is_reported(fitted):
     doc = docs_of(fitted.nlp, TABLE)[0]
     doc.spans["loc"].append(Span(doc, 9, 10, "NEW"))
@@ -268,6 +285,7 @@ def test_initialize_without_annotations_leaves_a_majority_vote():
         ({"members": ["vote"]}, "its own members"),
         ({"members": ["a"], "strategy": "nope"}, "Unknown strategy"),
         ({"members": ["a"], "folds": 0}, 'strategy = "majority"'),
+        ({"members": ["a"], "threshold": 90}, "threshold must be from 0 to 1"),
         ({"members": ["a"], "folds": 1}, "at least 2"),
         ({"members": ["a"], "min_votes": 2}, "only 1 members"),
     ],

@@ -5,11 +5,11 @@ import pytest
 
 from spacy_ga_ensemble.core.scoring import score
 from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.evolution.majority import majority_weights
 from spacy_ga_ensemble.evolution.settings import SearchSettings
 from spacy_ga_ensemble.reports.additions import additions
 from spacy_ga_ensemble.reports.bootstrap import Bootstrap
 from spacy_ga_ensemble.reports.diversity import Diversity
-from spacy_ga_ensemble.reports.findings import majority_weights
 from spacy_ga_ensemble.reports.mistakes import find_mistakes
 
 TEXT = [[["w"] * 10]] * 60
@@ -23,7 +23,8 @@ def noisy(seed, share=0.8):
 
 
 def added(trial):
-    tally = majority_weights(trial, SearchSettings()).tally
+    known = {member.name: member.labels for member in trial.members}
+    tally = majority_weights(trial.spans, known, SearchSettings()).tally
     return additions(tally, Bootstrap(trial))
 
 
