@@ -6,7 +6,7 @@ import pytest
 
 from spacy_ga_ensemble import EnsembleError, combine, evaluate, evolve, read_corpus
 from spacy_ga_ensemble.api.compare import compare
-from spacy_ga_ensemble.reports import methods
+from spacy_ga_ensemble.evolution import methods
 
 QUICK = {"runs": 1, "ecoc": False}
 
