@@ -9,7 +9,7 @@ import spacy
 from spacy_ga_ensemble import train
 from spacy_ga_ensemble.core.errors import EnsembleWarning
 
-ASSETS = Path(__file__).parents[3] / "assets"
+ASSETS = Path(__file__).parents[2] / "assets"
 CONFIG = """
 [nlp]
 lang = "en"
