@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import llvmlite.binding as llvm
 from numba import njit, types
 from numba.core import compiler
 from numba.core.codegen import JITCodeLibrary
@@ -38,6 +39,7 @@ def dispatcher_of(function: Callable[..., Any], allocates: bool) -> Callable[...
         nogil=True,
         error_model="numpy",
         no_cfunc_wrapper=True,
+        no_rewrites=not allocates,
         _nrt=allocates,
         pipeline_class=_EntryCompiler,
     )(function)
@@ -49,6 +51,17 @@ class _EntryLibrary(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         """The passes over the whole module repeat these."""
         module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        if ConfigStack().top().nrt:  # numba's own passes remove reference counts
+            super()._optimize_final_module()
+            return
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        # Our loops are short, so unrolled copies would only be more to compile.
+        options.loop_unrolling = options.loop_interleaving = False
+        options.loop_vectorization, options.slp_vectorization = True, False
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _HelperLibrary(_EntryLibrary):
@@ -137,7 +150,7 @@ def _helper(function: Any, arguments: tuple[Any, ...], allocates: bool) -> Any:
     """Helpers count references to arrays only if their caller does."""
     flags = compiler.Flags()
     flags.nrt, flags.error_model = allocates, "numpy"
-    flags.no_compile = True
+    flags.no_compile, flags.no_rewrites = True, not allocates
     flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _HelperLibrary(target.codegen(), function.__name__)
