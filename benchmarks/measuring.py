@@ -5,7 +5,7 @@ import resource
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,12 @@ class Cost:
     peak_megabytes: float  # of the process and its workers together
 
 
-def cost_of(arguments: Sequence[object], log: Path) -> Cost:
+def cost_of(
+    arguments: Sequence[object],
+    log: Path,
+    folder: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> Cost:
     """Run Python with these arguments."""
     started, peak = time.monotonic(), 0
     log.parent.mkdir(parents=True, exist_ok=True)
@@ -32,7 +37,8 @@ def cost_of(arguments: Sequence[object], log: Path) -> Cost:
             [sys.executable, *map(str, arguments)],
             stdout=output,
             stderr=subprocess.STDOUT,
-            env=os.environ | ONE_THREAD,
+            cwd=folder,
+            env=os.environ | ONE_THREAD | dict(environment or {}),
         )
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             with suppress(psutil.Error):

@@ -51,10 +51,13 @@ class Workspace:
             marker.write_text(split.lang)
         return marker.read_text()
 
+    def path(self, part: str) -> Path:
+        assert self.lang  # which writes it
+        return self.results / self.corpus / f"{part}.spacy"
+
     def docs(self, part: str) -> list[Doc]:
         vocab = spacy.blank(self.lang).vocab
-        path = self.results / self.corpus / f"{part}.spacy"
-        docs = list(DocBin().from_disk(path).get_docs(vocab))
+        docs = list(DocBin().from_disk(self.path(part)).get_docs(vocab))
         if part == "train" and self.sentences:
             return first_sentences(docs, self.sentences)
         return docs

@@ -29,6 +29,8 @@ _BESIDE_PACKAGE = PACKAGE / "__pycache__" / "machine-code"
 _SHARED_SECONDS = 90 * 24 * 3600
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
+unsaved_loops: list[str] = []  # those that this process could write to no folder
+
 
 def cache_folders() -> list[Path]:
     """All are read, and the first that can be written to is."""
@@ -68,6 +70,7 @@ class MachineCodeCache(NullCache):
                     _remove_other_releases(folder)
                 write_whole(folder / name, hashlib.sha256(code).digest() + code)
                 return
+        unsaved_loops.append(self._name)
 
     def _file_name(self, signature: Any, target: Any) -> str:
         versions = sys.implementation.cache_tag, numba.__version__

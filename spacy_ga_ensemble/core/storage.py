@@ -48,6 +48,7 @@ class StoredFormat:
 
     kind: str
     version: int
+    compressed: bool = False
 
     def header(self) -> State:
         return {"format": self.kind, "version": self.version}
@@ -85,7 +86,8 @@ class StoredFormat:
     def dump(self, state: State) -> bytes:
         """The same state always gives the same bytes."""
         buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
+        method = zipfile.ZIP_DEFLATED if self.compressed else zipfile.ZIP_STORED
+        with zipfile.ZipFile(buffer, "w", method, compresslevel=1) as archive:
 
             def store(array: NDArray[Any]) -> dict[str, str]:
                 name = f"{len(archive.namelist())}.npy"

@@ -10,10 +10,12 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Doubles, Floats, Halves, Ints
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.features.index import FeatureIndex
+from spacy_ga_ensemble.learners.table import TrainingTable
+from spacy_ga_ensemble.learners.useful_rows import useful_rows
 
 _EMBEDDING_RATE, _STEP_RATE = 0.07, 0.1
 _FIRST_HISTORY = 0.1
-_NEGLIGIBLE_WEIGHT = 0.005
+_NEGLIGIBLE_SHARE = 0.02  # about half of the features, for no loss on dev sets
 
 
 class Layer(NamedTuple):
@@ -27,13 +29,13 @@ def new_layer(weights: Floats | Doubles, rows: int) -> Layer:
 
 
 def final_embeddings(
-    index: FeatureIndex, embeddings: Layer, dropout: float
+    table: TrainingTable, embeddings: Layer, dropout: float
 ) -> tuple[FeatureIndex, Halves]:
-    """The features that learned something, and their rows."""
-    kept = np.abs(embeddings.weights).max(axis=1) > _NEGLIGIBLE_WEIGHT
+    """The features that are worth saving, and their rows."""
+    kept = useful_rows(embeddings.weights, table.counts, _NEGLIGIBLE_SHARE)
     # Dropout trained the embeddings on only this share of each token's features.
     scaled = embeddings.weights[kept] * (1 - dropout)
-    return index.keep(kept), scaled.astype(np.float16)
+    return table.index.keep(kept), scaled.astype(np.float16)
 
 
 @compiled

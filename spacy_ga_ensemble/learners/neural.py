@@ -111,7 +111,7 @@ class NeuralCrf(NeuralSettings):
                 *settings,
             )
         return NeuralTagger(
-            *final_embeddings(index, embeddings, self.dropout),
+            *final_embeddings(table, embeddings, self.dropout),
             bias,
             Lattice.of_steps(tags, transitions.weights, self.temperature),
             output.weights,

@@ -18,13 +18,14 @@ from spacy_ga_ensemble.learners.sampling import (
     tag_at,
 )
 from spacy_ga_ensemble.learners.table import TrainingTable
+from spacy_ga_ensemble.learners.useful_rows import useful_rows
 from spacy_ga_ensemble.taggers.lattice import Lattice
 from spacy_ga_ensemble.taggers.linear import LinearTagger
 from spacy_ga_ensemble.taggers.steps import Steps, step_between
 from spacy_ga_ensemble.taggers.summing import write_sums
 from spacy_ga_ensemble.taggers.viterbi import room_for_viterbi, viterbi
 
-_NEGLIGIBLE_WEIGHT = 0.3  # where one update adds 1
+_NEGLIGIBLE_SHARE = 0.005  # twice this begins to cost F1 on dev sets
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,8 @@ class Perceptron:
         temperature = 5 + self.margin / 3
         lattice = Lattice.of_steps(tags, step_weights[0] - step_weights[1], temperature)
         bias = np.zeros(len(tags), dtype=np.float32)
-        return LinearTagger.compacted(
-            index, averaged, bias, lattice, _NEGLIGIBLE_WEIGHT
-        )
+        kept = useful_rows(averaged, table.counts, _NEGLIGIBLE_SHARE)
+        return LinearTagger.compacted(index.keep(kept), averaged[kept], bias, lattice)
 
 
 class _Room(NamedTuple):

@@ -72,7 +72,7 @@ class RecurrentCrf(NeuralSettings):
                 _update_tokens(embeddings, kept, of_embedded, pace * _EMBEDDING_PACE)
                 update_transitions(transitions, of_steps, pace)
         return RecurrentTagger(
-            *final_embeddings(index, embeddings, self.dropout),
+            *final_embeddings(table, embeddings, self.dropout),
             Lattice.of_steps(tags, transitions.weights, self.temperature),
             trainer.network,
         )

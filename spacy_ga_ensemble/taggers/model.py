@@ -9,7 +9,7 @@ from spacy_ga_ensemble.features.feature_set import FeatureSet, pieces_of
 from spacy_ga_ensemble.taggers.summing import SummingTagger, sum_features
 from spacy_ga_ensemble.taggers.tagger import TAGGERS, Tagger
 
-MODEL_FORMAT = StoredFormat("member model", 1)
+MODEL_FORMAT = StoredFormat("member model", 1, compressed=True)
 
 
 class MemberModel:

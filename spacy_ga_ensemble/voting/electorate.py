@@ -85,7 +85,15 @@ class Electorate:
             if len(own):
                 given = _NO_SCORES if own.scores is None else own.scores
                 meant = self._meanings(member, own.labels)
-                count = _add_votes(votes, scores, count, own.rows, given, meant, member)
+                count = _add_votes(
+                    votes,
+                    scores,
+                    count,
+                    own.rows,
+                    np.ascontiguousarray(given),
+                    meant,
+                    member,
+                )
         votes, scores = votes[:count], scores[:count]
         if self.rule == "token":
             votes, scores = _token_votes(votes, scores)

@@ -59,17 +59,6 @@ def test_the_distribution_holds_every_file_and_finds_its_presets(tmp_path):
     assert Path(found).samefile(installed / package / "configs/efficiency.cfg")
 
 
-def test_a_pipeline_tags_where_no_machine_code_can_be_kept(trained, sample, tmp_path):
-    text = sample["test"][0].text
-    code = f"""
-import spacy
-print(*(e.start for e in spacy.load({str(trained.output)!r})({text!r}).ents))
-"""
-    expected = [str(entity.start) for entity in trained.nlp(text).ents]
-    assert expected
-    assert run_python(code, tmp_path) == expected
-
-
 def test_a_checkout_finds_its_own_presets():
     assert "efficiency" in preset_names()
     assert preset_path("efficiency").samefile(ROOT / "configs/efficiency.cfg")

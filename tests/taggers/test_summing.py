@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+from spacy_ga_ensemble.core.compiled import uncompiled
 from spacy_ga_ensemble.taggers.summing import sum_rows, tag_scores
 
 WIDTHS = [1, 7, 8, 17, 32, 81, 127, 200]
@@ -30,6 +31,23 @@ def test_rows_add_up_at_any_width(width, kind, passed_as):
     expected = [exact[rows].sum(axis=0) for rows in ([4, 0, 3], [4, 1, 1, 2], [4])]
     sums = sum_rows(weights.view(passed_as), weights[4].astype(np.float32), ids)
     np.testing.assert_allclose(sums, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_the_instructions_give_the_bits_that_numpy_does(width):
+    random = np.random.default_rng(width)
+    floats = random.normal(size=(40, width)).astype(np.float32)
+    halves = floats.astype(np.float16).view(np.uint16)
+    ids = random.integers(-1, 40, (9, 30), dtype=np.int32)
+    hidden = random.normal(size=(9, 39)).astype(np.float32)
+
+    def results():
+        sums = [sum_rows(rows, floats[0], ids) for rows in (floats, halves)]
+        return np.array([*sums, tag_scores(hidden, 0, floats)])
+
+    with uncompiled():
+        expected = results()
+    assert results().tobytes() == expected.tobytes()
 
 
 @pytest.mark.parametrize("tags", WIDTHS)
