@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from spacy.language import Language
 
 from spacy_ga_ensemble.core.errors import InputError
+from spacy_ga_ensemble.core.files import clear_leftovers, replacing
 
 # In meta.json: marks a folder as ours to replace, and lists what we put in it.
 _MARK = "ga_ensemble_files"
@@ -19,8 +19,10 @@ _SPACY_FILES = ("config.cfg", "meta.json", "tokenizer", "vocab")
 
 def check_output(folder: Path, work: Path) -> None:
     """Refuse now what saving would refuse after all the training."""
+    _recover(folder.resolve())
     _earlier_files(folder)
-    if Path.cwd().is_relative_to(folder.resolve()) or folder.is_mount():
+    # `Path.is_mount` raises on Windows before Python 3.12.
+    if Path.cwd().is_relative_to(folder.resolve()) or os.path.ismount(folder.resolve()):
         raise InputError(
             "the output folder is replaced as a whole, so it cannot be the current "
             "folder or a mount point. Name a folder inside it.",
@@ -35,6 +37,11 @@ def check_output(folder: Path, work: Path) -> None:
             "the work folder holds training text, so it cannot be inside the pipeline.",
             work,
         )
+
+
+def _recover(folder: Path) -> None:
+    """A killed save may have moved the earlier pipeline aside."""
+    clear_leftovers(folder.parent, lambda name: name == folder.name)
 
 
 def _earlier_files(folder: Path) -> set[str]:
@@ -58,12 +65,12 @@ def saving(nlp: Language, folder: Path, strings: Collection[str]) -> Iterator[No
     Only `strings` are saved in the vocab, which by now holds training words too.
     """
     folder = folder.resolve()
+    _recover(folder)
     earlier = _earlier_files(folder)
+    # Those of a killed `evolve`, which would be copied as if the user had added them.
+    clear_leftovers(folder, lambda name: name in earlier)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(
-        ".partial", f".{folder.name}.", folder.parent
-    ) as aside:
-        new = Path(aside, "new")
+    with replacing(folder) as new:
         nlp.meta[_MARK] = sorted({*_SPACY_FILES, *nlp.component_names})
         nlp.to_disk(new)
         (new / "vocab" / "strings.json").write_text(json.dumps(sorted(strings)))
@@ -73,7 +80,6 @@ def saving(nlp: Language, folder: Path, strings: Collection[str]) -> Iterator[No
                 if entry.name not in ours:
                     _copy(entry, new / entry.name)
         yield
-        _swap(new, folder, Path(aside, "earlier"))
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -82,13 +88,3 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copytree(source, target, symlinks=True)
     else:
         shutil.copy2(source, target, follow_symlinks=False)
-
-
-def _swap(new: Path, folder: Path, earlier: Path) -> None:
-    try:
-        if folder.exists():
-            folder.rename(earlier)
-        new.rename(folder)
-    finally:
-        if earlier.exists() and not folder.exists():
-            earlier.rename(folder)

@@ -1,23 +1,141 @@
-"""Writing a file whole or not at all."""
+"""Writing a file or folder whole or not at all, and clearing up after a kill.
+
+The work is done in `.NAME.XXXXXXXX.partial/`, beside the target. Its writer holds a
+lock there, which the system frees when the process ends, however it ends.
+"""
 
 import os
+import re
+import shutil
+import sys
 import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 PathArgument = str | os.PathLike[str]
+
+_PARTIAL = re.compile(r"\.(?P<target>.+)\.[a-z0-9_]{8}\.partial")
+# All that a partial folder ever holds.
+_NEW, _EARLIER, _LOCK = "new", "earlier", "lock"
 
 
 def write_whole(path: Path, data: bytes) -> None:
     """A kill or a full disk leaves the earlier file as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        with partial.open("wb") as file:
+        with replacing(path) as new, new.open("wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yields where to write what takes the target's place if the block succeeds."""
+    clear_leftovers(target.parent, lambda name: name == target.name)
+    with _partial_folder(target) as partial:
+        new = partial / _NEW
+        yield new
+        if new.is_dir():
+            # No portable call replaces a folder in one step.
+            if target.exists():
+                target.rename(partial / _EARLIER)
+            new.rename(target)
+        else:
+            new.replace(target)
+
+
+def clear_leftovers(folder: Path, is_ours: Callable[[str], object]) -> None:
+    """Undo the killed writes in a folder, of the targets whose names are ours."""
+    try:
+        names = os.listdir(folder)  # noqa: PTH208  (a Path for each name is slow)
+    except OSError:
+        return
+    for match in filter(None, map(_PARTIAL.fullmatch, names)):
+        partial = folder / match[0]
+        if not is_ours(match["target"]) or partial.is_symlink():
+            continue
+        with suppress(OSError):  # its writer lives, or it is another user's
+            if partial.is_file():  # as earlier releases wrote them
+                partial.unlink()
+            elif {each.name for each in partial.iterdir()} <= {_NEW, _EARLIER, _LOCK}:
+                with _locked(partial / _LOCK):
+                    _empty(partial, folder / match["target"])
+                partial.rmdir()
+
+
+@contextmanager
+def _partial_folder(target: Path) -> Iterator[Path]:
+    with ExitStack() as stack:
+        while True:
+            name = f".{target.name}.{uuid.uuid4().hex[:8]}.partial"
+            partial = target.with_name(name)
+            partial.mkdir()
+            stack.callback(_remove_if_empty, partial)
+            try:
+                stack.enter_context(_locked(partial / _LOCK))
+            except (BlockingIOError, FileNotFoundError):
+                continue  # another run took it for a leftover before it was locked
+            except OSError:
+                # A file system without locks, where no run can clear it either.
+                stack.callback((partial / _LOCK).unlink, missing_ok=True)
+            break
+        stack.callback(_empty, partial, target)
+        yield partial
+
+
+def _empty(partial: Path, target: Path) -> None:
+    new, earlier = partial / _NEW, partial / _EARLIER
+    if new.exists() and earlier.exists():
+        # Stopped between the two renames. If something else has the target's place by
+        # now, this raises, and the only copy of the earlier folder stays.
+        _remove_if_empty(target)
+        earlier.rename(target)
+    for path in (new, earlier):
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+if sys.platform == "win32":
+
+    @contextmanager
+    def _locked(path: Path) -> Iterator[None]:
+        """Windows does not delete a file that a process has open."""
+        try:
+            path.unlink(missing_ok=True)
+            file = path.open("xb")
+        except (PermissionError, FileExistsError) as error:
+            if path.exists():
+                raise BlockingIOError from error
+            raise
+        try:
+            yield
+        finally:
+            file.close()
+            with suppress(OSError):
+                path.unlink()
+
+else:
+    import fcntl
+
+    @contextmanager
+    def _locked(path: Path) -> Iterator[None]:
+        """Raises BlockingIOError while another has the lock."""
+        with path.open("ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                raise BlockingIOError  # its last holder deleted the file that we opened
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)

@@ -1,18 +1,28 @@
 """Finished fits, kept so that a killed or changed run repeats only what it must."""
 
-from contextlib import suppress
+import os
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from spacy_ga_ensemble.core.errors import InputError
-from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.files import clear_leftovers, write_whole
 from spacy_ga_ensemble.core.release import code_digest
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State, StoredFormat, digest_of
 
 _FORMAT = StoredFormat("cached fit", 1)
+# Earlier releases did not put their code's digest in the name.
+_ENTRY = re.compile(r"(fit-(?P<code>[0-9a-f]{32})-)?[0-9a-f]{32}\.zip")
+# Room for a training and for each experiment of `compare`, at any size of corpus.
+_ROOM_IN_RUNS = 5
+_LEAST_ROOM = 100_000_000  # bytes, which are too few to be worth a refit
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,14 +36,23 @@ class Fit:
 
 
 class FitCache:
+    """One run's use of a cache folder, which it tidies first.
+
+    Each entry that the run uses gets the run's start as its time of modification. So
+    the folder itself tells which entries belong together, and how recent they are.
+    """
+
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
+        self._started: int | None = None
 
     def get(self, key: str) -> Fit | None:
         """None for an entry that is missing or damaged: it is fitted again."""
         if self._folder is not None:
-            path = _path(self._folder, key)
-            with suppress(FileNotFoundError, InputError):
+            with (
+                suppress(FileNotFoundError, InputError),
+                self._using(self._folder, key) as path,
+            ):
                 return _FORMAT.load(path.read_bytes(), path, _restored)
         return None
 
@@ -45,11 +64,42 @@ class FitCache:
             "model": np.frombuffer(fit.model, dtype=np.uint8),
             "seconds": [fit.fitting_seconds, fit.tagging_seconds],
         }
-        write_whole(_path(self._folder, key), _FORMAT.dump(state))
+        with self._using(self._folder, key) as path:
+            write_whole(path, _FORMAT.dump(state))
+
+    @contextmanager
+    def _using(self, folder: Path, key: str) -> Iterator[Path]:
+        if self._started is None:
+            self._started = time.time_ns()
+            _tidy(folder)
+        path = folder / f"fit-{code_digest()}-{digest_of(key)}.zip"
+        yield path
+        with suppress(OSError):  # a cache that is read-only is still of use
+            os.utime(path, ns=(self._started, self._started))
 
 
-def _path(folder: Path, key: str) -> Path:
-    return folder / f"{digest_of([key, code_digest()])}.zip"
+def _tidy(folder: Path) -> None:
+    """Delete the fits of other code, and then those of the least recent runs."""
+    clear_leftovers(folder, _ENTRY.fullmatch)
+    runs: defaultdict[int, dict[Path, int]] = defaultdict(dict)
+    for path in folder.glob("*.zip"):
+        if name := _ENTRY.fullmatch(path.name):
+            # Another run may be tidying too, and a file that is not a fit stays.
+            with suppress(OSError, InputError):
+                if name["code"] == code_digest():
+                    status = path.stat()
+                    runs[status.st_mtime_ns][path] = status.st_size
+                    continue
+                if name["code"] is None:  # a bare digest could be anyone's name
+                    _FORMAT.load(path.read_bytes(), path, _restored)
+                path.unlink()
+    sizes = {started: sum(entries.values()) for started, entries in runs.items()}
+    room = max(_LEAST_ROOM, _ROOM_IN_RUNS * max(sizes.values(), default=0))
+    for started in sorted(runs, reverse=True):
+        room -= sizes[started]
+        for path in runs[started] if room < 0 else ():
+            with suppress(OSError):
+                path.unlink()
 
 
 def _restored(state: State) -> Fit:
