@@ -1,14 +1,14 @@
 """The options that every command with a corpus shares, and the corpus's summary."""
 
-import functools
 import inspect
 from dataclasses import fields
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 import typer
 from wasabi import table
 
 from spacy_ga_ensemble.cli.app import Command
+from spacy_ga_ensemble.cli.option_groups import option_group
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 
@@ -38,22 +38,8 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
 
 def with_corpus_options(function: Command) -> Command:
     """Offer the shared options in place of the parameter `corpus: CorpusOptions`."""
-    hints = get_type_hints(function, include_extras=True)
-    own = [
-        parameter.replace(annotation=hints[name])
-        for name, parameter in inspect.signature(function).parameters.items()
-        if name != "corpus"
-    ]
     shared = [_parameter(field.name, field.default) for field in fields(CorpusOptions)]
-
-    @functools.wraps(function)
-    def run(**arguments: Any) -> None:
-        options = {name: arguments.pop(name) for name in _OPTIONS}
-        function(**arguments, corpus=CorpusOptions(**options))
-
-    run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in [*own, *shared]}
-    return run
+    return option_group("corpus", shared, CorpusOptions)(function)
 
 
 def _parameter(name: str, default: object) -> inspect.Parameter:

@@ -7,17 +7,19 @@ import typer
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
 from spacy_ga_ensemble.cli.progress import progress_bars
-from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
-from spacy_ga_ensemble.cli.worker_options import FittingJobsOption, SchedulerOption
+from spacy_ga_ensemble.cli.training_options import (
+    TrainArgument,
+    TrainingOptions,
+    with_training_options,
+)
 from spacy_ga_ensemble.corpus import CorpusOptions
 
 
 @command("select-features")
 @with_corpus_options
+@with_training_options
 def select_features_command(
-    source: Annotated[
-        Path, typer.Argument(metavar="TRAIN", help="A labelled file, or a folder.")
-    ],
+    source: TrainArgument,
     *,
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The config file to write.")
@@ -25,15 +27,6 @@ def select_features_command(
     method: Annotated[
         str, typer.Option(help="ga (Ekbal & Saha) or subsets (Szarvas et al.).")
     ] = "ga",
-    preset: Annotated[
-        str | None,
-        typer.Option(
-            help="Whose templates to choose among. Default: the method's own."
-        ),
-    ] = None,
-    config: Annotated[
-        Path | None, typer.Option(help="A spaCy config file, in place of a preset.")
-    ] = None,
     member: Annotated[
         str | None,
         typer.Option(help="Default: the first one's learner, on all the templates."),
@@ -44,40 +37,25 @@ def select_features_command(
         bool,
         typer.Option("--fixed-rates", help="For ga: crossover 0.9 and mutation 0.2."),
     ] = False,
-    jobs: FittingJobsOption = None,
-    scheduler: SchedulerOption = None,
-    seed: Annotated[
-        int | None, typer.Option(help="The same seed gives the same choice.")
-    ] = None,
-    work_dir: Annotated[
-        Path | None,
-        typer.Option(help="For the fits that a rerun reuses. Default: OUTPUT.work."),
-    ] = None,
-    code: CodeOption = None,
+    training: TrainingOptions,
     corpus: CorpusOptions,
 ) -> None:
     """Choose feature templates by cross-validation, and write a config for `train`."""
     from spacy_ga_ensemble.api.select_features import select_features
 
-    import_user_code(code)
     with progress_bars() as progress:
         result = select_features(
             source,
             output,
             method=method,
-            preset=preset,
-            config=config,
             member=member,
             population=population,
             generations=generations,
             fixed_rates=fixed_rates,
-            jobs=jobs,
-            scheduler=scheduler,
-            seed=seed,
-            work_dir=work_dir,
             options=corpus,
             progress=progress,
             on_read=print_corpus,
+            **training,
         )
     total = len(result.everything.features)
     print(
