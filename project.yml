@@ -67,8 +67,8 @@ commands:
     help: Make a Python package of the pipeline
     script:
       - >-
-        python -m spacy package "training/${vars.name}" packages
-        --name "${vars.name}" --version "${vars.version}" --force
+        python -m scripts.package "training/${vars.name}" packages
+        --name "${vars.name}" --version "${vars.version}"
     deps: ["training/${vars.name}"]
     no_skip: true  # spaCy, not this file, decides the name of the output
 
