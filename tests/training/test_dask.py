@@ -78,24 +78,36 @@ def test_feature_selection_sends_the_corpus_once_and_chooses_as_it_does_locally(
     assert far == chosen("near", jobs=1)
     keys = {str(step[0]) for step in list(cluster.scheduler.transition_log)[before:]}
     # The corpus, its folds and its word lists.
-    assert sum(key.startswith("_same") for key in keys) == 3
+    assert sum(key.startswith("sent-") for key in keys) == 3
 
 
 def test_the_manual_tags_a_collection_with_one_load_for_each_worker(
-    cluster, sample, trained
+    cluster, sample, trained, tmp_path
 ):
     manual = (Path(__file__).parents[2] / "docs" / "clusters.md").read_text("utf8")
     names = {}
     exec(manual.split("```python\n")[1].split("```")[0], names)
     texts = [doc.text for doc in sample["test"]]
+    loads = tmp_path / "loads"
+
+    def count_loads():
+        import spacy
+
+        def counted(*args, load=spacy.util.load_model_from_path, **kwargs):
+            with loads.open("a") as file:
+                print(os.getpid(), file=file)
+            return load(*args, **kwargs)
+
+        spacy.util.load_model_from_path = counted
+
     with distributed.Client(cluster) as client:
         client.wait_for_workers(2)
+        client.run(count_loads)
         client.register_plugin(names["LoadPipeline"](str(trained.output)))
-        before = client.run(lambda dask_worker: id(dask_worker.plugins["ner"].nlp))
         found = client.gather(client.map(names["tag"], [[text] for text in texts]))
-        assert (
-            client.run(lambda dask_worker: id(dask_worker.plugins["ner"].nlp)) == before
-        )
+        workers = client.run(os.getpid).values()
+    assert len(texts) > len(workers)
+    assert sorted(map(int, loads.read_text().split())) == sorted(workers)
     assert [batch[0] for batch in found] == [
         [(e.start_char, e.end_char, e.label_) for e in doc.ents]
         for doc in trained.nlp.pipe(texts)
