@@ -53,8 +53,8 @@ class StateCache:
 
         rows = {layer: shelf.find(lengths) for layer, shelf in shelves.items()}
         missing = {
-            key: length
-            for key, length in lengths.items()
+            key: lengths[key]
+            for key in sorted(lengths, key=lengths.__getitem__)  # alike in each chunk
             if any(key not in found for found in rows.values())
         }
         done, total = 0, sum(missing.values())

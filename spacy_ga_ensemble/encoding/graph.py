@@ -18,7 +18,7 @@ from spacy_ga_ensemble.encoding.quantizing import quantized, spread
 _TANH_GELU = "{y} = com.microsoft.FastGelu({x}, {bias})"
 _SILU = "{y}_in = Add({x}, {bias})\n{y}_on = Sigmoid({y}_in)\n{y} = Mul({y}_in, {y}_on)"
 ACTIVATIONS = {
-    "gelu": "{y} = com.microsoft.BiasGelu({x}, {bias})",
+    "gelu": _TANH_GELU,  # faster than the exact one, and far closer than int8
     "gelu_new": _TANH_GELU,
     "gelu_fast": _TANH_GELU,
     "gelu_pytorch_tanh": _TANH_GELU,
@@ -48,10 +48,7 @@ class Layer(NamedTuple):
 
 def embedding_graph(norm: Affine, epsilon: float) -> bytes:
     graph = _Graph()
-    graph.add(
-        f"result = LayerNormalization<epsilon = {epsilon:e}>"
-        f"(states, {graph.constant(norm.weight)}, {graph.constant(norm.bias)})"
-    )
+    graph.norm("result", "states", norm, epsilon)
     return graph.to_bytes(len(norm.weight))
 
 
@@ -149,10 +146,17 @@ class _Graph:
     def add_and_norm(
         self, y: str, x: str, update: str, bias: Floats, norm: Affine, epsilon: float
     ) -> None:
-        constants = ", ".join(map(self.constant, (*norm, bias)))
+        # SkipLayerNormalization does the same in one node, four times more slowly.
+        self.add(f"""
+            {y}_update = Add({update}, {self.constant(bias)})
+            {y}_sum = Add({y}_update, {x})
+        """)
+        self.norm(y, f"{y}_sum", norm, epsilon)
+
+    def norm(self, y: str, x: str, norm: Affine, epsilon: float) -> None:
+        weight, bias = map(self.constant, norm)
         self.add(
-            f"{y} = com.microsoft.SkipLayerNormalization<epsilon = {epsilon:e}>"
-            f"({update}, {x}, {constants})"
+            f"{y} = LayerNormalization<epsilon = {epsilon:e}>({x}, {weight}, {bias})"
         )
 
     def to_bytes(self, width: int) -> bytes:
