@@ -127,6 +127,7 @@ def _config(
     """The config at `path`, with a copy of the member for each set as its members."""
     config = expand_grid(load_config(path, interpolate=False))
     config["nlp"]["lang"] = nlp.lang
+    config["nlp"]["tokenizer"] = nlp.config["nlp"]["tokenizer"]
     config.setdefault("system", {})["seed"] = seed_of(nlp)
     components = config["components"]
     old = [n for n, each in nlp.components if isinstance(each, Member | WeightedVote)]

@@ -22,6 +22,7 @@ from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.features.recipe import TemplateSpec
 
 DEFAULT_PRESET = "efficiency"
+_ANY_TOKENIZER = {"@tokenizers": "spacy.Tokenizer.v1"}
 
 
 def config_path(preset: str | None, config: PathArgument | None) -> Path:
@@ -69,6 +70,8 @@ def build_pipeline(
         )
         config["nlp"]["lang"] = language.lang
         # Some languages have a tokenizer of their own, which a preset cannot name.
+        if named in (None, "xx") and config["nlp"].get("tokenizer") == _ANY_TOKENIZER:
+            del config["nlp"]["tokenizer"]
         config["nlp"].setdefault("tokenizer", language.config["nlp"]["tokenizer"])
         if seed is not None:
             config.setdefault("system", {})["seed"] = seed

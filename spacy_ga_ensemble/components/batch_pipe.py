@@ -1,6 +1,8 @@
 """The base of components that annotate many Docs in one call."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from spacy.language import Language
 from spacy.pipeline import Pipe
@@ -18,9 +20,25 @@ class BatchPipe(Pipe):
     split_lines = False  # whether it needs a batch with a sentence for each line
 
     def __init__(self, nlp: Language, name: str) -> None:
-        self.nlp = nlp
+        self.nlp = nlp  # the pipeline that made it
+        self.host = nlp  # the one that it is in: another, once it has been sourced
         self.name = name
         self.owner = BatchOwner.of(nlp)
+
+    def placed_in(self, host: Language) -> None:
+        """Called once it is in a pipeline, and whenever that one gains a component."""
+        self.host = host
+
+    def __setattr__(self, attribute: str, value: Any) -> None:
+        """spaCy has no hook for `placed_in`, and runs no factory when it sources.
+
+        All that it does then is to set each component's name, so the caller is asked.
+        """
+        super().__setattr__(attribute, value)
+        if attribute == "name":
+            caller = sys._getframe(1)
+            if caller.f_code.co_name == "_link_components":
+                self.placed_in(caller.f_locals["self"])
 
     def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         raise NotImplementedError

@@ -1,6 +1,7 @@
 """The component behind every base tagger's factory."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ from spacy_ga_ensemble.taggers.model import MemberModel
 
 _MODEL_FILE = "model.zip"
 _UNTRAINED = b"untrained"  # an empty file would look like a truncated one
+_ENTITY_ATTRIBUTES = ("doc.ents", "token.ent_iob", "token.ent_type")
 AUGMENTATIONS = ("tokenizer", "lowercase")
 
 
@@ -69,6 +71,14 @@ class Member(BatchPipe):
                 "labelled examples, or run `python -m spacy ga-ensemble train`."
             )
         return self.model
+
+    def placed_in(self, host: Language) -> None:
+        super().placed_in(host)
+        meta = host.get_pipe_meta(self.name)
+        if self.set_ents and "doc.ents" not in meta.assigns:
+            # A copy, since all the components of a factory share its meta.
+            assigns = [*meta.assigns, *_ENTITY_ATTRIBUTES]
+            host._pipe_meta[self.name] = replace(meta, assigns=assigns)
 
     def set_model(self, model: MemberModel | None) -> None:
         self.model = model

@@ -1,7 +1,8 @@
 """What the components of one pipeline share."""
 
+import weakref
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -13,8 +14,14 @@ from spacy_ga_ensemble.taggers.joint import JointModel, join
 from spacy_ga_ensemble.taggers.model import MemberModel
 
 # A batch is left behind when its last listener is skipped, or fails. These bound such
-# batches, and leave room for those of many threads.
+# batches while their Docs live, and leave room for those of many threads.
 _MOST_BATCHES, _MOST_TOKENS = 64, 200_000
+
+
+class _OnItsWay(NamedTuple):
+    batch: DocBatch
+    last_listener: Any
+    first_doc: weakref.ref[Doc]  # its callback drops the batch when the Doc goes
 
 
 class BatchOwner:
@@ -25,8 +32,7 @@ class BatchOwner:
 
     def __init__(self, nlp: Language) -> None:
         self._nlp = nlp
-        # By the `id` of the first Doc: a batch on its way, and its last listener.
-        self._batches: dict[int, tuple[DocBatch, Any]] = {}
+        self._batches: dict[int, _OnItsWay] = {}  # by the `id` of the first Doc
         self._joints: dict[MemberModel, JointModel | None] = {}
 
     @classmethod
@@ -43,14 +49,18 @@ class BatchOwner:
 
     def batch_for(self, docs: Sequence[Doc], listener: Any) -> DocBatch:
         """The batch that earlier listeners had, unless the Docs have changed since."""
-        batch, last = self._batches.pop(id(docs[0]), (None, None))
-        if batch is None or listener.split_lines or not batch.holds(docs):
-            batch = DocBatch(docs, listener.split_lines)
-            last = [listener, *self._listeners()][-1]
+        key = id(docs[0])
+        held = self._batches.pop(key, None)
+        if held is None or listener.split_lines or not held.batch.holds(docs):
+            held = _OnItsWay(
+                DocBatch(docs, listener.split_lines),
+                [listener, *self._listeners()][-1],
+                weakref.ref(docs[0], lambda _: self._batches.pop(key, None)),
+            )
             self._drop_oldest()
-        if listener is not last:
-            self._batches[id(docs[0])] = batch, last
-        return batch
+        if listener is not held.last_listener:
+            self._batches[key] = held
+        return held.batch
 
     def predict(self, model: MemberModel, batch: Batch) -> Spans:
         """Members with mostly the same features are scored in one pass."""
@@ -69,8 +79,8 @@ class BatchOwner:
     def _drop_oldest(self) -> None:
         tokens = 0
         newest_first = reversed(self._batches.copy().items())
-        for count, (key, (batch, _)) in enumerate(newest_first):
-            tokens += len(batch.text)
+        for count, (key, held) in enumerate(newest_first):
+            tokens += len(held.batch.text)
             if count >= _MOST_BATCHES or tokens > _MOST_TOKENS:
                 self._batches.pop(key, None)
 

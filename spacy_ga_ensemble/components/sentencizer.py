@@ -6,6 +6,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.components.batch_pipe import BatchPipe
+from spacy_ga_ensemble.core.punctuation import split_at_dandas
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 
 
@@ -13,6 +14,13 @@ class SentenceSplitter(BatchPipe):
     def __init__(self, nlp: Language, name: str, *, split_lines: bool) -> None:
         super().__init__(nlp, name)
         self.split_lines = split_lines
+        # A danda can end a sentence only if it is a token.
+        split_at_dandas(nlp.tokenizer)
+
+    def placed_in(self, host: Language) -> None:
+        if host is not self.host:
+            split_at_dandas(host.tokenizer)
+        super().placed_in(host)
 
     def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         batch.write_sentences(docs)

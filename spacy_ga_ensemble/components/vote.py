@@ -18,8 +18,9 @@ from spacy_ga_ensemble.components.member_labels import (
     known_labels,
     listed_labels,
 )
+from spacy_ga_ensemble.components.mismatches import Mismatches
 from spacy_ga_ensemble.components.pruning import disable_pruned
-from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
@@ -75,7 +76,11 @@ class WeightedVote(BatchPipe):
         self._weights: Weights | None = None
         # Read on first use, since a saved pipeline has its own copy and needs no file.
         self._weights_file = weights_file
-        self._checked_labels: set[tuple[str, tuple[str, ...]]] = set()
+        self._mismatches = Mismatches()
+
+    def placed_in(self, host: Language) -> None:
+        super().placed_in(host)
+        self._check_models()
 
     @property
     def weights(self) -> Weights | None:
@@ -99,7 +104,8 @@ class WeightedVote(BatchPipe):
             for label in weights.labels:
                 self.nlp.vocab.strings.add(label)
         self._weights = weights
-        self._checked_labels = set()
+        self._mismatches = Mismatches()
+        self._check_models()
 
     @property
     def threshold(self) -> float | None:
@@ -110,8 +116,8 @@ class WeightedVote(BatchPipe):
         """As if the config had said so, except that None clears the weights' too."""
         check_probability("threshold", threshold)
         self._threshold_setting = threshold
-        if self.name in self.nlp.component_names:
-            self.nlp.get_pipe_config(self.name)["threshold"] = threshold
+        if self.name in self.host.component_names:
+            self.host.get_pipe_config(self.name)["threshold"] = threshold
         if self.weights is not None:
             self._weights = replace(self.weights, threshold=threshold)
 
@@ -213,15 +219,15 @@ class WeightedVote(BatchPipe):
             known = {name: known_labels(self.nlp, name, docs[0]) for name in names}
             majority = majority_weights(spans, known, self.settings)
             return majority.with_threshold(self._threshold_setting), spans
-        for name, found in spans.items():
-            if (name, found.labels) not in self._checked_labels:
-                self._checked_labels.add((name, found.labels))
-                if labels := weights.uncounted(name, found.labels):
-                    warn(
-                        f"{self.name} has no weights for {', '.join(labels)} from "
-                        f"{name}, and ignores those spans. Train again to count them."
-                    )
+        # A member may be refitted at any time. It cannot warn then, since the weights
+        # are often about to follow.
+        self._check_models()
+        self._mismatches.check_labels(self.name, weights, spans)
         return weights, spans
+
+    def _check_models(self) -> None:
+        if self._weights is not None:
+            self._mismatches.check_models(self.name, self._weights, self.host)
 
     def _check_has_members(self) -> None:
         """Not in the factory, since `from_disk` and `from_bytes` can supply them."""

@@ -30,12 +30,23 @@ class TrackedGroups(SpanGroups):
         """Calls with the same `tokens_key` vouch that the tokens have not changed."""
         groups = cast(TrackedGroups, doc.spans)
         if not isinstance(doc.spans, cls):
-            groups.__class__ = cls  # the attribute itself is read-only
-            groups.unread, groups.is_retokenized = {}, {}
-            groups._token_starts = doc.to_array(IDX).tobytes()
+            cls._adopt(groups, doc)
         elif tokens_key is None or tokens_key is not groups._tokens_key:
             groups._follow_tokens()
         groups._tokens_key = tokens_key
+        return groups
+
+    @classmethod
+    def _adopt(cls, groups: "TrackedGroups", doc: Doc) -> None:
+        groups.__class__ = cls  # `doc.spans` itself is read-only
+        groups.unread, groups.is_retokenized, groups._tokens_key = {}, {}, None
+        groups._token_starts = doc.to_array(IDX).tobytes()
+
+    def copy(self, doc: Doc | None = None) -> "TrackedGroups":
+        """`Doc.copy` calls this, and the copy may be retokenized in its turn."""
+        groups = cast(TrackedGroups, super().copy(doc))
+        self._adopt(groups, groups._ensure_doc())
+        groups.is_retokenized = dict(self.is_retokenized)
         return groups
 
     def __getitem__(self, key: str) -> SpanGroup:

@@ -92,6 +92,11 @@ def search(
         _calibration(fitted, problem.evidence, importance),
         majority_labels=tuple(sorted(known - set(electorate.labels))),
         table=table.fingerprint(),
+        models={
+            member.name: member.model
+            for member in table.members
+            if member.model and member.name in electorate.names
+        },
     )
     dev = table.dev_sentences
     result = SearchResult(

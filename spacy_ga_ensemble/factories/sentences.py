@@ -3,8 +3,6 @@
 from spacy.language import Language
 from spacy.pipeline import Pipe
 
-from spacy_ga_ensemble.core.punctuation import split_at_dandas
-
 
 @Language.factory(
     "ner_sentencizer",
@@ -14,6 +12,4 @@ from spacy_ga_ensemble.core.punctuation import split_at_dandas
 def make_ner_sentencizer(nlp: Language, name: str, split_lines: bool) -> Pipe:
     from spacy_ga_ensemble.components.sentencizer import SentenceSplitter
 
-    # A danda can end a sentence only if it is a token.
-    split_at_dandas(nlp.tokenizer)
     return SentenceSplitter(nlp, name, split_lines=split_lines)

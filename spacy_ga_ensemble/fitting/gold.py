@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from spacy.language import Language
+from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.components.member import Member
 from spacy_ga_ensemble.components.sentencizer import SentenceSplitter
-from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.limits import MAX_LABELS
 from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.documents.annotations import annotated_text, labelled_text
@@ -47,6 +48,7 @@ def training_data(
             f"The training corpus has {len(labels):,} labels; the limit is "
             f"{MAX_LABELS:,}. Is the right column read as the tags?"
         )
+    _check_tokenizer(nlp)
 
     def split(word: str) -> list[str]:
         return [token.text for token in nlp.tokenizer(word) if not token.text.isspace()]
@@ -58,3 +60,13 @@ def training_data(
     wanted = {kind for member in members for kind in member.augment}
     variants = {kind: makers[kind]() for kind in sorted(wanted)}
     return TrainingData(labelled, {k: v for k, v in variants.items() if v})
+
+
+def _check_tokenizer(nlp: Language) -> None:
+    """`spacy train --nlp.lang zh` leaves a preset's rule-based tokenizer in place."""
+    own = nlp.default_config["nlp"]["tokenizer"]["@tokenizers"]
+    if isinstance(nlp.tokenizer, Tokenizer) and own != "spacy.Tokenizer.v1":
+        warn(
+            f"The language {nlp.lang!r} has a tokenizer of its own, which this config "
+            f'does not use. To use it, set @tokenizers = "{own}" under [nlp.tokenizer].'
+        )

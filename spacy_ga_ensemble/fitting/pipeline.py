@@ -91,7 +91,10 @@ class Fitting:
             result = fitted[name]
             assert result.held_out is not None
             seconds = result.fitting_seconds, result.tagging_seconds
-            votes.append(MemberVotes(name, member.labels, result.held_out, *seconds))
+            model = member.model.fingerprint if member.model else None
+            votes.append(
+                MemberVotes(name, member.labels, result.held_out, *seconds, model)
+            )
         votes.sort(key=lambda each: list(vote.members).index(each.name))
         table = VoteTable(gold.labelled, folds, tuple(votes))
         if dev_gold is not None:

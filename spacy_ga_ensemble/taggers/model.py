@@ -4,7 +4,7 @@ from os import PathLike
 
 from spacy_ga_ensemble.core.batch import PIECE_TOKENS, Batch
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.core.storage import State, StoredFormat, require
+from spacy_ga_ensemble.core.storage import State, StoredFormat, digest_of, require
 from spacy_ga_ensemble.features.feature_set import FeatureSet, pieces_of
 from spacy_ga_ensemble.taggers.summing import SummingTagger, sum_features
 from spacy_ga_ensemble.taggers.tagger import TAGGERS, Tagger
@@ -16,6 +16,12 @@ class MemberModel:
     def __init__(self, features: FeatureSet, tagger: Tagger) -> None:
         self.features = features
         self.tagger = tagger
+        self._fingerprint: str | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells it from the model of another training."""
+        return self._fingerprint or self.to_state()["fingerprint"]
 
     def predict(self, batch: Batch) -> Spans:
         if len(batch.text) <= 2 * PIECE_TOKENS:
@@ -39,7 +45,10 @@ class MemberModel:
     def to_state(self) -> State:
         tagger: State = {"kind": self.tagger.kind, "state": self.tagger.to_state()}
         tagger["columns"] = len(self.features.recipe.columns)
-        return {"features": self.features.to_state(), "tagger": tagger}
+        state = {"features": self.features.to_state(), "tagger": tagger}
+        # Computed once and then carried, so it outlasts any change in the stored form.
+        self._fingerprint = self._fingerprint or digest_of(state)[:16]
+        return state | {"fingerprint": self._fingerprint}
 
     def to_bytes(self) -> bytes:
         return MODEL_FORMAT.dump(self.to_state())
@@ -54,7 +63,10 @@ class MemberModel:
         stored, columns = state["tagger"], len(features.recipe.columns)
         require(stored["columns"] == columns, "the tagger has other columns")
         tagger = TAGGERS.get(stored["kind"]).from_state(stored["state"], columns)
-        return cls(features, tagger)
+        model = cls(features, tagger)
+        model._fingerprint = state.get("fingerprint")
+        require(isinstance(model._fingerprint, str | None), "a fingerprint is not text")
+        return model
 
 
 def _in_turn(found: list[tuple[int, Spans]]) -> Spans:

@@ -43,6 +43,7 @@ class MemberVotes:
     spans: Spans
     fit_seconds: float = 0.0  # CPU time
     tag_seconds: float = 0.0  # CPU time to tag the table's text
+    model: str | None = None  # the fingerprint of its final model, if it is one of ours
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +114,7 @@ class VoteTable:
                 _joined(member.spans, on_dev[member.name].spans, offset),
                 member.fit_seconds + on_dev[member.name].fit_seconds,
                 member.tag_seconds + on_dev[member.name].tag_seconds,
+                member.model,
             )
             for member in self.members
         ]
@@ -148,6 +150,7 @@ class VoteTable:
                     "spans": _spans_state(member.spans),
                     "fit_seconds": member.fit_seconds,
                     "tag_seconds": member.tag_seconds,
+                    "model": member.model,
                 }
                 for member in self.members
             ],
@@ -208,6 +211,7 @@ def _build_table(state: State) -> VoteTable:
             _build_spans(member["spans"], len(ids)),
             float(member["fit_seconds"]),
             float(member["tag_seconds"]),
+            _strings([member.get("model") or ""])[0] or None,
         )
         for member in state["members"]
     ]

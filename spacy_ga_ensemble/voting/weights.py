@@ -28,6 +28,8 @@ class Weights:
     majority_labels: tuple[str, ...] = ()
     table: str | None = None  # the fingerprint of the vote table that they came from
     search: State = field(default_factory=dict)  # held-out scores and the GA's history
+    # By member, the fingerprint of the model that they were learned for, if known.
+    models: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def electorate(self) -> Electorate:

@@ -58,6 +58,8 @@ def dump_weights(weights: Weights) -> bytes:
         }
         for i, member in enumerate(electorate.members)
     }
+    for name, fingerprint in weights.models.items():
+        members[name]["model"] = fingerprint
     state = _FORMAT.header() | {
         "rule": electorate.rule,
         "threshold": weights.threshold,
@@ -100,7 +102,16 @@ def parse_weights(data: bytes, source: str | PathLike[str]) -> Weights:
             majority_labels,
             state.get("table"),
             dict(state.get("search", {})),
+            _models(state["members"]),
         )
+
+
+def _models(members: State) -> dict[str, str]:
+    models = {name: own["model"] for name, own in members.items() if own.get("model")}
+    require(
+        all(isinstance(each, str) for each in models.values()), "a model is not text"
+    )
+    return models
 
 
 def _member_weights(tally: Tally, member: int) -> State:

@@ -6,6 +6,8 @@ import pytest
 import spacy
 from spacy.training import Example
 
+from spacy_ga_ensemble.taggers import joint, model
+
 MEMBERS = {
     "perceptron": ("perceptron_ner", ["standard"]),
     "neural": ("neural_ner", ["label_memory", "shapes", "folded_words"]),
@@ -59,6 +61,30 @@ def assert_each_tags_as_it_does_alone(nlp, docs):
 
 def test_members_tag_as_they_do_alone(nlp, sample):
     assert_each_tags_as_it_does_alone(nlp, sample["dev"])
+
+
+def passes_in(nlp, monkeypatch):
+    """How many times a call looks its features up in a table of weights."""
+    calls, sum_features = [], model.sum_features
+    with monkeypatch.context() as patch:
+        for module in (joint, model):
+            patch.setattr(
+                module, "sum_features", lambda *a: calls.append(a) or sum_features(*a)
+            )
+        nlp("Ada Reed flew to Oslo.")
+    return len(calls)
+
+
+def test_members_with_like_features_share_a_pass(nlp, trained, monkeypatch):
+    with nlp.select_pipes(enable=["neural", "recurrent", "maxent"]):
+        assert passes_in(nlp, monkeypatch) == 1
+    assert passes_in(spacy.load(trained.output), monkeypatch) == 2  # for three
+
+
+def test_members_with_other_lexicons_do_not(nlp, sample, monkeypatch):
+    nlp.get_pipe("neural").initialize(examples_of(sample["test"]), nlp=nlp)
+    with nlp.select_pipes(enable=["neural", "recurrent", "maxent"]):
+        assert passes_in(nlp, monkeypatch) == 2
 
 
 def test_a_member_that_is_refitted_on_other_text_keeps_its_own_lexicons(nlp, sample):

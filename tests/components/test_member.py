@@ -146,3 +146,18 @@ def test_a_damaged_model_is_named(trained, tmp_path, damage, message):
     with pytest.raises(EnsembleError, match=message) as error:
         spacy.load(folder)
     assert str(file) in str(error.value)
+
+
+def test_only_a_member_that_sets_entities_declares_them(tmp_path):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("perceptron_ner", "setter", config={"set_ents": True})
+    nlp.add_pipe("perceptron_ner", "voter")
+    nlp.add_pipe("ner_postprocess")
+    nlp.to_disk(tmp_path)
+    host = spacy.blank("en")
+    for name in nlp.pipe_names:
+        host.add_pipe(name, source=nlp)
+    for each in (nlp, spacy.load(tmp_path), host):
+        assert "doc.ents" in each.get_pipe_meta("setter").assigns
+        assert each.get_pipe_meta("voter").assigns == ["doc.spans"]
+        assert not any(each.analyze_pipes()["problems"].values())

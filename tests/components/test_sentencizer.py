@@ -1,6 +1,10 @@
+import json
+
 import pytest
 import spacy
 from spacy.tokens import Doc
+
+from spacy_ga_ensemble import train
 
 
 def sentences(text, lang="en", **config):
@@ -36,3 +40,54 @@ def test_boundaries_that_a_doc_has_are_kept():
     nlp.add_pipe("ner_sentencizer")
     doc = Doc(nlp.vocab, ["a", ".", "b", "c"], sent_starts=[True, False, False, True])
     assert [len(sentence) for sentence in nlp(doc).sents] == [3, 1]
+
+
+HINDI = "राम आया।सीता गई।"
+SOURCING = """
+[nlp]
+lang = "xx"
+pipeline = ["sentences", "member"]
+[components]
+[components.sentences]
+source = {source}
+[components.member]
+factory = "perceptron_ner"
+features = ["words"]
+set_ents = true
+"""
+
+
+@pytest.fixture
+def source(tmp_path):
+    nlp = spacy.blank("xx")
+    nlp.add_pipe("ner_sentencizer", "sentences")
+    nlp.to_disk(tmp_path / "source")
+    return tmp_path / "source"
+
+
+@pytest.mark.parametrize("way", ["add_pipe", "config", "train"])
+def test_a_sourced_one_splits_at_the_danda(source, sample, tmp_path, way):
+    config = tmp_path / "my.cfg"
+    config.write_text(SOURCING.format(source=json.dumps(str(source))))
+    if way == "add_pipe":
+        nlp = spacy.blank("xx")
+        nlp.add_pipe("sentences", source=spacy.load(source))
+    elif way == "config":
+        settings = spacy.util.load_config(config)
+        nlp = spacy.util.load_model_from_config(settings, auto_fill=True)
+        nlp.remove_pipe("member")
+    else:
+        output = tmp_path / "model"
+        nlp = train(sample["dev"], output, lang="xx", config=config, jobs=1).nlp
+    nlp.to_disk(tmp_path / "saved")
+    for each in (nlp, spacy.load(tmp_path / "saved")):
+        assert [span.text for span in each(HINDI).sents] == ["राम आया।", "सीता गई।"]
+
+
+@pytest.mark.parametrize("is_sourced", [False, True])
+def test_a_tokenized_doc_keeps_its_tokens(source, is_sourced):
+    nlp = spacy.load(source)
+    if is_sourced:
+        nlp = spacy.blank("xx")
+        nlp.add_pipe("sentences", source=spacy.load(source))
+    assert [token.text for token in nlp(Doc(nlp.vocab, HINDI.split()))] == HINDI.split()

@@ -244,6 +244,15 @@ def test_a_threshold_set_before_training_is_saved_and_outlasts_it(tmp_path):
     assert ("New York", "LOC") not in ents(with_rulers(threshold=0.8)(TEXT))
 
 
+def test_the_threshold_of_a_sourced_vote_is_saved_with_its_host(fitted, tmp_path):
+    source, vote = vote_alone(threshold=0.5)
+    vote.from_bytes(fitted.to_bytes())
+    host = spacy.blank("xx")
+    host.add_pipe("vote", source=source).threshold = 0.9
+    host.to_disk(tmp_path)
+    assert spacy.load(tmp_path).get_pipe("vote").threshold == 0.9
+
+
 def test_a_label_without_weights_is_reported(fitted):
     doc = docs_of(fitted.nlp, TABLE)[0]
     doc.spans["loc"].append(Span(doc, 9, 10, "NEW"))

@@ -1,6 +1,7 @@
 """The component behind `external_ner`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from spacy.language import Language
@@ -54,6 +55,10 @@ class ExternalMember(BatchPipe):
     def labels(self) -> tuple[str, ...]:
         """The labels it knows, as mapped. Empty if the system does not say."""
         return self._labels
+
+    def memory_zone(self, mem: object = None) -> AbstractContextManager[None]:
+        """`nlp.memory_zone` enters this. A spaCy system has a vocab of its own."""
+        return getattr(self.system, "memory_zone", nullcontext)()
 
     def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         for doc, found in zip(docs, self._find(docs, batch), strict=True):

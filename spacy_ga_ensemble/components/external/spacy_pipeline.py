@@ -1,11 +1,13 @@
 """Another spaCy pipeline as a system. It runs on its own Docs and vocab."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 import spacy
 from spacy.tokens import Doc
 
+from spacy_ga_ensemble.components.external.shared_zone import SharedZone
 from spacy_ga_ensemble.components.external.system import CharacterSpan, Excerpt
 
 
@@ -23,20 +25,27 @@ class SpacySystem:
         known = [getattr(self._nlp.get_pipe(n), "labels", ()) for n in self._setters]
         self.labels = tuple(sorted({label for labels in known for label in labels}))
         self.version: str | None = self._nlp.meta["version"]
+        self._zone = SharedZone(self._nlp)
 
     def _sets_entities(self, name: str) -> bool:
         component = self._nlp.get_pipe(name)
         return (
             "doc.ents" in self._nlp.get_pipe_meta(name).assigns
             or getattr(component, "annotate_ents", None) is True  # a span_ruler
-            or getattr(component, "set_ents", None) is True  # one of our members
         )
 
-    def find(self, passages: Sequence[Excerpt]) -> Iterator[list[CharacterSpan]]:
-        for doc in self._nlp.pipe(passage.text for passage in passages):
-            scores = self._scores(doc)
-            places = [(e.start_char, e.end_char, e.label_) for e in doc.ents]
-            yield [CharacterSpan(*place, scores.get(place)) for place in places]
+    def memory_zone(self) -> AbstractContextManager[None]:
+        return self._zone.entered()
+
+    def find(self, passages: Sequence[Excerpt]) -> list[list[CharacterSpan]]:
+        with self._zone.call():
+            docs = self._nlp.pipe(passage.text for passage in passages)
+            return [self._entities(doc) for doc in docs]
+
+    def _entities(self, doc: Doc) -> list[CharacterSpan]:
+        scores = self._scores(doc)
+        places = [(e.start_char, e.end_char, e.label_) for e in doc.ents]
+        return [CharacterSpan(*place, scores.get(place)) for place in places]
 
     def _scores(self, doc: Doc) -> dict[tuple[int, int, str], float]:
         """spaCy's `ner` has none. Our components keep theirs in a span group."""

@@ -1,5 +1,7 @@
 import pickle
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 import pytest
 import spacy
@@ -102,3 +104,72 @@ def test_another_version_of_the_model_gets_a_warning(rules, tmp_path):
     save_rules(rules, "2.0.0")
     with pytest.warns(EnsembleWarning, match=r"1\.0\.0.*2\.0\.0"):
         spacy.load(tmp_path / "host")
+
+
+@pytest.fixture
+def watched(tmp_path):
+    """A host, the vocab of its outside pipeline, and hooks that this runs on a Doc."""
+    hooks, vocabs = [lambda doc: vocabs.append(doc.vocab)], []
+
+    @Language.component(f"hooks_{tmp_path.name}")
+    def run_hooks(doc):
+        for hook in hooks:
+            hook(doc)
+        return doc
+
+    other = spacy.load(save_rules(tmp_path))
+    other.add_pipe(f"hooks_{tmp_path.name}")
+    other.to_disk(tmp_path)
+    nlp = host_of(tmp_path)
+    nlp(TEXT)
+    hooks.clear()
+    return nlp, vocabs[0], hooks
+
+
+def test_a_memory_zone_frees_the_outside_vocab(watched):
+    nlp, vocab, _ = watched
+    size = len(vocab.strings)
+    for number in range(3):
+        with nlp.memory_zone():
+            assert found(nlp(f"{TEXT} word{number}")) == EXPECTED
+            assert f"word{number}" in vocab.strings
+        assert len(vocab.strings) == size
+    assert found(nlp(TEXT)) == EXPECTED
+
+
+def test_a_zone_that_ends_spares_a_call_in_another_thread(watched):
+    nlp, vocab, hooks = watched
+    other_host = spacy.blank("en")
+    other_host.add_pipe("other", source=nlp)
+    running, zone_ended, kept = Event(), Event(), []
+
+    def linger(doc):
+        running.set()
+        zone_ended.wait(0.3)  # in vain, as the zone waits for this call
+        kept.append("novelty" in vocab.strings)
+
+    hooks.append(linger)
+    with ThreadPoolExecutor(1) as pool:
+        with nlp.memory_zone():
+            call = pool.submit(other_host, f"{TEXT} novelty")
+            assert running.wait(60)
+        zone_ended.set()
+        assert found(call.result()) == EXPECTED
+    assert kept == [True]
+    assert "novelty" not in vocab.strings
+
+
+def test_the_zones_of_many_threads_overlap(watched):
+    nlp, vocab, _ = watched
+    size, hosts = len(vocab.strings), [spacy.blank("en") for _ in range(4)]
+    for host in hosts:
+        host.add_pipe("other", source=nlp)
+
+    def tag(host):
+        for number in range(50):
+            with host.memory_zone():
+                assert found(host(f"{TEXT} word{number}")) == EXPECTED
+
+    with ThreadPoolExecutor(len(hosts)) as pool:
+        list(pool.map(tag, hosts))
+    assert len(vocab.strings) == size
