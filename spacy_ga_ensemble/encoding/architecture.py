@@ -1,5 +1,6 @@
 """What a model's config.json says of its shape."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,7 +52,7 @@ class Architecture:
                 name = _DISTILBERT_SETTINGS.get(name, name)
             value = config.get(name, default)
             wrong_type = type(value) is not type(default)
-            if wrong_type or (lowest is not None and value < lowest):
+            if wrong_type or (lowest is not None and not lowest <= value < math.inf):
                 raise files.unsuitable(f"its {CONFIG} has {name} = {value!r}")
             return value
 

@@ -9,12 +9,14 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Mask
 from spacy_ga_ensemble.core.dense import Dense
+from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.encoding.encoder import Encoder
 from spacy_ga_ensemble.encoding.shelf import KEY_BYTES, Shelf
 
 # A few seconds of work: the most that a kill loses, and the step of the progress.
 _WORDS_PER_THREAD = 2000
+_MOST_ATTEMPTS = 3
 
 
 class StateCache:
@@ -51,27 +53,31 @@ class StateCache:
                 keys[-1].append(key)
                 places[key], lengths[key] = (text, sentence), len(words)
 
-        rows = {layer: shelf.find(lengths) for layer, shelf in shelves.items()}
-        missing = {
-            key: lengths[key]
-            for key in sorted(lengths, key=lengths.__getitem__)  # alike in each chunk
-            if any(key not in found for found in rows.values())
-        }
-        done, total = 0, sum(missing.values())
-        if total:
+        def found() -> dict[int, dict[bytes, int]]:
+            return {layer: shelf.find(lengths) for layer, shelf in shelves.items()}
+
+        rows, attempts = found(), 0
+        while missing := _missing(lengths, rows):
+            if (attempts := attempts + 1) > _MOST_ATTEMPTS:
+                raise InputError("this cache loses what is written to it.", folder)
+            done, total = 0, sum(missing.values())
             progress(done, total)
-        for chunk in _chunks(missing, _WORDS_PER_THREAD * threads):
-            lacking = [
-                layer for layer in rows if not rows[layer].keys() >= chunk.keys()
-            ]
-            sentences = [_words(*places[key]) for key in chunk]
-            sizes = list(chunk.values())
-            for layer, states in encoder.encode(sentences, lacking, threads).items():
-                new = {key: n for key, n in chunk.items() if key not in rows[layer]}
-                kept = np.repeat([key in new for key in chunk], sizes)
-                rows[layer] |= shelves[layer].add(new, states[kept])
-            done += sum(sizes)
-            progress(done, total)
+            for chunk in _chunks(missing, _WORDS_PER_THREAD * threads):
+                lacking = [
+                    layer
+                    for layer in rows
+                    if any(key not in rows[layer] for key in chunk)
+                ]
+                sentences = [_words(*places[key]) for key in chunk]
+                sizes = list(chunk.values())
+                encoded = encoder.encode(sentences, lacking, threads)
+                for layer, states in encoded.items():
+                    new = {key: chunk[key] for key in chunk if key not in rows[layer]}
+                    kept = np.repeat([key in new for key in chunk], sizes)
+                    shelves[layer].add(new, states[kept])
+                done += sum(sizes)
+                progress(done, total)
+            rows = found()  # from the files, which may have been deleted meanwhile
 
         tables = {layer: shelf.table() for layer, shelf in shelves.items()}
         return [
@@ -92,6 +98,14 @@ def _words(text: Text, sentence: int) -> list[str]:
 
 def _key(words: Sequence[str]) -> bytes:
     return hashlib.sha256(json.dumps(words).encode()).digest()[:KEY_BYTES]
+
+
+def _missing(
+    lengths: Mapping[bytes, int], rows: Mapping[int, Mapping[bytes, int]]
+) -> dict[bytes, int]:
+    """By length, so that the sentences of a chunk make even batches."""
+    keys = [key for key in lengths if any(key not in layer for layer in rows.values())]
+    return {key: lengths[key] for key in sorted(keys, key=lengths.__getitem__)}
 
 
 def _chunks(lengths: Mapping[bytes, int], words: int) -> Iterator[dict[bytes, int]]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spacy_ga_ensemble.core.arrays import Floats, Halves, bounds_of
-from spacy_ga_ensemble.core.errors import EnsembleError, check_range
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError, check_range
 from spacy_ga_ensemble.core.storage import (
     State,
     StoredFormat,
@@ -73,7 +73,9 @@ class Encoder:
     def from_bytes(cls, data: bytes, source_name: str | PathLike[str]) -> "Encoder":
         library("onnxruntime")
         library("tokenizers")
-        return _FORMAT.load(data, source_name, _restored)
+        encoder = _FORMAT.load(data, source_name, _restored)
+        encoder._made["file"] = source_name
+        return encoder
 
     def check_layers(self, layers: Sequence[int]) -> None:
         for layer in layers:
@@ -100,11 +102,7 @@ class Encoder:
         states = {layer: np.empty(shape, dtype=np.float16) for layer in layers}
         if not words or not states:
             return states
-        splitter = self._once("splitter", partial(Splitter, self.tokenizer))
-        sessions = [
-            self._once(layer, partial(session_of, graph))
-            for layer, graph in enumerate(self.graphs[: max(states) + 1])
-        ]
+        splitter, sessions = self._started(int(max(states)))
         room = len(self.positions) - 2
         pieces = splitter.split(words, self.marks[2], min(_MOST_PIECES, room // 2))
         bounds = bounds_of([len(sentence) for sentence in sentences])
@@ -116,6 +114,21 @@ class Encoder:
             with ThreadPoolExecutor(threads) as pool:
                 list(pool.map(run, batches))
         return states
+
+    def _started(self, last_layer: int) -> tuple[Splitter, list[Any]]:
+        try:
+            return self._once("splitter", partial(Splitter, self.tokenizer)), [
+                self._once(layer, partial(session_of, graph))
+                for layer, graph in enumerate(self.graphs[: last_layer + 1])
+            ]
+        except (EnsembleError, MemoryError):
+            raise
+        except Exception as error:  # neither library has a base class for its errors
+            raise InputError(
+                "this encoder is damaged, or needs a newer onnxruntime or tokenizers "
+                f"({error}).",
+                self._made.get("file", self.source),
+            ) from error
 
     def _run(
         self,

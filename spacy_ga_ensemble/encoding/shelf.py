@@ -7,6 +7,7 @@ if its rows match its checksum, which covers a kill, a full disk and any damage.
 import os
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from struct import Struct
 
@@ -28,14 +29,13 @@ class Shelf:
         self._lock = folder / f"{layer}.lock"
         self._width = width
         self._row_bytes = width * _HALF.itemsize
-        folder.mkdir(parents=True, exist_ok=True)
-        if not self._table.exists() or self._table.stat().st_size < self._row_bytes:
-            # An empty file cannot be mapped, and unwanted tokens need a row.
-            with library("filelock").FileLock(self._lock):
-                _append(self._table, bytes(self._row_bytes), self._row_bytes)
 
     def find(self, lengths: Mapping[bytes, int]) -> dict[bytes, int]:
         """The first row of each of these sentences that is here and sound."""
+        if not self._table.exists() or self._table.stat().st_size < self._row_bytes:
+            # An empty file cannot be mapped, and unwanted tokens need a row.
+            with self._locked():
+                _append(self._table, bytes(self._row_bytes), self._row_bytes)
         found: dict[bytes, int] = {}
         with self._table.open("rb") as table:
             for key, row, checksum in self._entries():
@@ -46,23 +46,25 @@ class Shelf:
                         found[key] = row
         return found
 
-    def add(self, lengths: Mapping[bytes, int], states: Halves) -> dict[bytes, int]:
-        """Store sentences that lie end to end in `states`, and give first rows."""
+    def add(self, lengths: Mapping[bytes, int], states: Halves) -> None:
+        """Store sentences that lie end to end in `states`."""
         states = states.astype(_HALF, copy=False)
-        rows, entries, offset = {}, [], 0
-        with library("filelock").FileLock(self._lock):
+        entries, offset = [], 0
+        with self._locked():
             first = _append(self._table, states.data, self._row_bytes)
             for key, length in lengths.items():
-                rows[key] = first + offset
                 checksum = _checksum(key, states[offset : offset + length].data)
-                entries.append(_ENTRY.pack(key, rows[key], checksum))
+                entries.append(_ENTRY.pack(key, first + offset, checksum))
                 offset += length
             _append(self._index, b"".join(entries), _ENTRY.size)
-        return rows
 
     def table(self) -> np.memmap:
         shape = self._table.stat().st_size // self._row_bytes, self._width
         return np.memmap(self._table, dtype=_HALF, mode="r", shape=shape)
+
+    def _locked(self) -> AbstractContextManager[object]:
+        self._lock.parent.mkdir(parents=True, exist_ok=True)
+        return library("filelock").FileLock(self._lock)
 
     def _entries(self) -> Iterator[tuple[bytes, int, int]]:
         if not self._index.exists():
