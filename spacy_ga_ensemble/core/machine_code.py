@@ -151,6 +151,7 @@ def _helper(function: Any, arguments: tuple[Any, ...], allocates: bool) -> Any:
     flags = compiler.Flags()
     flags.nrt, flags.error_model = allocates, "numpy"
     flags.no_compile, flags.no_rewrites = True, not allocates
+    flags.forceinline = not allocates  # a call would copy each array's whole shape
     flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _HelperLibrary(target.codegen(), function.__name__)

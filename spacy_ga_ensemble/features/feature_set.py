@@ -1,9 +1,9 @@
 """A member's fitted sources, and the matrix of column values that they give."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,14 @@ from spacy_ga_ensemble.features.recipe import FeatureRecipe
 from spacy_ga_ensemble.features.source import SOURCES, Column, Source
 
 _PIECE_TOKENS = 1024
+
+
+class Plan(NamedTuple):
+    """How to make some of a recipe's columns."""
+
+    atoms: Ints  # (atoms, 2): the row of its field, and its offset
+    bounds: Ints  # each column's among the atoms
+    numbers: Ints  # each column's in the recipe
 
 
 class FittedSource:
@@ -41,17 +49,29 @@ class FeatureSet:
         self.recipe = recipe
         self.annotations = recipe.annotations
         self.sources = [fitted[source] for source in recipe.sources]
-        fields = [(s, field) for s in recipe.sources for field in s.fields]
-        row_of = {field: row for row, field in enumerate(fields)}
-        atoms = [atom for column in recipe.columns for atom in column.atoms]
-        plan = [(row_of[atom.source, atom.field], atom.offset) for atom in atoms]
-        self._field_count = len(fields)
-        # Each atom's field and offset, and each column's bounds among the atoms.
-        self.plan: tuple[Ints, Ints] = (
-            np.array(plan, dtype=np.int32),
-            bounds_of([len(column.atoms) for column in recipe.columns]),
-        )
+        self._rows = {
+            field: row
+            for row, field in enumerate(
+                (s, f) for s in recipe.sources for f in s.fields
+            )
+        }
+        self.plan = self._plan(lambda column: True)
+        self.word_plan = self._plan(lambda column: column.is_by_word)
+        self.context_plan = self._plan(lambda column: not column.is_by_word)
         self._sources_key = tuple(source.key for source in self.sources)
+
+    def _plan(self, wanted: Callable[[Column], bool]) -> Plan:
+        columns = {i: c for i, c in enumerate(self.recipe.columns) if wanted(c)}
+        atoms = [
+            (self._rows[atom.source, atom.field], atom.offset)
+            for column in columns.values()
+            for atom in column.atoms
+        ]
+        return Plan(
+            np.array(atoms, dtype=np.int32).reshape(-1, 2),
+            bounds_of([len(column.atoms) for column in columns.values()]),
+            np.array(list(columns), dtype=np.int32),
+        )
 
     def fields(self, batch: Batch) -> Keys:
         """(fields, tokens) of all the sources."""
@@ -62,14 +82,14 @@ class FeatureSet:
 
     def stacked(self, blocks: Sequence[Keys]) -> Keys:
         fields = np.ascontiguousarray(np.concatenate(blocks), dtype=np.int64)
-        require(len(fields) == self._field_count, "a source gave the wrong fields")
+        require(len(fields) == len(self._rows), "a source gave the wrong fields")
         return fields
 
     def columns(self, fields: Keys, sentence_bounds: Ints) -> Keys:
         """(tokens, columns) for the sentences within these bounds."""
         shape = (sentence_bounds[-1] - sentence_bounds[0], len(self.recipe.columns))
         values = np.empty(shape, dtype=np.int64)
-        _columns(fields, *self.plan, sentence_bounds, values)
+        _columns(fields, self.plan, sentence_bounds, values)
         return values
 
     def to_state(self) -> State:
@@ -133,34 +153,35 @@ def _frozen(value: Any) -> Any:
 
 
 @compiled
-def _columns(
-    fields: Keys, atoms: Ints, atom_bounds: Ints, bounds: Ints, values: Keys
-) -> None:
+def _columns(fields: Keys, plan: Plan, bounds: Ints, values: Keys) -> None:
     for sentence in range(len(bounds) - 1):
         start, end = bounds[sentence], bounds[sentence + 1]
         rows = values[start - bounds[0] : end - bounds[0]]
-        column_values(fields, atoms, atom_bounds, start, end, start, rows)
+        column_values(fields, plan, start, end, start, rows)
 
 
 @compiled
 def column_values(
     fields: Keys,
-    atoms: Ints,
-    atom_bounds: Ints,
+    plan: Plan,
     start: int,
     end: int,
     first: int,
     values: Keys,
 ) -> None:
     """Fill `values` for the tokens from `first` on, in the sentence `start:end`."""
+    atoms, atom_bounds, _ = plan
     for column in range(len(atom_bounds) - 1):
         for atom in range(atom_bounds[column], atom_bounds[column + 1]):
-            field, shift = np.uint32(atoms[atom, 0]), first + atoms[atom, 1]
+            field, shift = (
+                fields[atoms[atom, 0], start:end],
+                first - start + atoms[atom, 1],
+            )
             combining = atom > atom_bounds[column]
             for row in range(len(values)):
                 value: Any = EDGE
-                if start <= row + shift < end:
-                    value = fields[field, np.uint32(row + shift)]
+                if 0 <= row + shift < len(field):
+                    value = field[np.uint64(row + shift)]
                 if combining and value != ABSENT:
                     earlier = values[row, column]
                     value = ABSENT if earlier == ABSENT else mix(earlier, value)

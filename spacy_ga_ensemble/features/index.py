@@ -40,7 +40,8 @@ class FeatureIndex(KeyTable):
     def ids(self, values: Keys) -> Ints:
         """(tokens, columns), with -1 for an absent or unseen value."""
         ids = np.empty(values.shape, dtype=np.int32)
-        find_features(self.slots, self.keys, values.copy(), ids)
+        numbers = np.arange(values.shape[1], dtype=np.int32)
+        find_features(self.slots, self.keys, numbers, values.copy(), ids)
         return ids
 
     def keep(self, features: Mask) -> "FeatureIndex":
@@ -59,14 +60,16 @@ class FeatureIndex(KeyTable):
 
 
 @compiled
-def find_features(slots: Ints, keys: Keys, values: Keys, ids: Ints) -> None:
+def find_features(
+    slots: Ints, keys: Keys, numbers: Ints, values: Keys, ids: Ints
+) -> None:
     """Write the ids of (tokens, columns) values, which it overwrites with keys."""
     mask = len(slots) - 1
     # Two passes: the first has no branch, so its cache misses overlap.
     for token in range(len(values)):
         for column in range(values.shape[1]):
             value = values[token, column]
-            values[token, column] = key = mix(value, column)
+            values[token, column] = key = mix(value, numbers[column])
             found = slots[np.uint64(key & mask)]
             ids[token, column] = -1 if value == ABSENT else found
     for token in range(len(values)):

@@ -32,6 +32,8 @@ class Source:
     # Whether a training token's values must come from a fit on other documents.
     # A source that counts labels needs this, or learners trust it too much.
     held_out_blocks: ClassVar[int] = 0
+    # Whether, once fitted, it gives a word the same values wherever the word stands.
+    is_by_word: ClassVar[bool] = False
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         if name is not None:
@@ -98,6 +100,10 @@ class Column:
 
     atoms: tuple[Atom, ...]
     numeric: bool = False
+
+    @property
+    def is_by_word(self) -> bool:
+        return all(atom.source.is_by_word and not atom.offset for atom in self.atoms)
 
     def __and__(self, other: "Column") -> "Column":
         return Column(self.atoms + other.atoms)

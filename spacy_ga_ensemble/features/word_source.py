@@ -20,6 +20,8 @@ _CACHED_WORDS = 100_000
 class WordSource(Source):
     """Fields that depend on the word alone, computed once for each distinct word."""
 
+    is_by_word = True
+
     def describe(self, word: str) -> Sequence[str | int]:
         """One value for each field of a normalised word; 0 or False for absent."""
         raise NotImplementedError

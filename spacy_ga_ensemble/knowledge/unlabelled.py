@@ -37,6 +37,7 @@ class Unlabelled(Source, name="unlabelled"):
     lang: str
     encoding: str
     fields = (*FIELDS, "habit")
+    is_by_word = True
 
     def read(self) -> State:
         return learn_from(self._text())

@@ -132,6 +132,7 @@ def _floret_vectors(vectors: Vectors, words: list[str]) -> Floats:
 class VectorClusters(Source, name="vector_clusters"):
     pipeline: str
     fields = _FIELDS
+    is_by_word = True
 
     def read(self) -> State:
         vocab = _vocab_of(self.pipeline)

@@ -9,9 +9,11 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Floats, Halves, Ints
 from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.features.index import FeatureIndex
 from spacy_ga_ensemble.learners.table import TrainingTable
 from spacy_ga_ensemble.learners.useful_rows import useful_rows
+from spacy_ga_ensemble.taggers.steps import Steps
 
 _EMBEDDING_RATE, _STEP_RATE = 0.07, 0.1
 _FIRST_HISTORY = 0.1
@@ -20,11 +22,11 @@ _NEGLIGIBLE_SHARE = 0.02  # about half of the features, for no loss on dev sets
 
 class Layer(NamedTuple):
     weights: Floats
-    history: Floats  # AdaGrad's sum of squared gradients, one for each row or tag
+    history: Floats  # AdaGrad's sum of squared gradients, for each row, tag or step
 
 
-def new_layer(weights: Floats | Doubles, rows: int) -> Layer:
-    history = np.full(rows, _FIRST_HISTORY, dtype=np.float32)
+def new_layer(weights: Floats | Doubles, shape: int | tuple[int, ...]) -> Layer:
+    history = np.full(shape, _FIRST_HISTORY, dtype=np.float32)
     return Layer(weights.astype(np.float32, copy=False), history)
 
 
@@ -60,7 +62,14 @@ def update_transitions(transitions: Layer, gradient: Floats, pace: float) -> Non
     """Also clears the gradient."""
     weights, history = transitions
     rate = np.float32(_STEP_RATE * pace)
-    for step in range(len(weights)):
-        history[step] += gradient[step] * gradient[step]
-        weights[step] -= rate * gradient[step] / np.sqrt(history[step])
-        gradient[step] = 0
+    for row in range(len(weights)):
+        for tag in range(weights.shape[1]):
+            slope = gradient[row, tag]
+            history[row, tag] += slope * slope
+            weights[row, tag] -= rate * slope / np.sqrt(history[row, tag])
+            gradient[row, tag] = 0
+
+
+def new_transitions(steps: Steps, tags: TagSet) -> Layer:
+    weights = steps.weights(tags)
+    return new_layer(weights, weights.shape)

@@ -10,7 +10,7 @@ from spacy_ga_ensemble.taggers.forward_backward import (
     Potentials,
     forward_backward,
 )
-from spacy_ga_ensemble.taggers.steps import Steps, step_between
+from spacy_ga_ensemble.taggers.steps import DIAGONALS, PAD, Steps, row_of_step
 
 _NEGLIGIBLE_CHANCE = 1e-8  # smaller ones would become slow, subnormal floats
 _NEGLIGIBLE_ENDER = 1e-5
@@ -23,7 +23,9 @@ def lattice_gradients(
     potentials = Potentials.of(steps, weights)
     passes = Passes.of(longest_of(sentence_bounds), scores.shape[1], potentials)
     gradients = np.empty_like(scores), np.zeros_like(weights)
-    _gradients(scores, gold, sentence_bounds, steps, potentials, passes, *gradients)
+    _gradients(
+        scores, gold, sentence_bounds, steps, weights, potentials, passes, *gradients
+    )
     return gradients
 
 
@@ -33,6 +35,7 @@ def _gradients(
     gold: Ints,
     sentence_bounds: Ints,
     steps: Steps,
+    weights: Floats,
     potentials: Potentials,
     passes: Passes,
     of_scores: Floats,
@@ -41,9 +44,13 @@ def _gradients(
     for sentence in range(len(sentence_bounds) - 1):
         start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
         wanted = gold[start:end]
-        forward_backward(scores[start:end], 1.0, steps, potentials, wanted[:0], passes)
+        forward_backward(
+            scores[start:end], np.float32(1), steps, potentials, wanted[:0], passes
+        )
         for token in range(end - start + 1):
-            add_step_gradient(of_steps, passes, steps, potentials, wanted, token)
+            add_step_gradient(
+                of_steps, passes, steps, weights, potentials, wanted, token
+            )
         for token in range(end - start):
             write_tag_gradient(of_scores[start + token], passes, wanted, token)
 
@@ -55,7 +62,7 @@ def write_tag_gradient(
     """For a sentence's token, given what `forward_backward` found."""
     forward, backward = passes.forward[token + 1], passes.backward[token + 1]
     for tag in range(len(gradient)):
-        chance = forward[tag] * backward[tag]
+        chance = forward[PAD + tag] * backward[PAD + tag]
         gradient[tag] = chance * (chance > _NEGLIGIBLE_CHANCE)
     gradient[gold[token]] -= 1
 
@@ -65,24 +72,26 @@ def add_step_gradient(
     gradient: Floats,
     passes: Passes,
     steps: Steps,
+    weights: Floats,
     potentials: Potentials,
     gold: Ints,
     token: int,
 ) -> None:
     """For the step into a sentence's token, given what `forward_backward` found."""
-    enders, starters, inner = steps
-    before, of_steps = passes.forward[token], potentials.of_steps
+    before, onward = passes.forward[token], potentials.onward
     emitted, backward = passes.emitted[token + 1], passes.backward[token + 1]
-    for row in range(len(enders) if token else 1):
-        reached = before[enders[row]]
-        chance = reached * passes.backward[token, enders[row]] if token else 1.0
-        if chance > _NEGLIGIBLE_ENDER and reached >= passes.floors[token]:
-            for column in range(len(starters)):
-                step, tag = row * len(starters) + column, starters[column]
-                chance = reached * of_steps[step] * emitted[tag] * backward[tag]
-                gradient[step] += chance * (chance > _NEGLIGIBLE_CHANCE)
-    for i in range(len(inner)):
-        step, tag = len(enders) * len(starters) + i, inner[i, 1]
-        chance = before[inner[i, 0]] * of_steps[step] * emitted[tag] * backward[tag]
-        gradient[step] += chance * (chance > _NEGLIGIBLE_CHANCE)
-    gradient[step_between(steps, tag_at(gold, token - 1), tag_at(gold, token))] -= 1
+    for row in range(len(gradient) if token else DIAGONALS + 1):
+        ender = PAD + steps.enders[row - DIAGONALS] if row >= DIAGONALS else 0
+        if ender and token:
+            is_likely = (
+                before[ender] * passes.backward[token, ender] > _NEGLIGIBLE_ENDER
+            )
+            if not is_likely or before[ender] < passes.floors[token]:
+                continue
+        earlier, reached = before[0 if ender else PAD - row :], before[ender]
+        for tag in range(gradient.shape[1]):
+            arriving = (reached if ender else earlier[tag]) * onward[row, tag]
+            chance = arriving * emitted[PAD + tag] * backward[PAD + tag]
+            gradient[row, tag] += chance if chance > _NEGLIGIBLE_CHANCE else 0.0
+    right = tag_at(gold, token)
+    gradient[row_of_step(steps, weights, tag_at(gold, token - 1), right), right] -= 1

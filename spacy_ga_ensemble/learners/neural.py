@@ -16,6 +16,7 @@ from spacy_ga_ensemble.learners.adagrad import (
     Layer,
     final_embeddings,
     new_layer,
+    new_transitions,
     update_embeddings,
     update_transitions,
 )
@@ -40,7 +41,7 @@ from spacy_ga_ensemble.taggers.forward_backward import (
 )
 from spacy_ga_ensemble.taggers.lattice import Lattice
 from spacy_ga_ensemble.taggers.neural import NeuralTagger
-from spacy_ga_ensemble.taggers.steps import Steps
+from spacy_ga_ensemble.taggers.steps import PAD, Steps
 from spacy_ga_ensemble.taggers.summing import write_sums, write_tag_scores
 
 _OUTPUT_RATE = 0.05
@@ -86,14 +87,14 @@ class NeuralCrf(NeuralSettings):
         )
         shape = (self.width + 1, len(tags))
         output = new_layer(random.normal(0, self.width**-0.5, shape), len(tags))
-        transitions = new_layer(np.zeros(steps.size), steps.size)
+        transitions = new_transitions(steps, tags)
         bias = np.full(self.width, _HIDDEN_BIAS, dtype=np.float32)
         settings = float(self.margin), float(self.miss_margin), float(self.dropout)
         bounds = cut_short(table.sentence_bounds, gold)
         longest = longest_of(bounds)
         potentials = Potentials.of(steps, transitions.weights)
         passes = Passes.of(longest, len(tags), potentials)
-        room = _Room.of(longest, ids.shape[1], self.width, len(tags), steps.size)
+        room = _Room.of(longest, ids.shape[1], self.width, transitions.weights)
         for epoch in epochs_over(bounds, self.epochs, random):
             _train(
                 epoch,
@@ -130,17 +131,15 @@ class _Room(NamedTuple):
     of_steps: Floats
 
     @classmethod
-    def of(
-        cls, tokens: int, columns: int, width: int, tags: int, steps: int
-    ) -> "_Room":
+    def of(cls, tokens: int, columns: int, width: int, steps: Floats) -> "_Room":
         return cls(
             kept=np.zeros((tokens, columns), np.int32),
             hidden=np.zeros((tokens, width), np.float32),
-            scores=np.zeros((tokens, tags), np.float32),
+            scores=np.zeros((tokens, steps.shape[1]), np.float32),
             listed=np.zeros(max(columns, width), np.int32),
             of_units=np.zeros(width, np.float32),
-            of_tags=np.zeros(tags, np.float32),
-            of_steps=np.zeros(steps, np.float32),
+            of_tags=np.zeros(steps.shape[1], np.float32),
+            of_steps=np.zeros_like(steps),
         )
 
 
@@ -163,6 +162,7 @@ def _train(
     dropout: float,
 ) -> None:
     kept, _, _, listed, of_units, of_tags, of_steps = room
+    step_weights, unscaled = transitions.weights, np.float32(1)
     for turn in range(len(epoch.order)):
         sentence, pace = epoch.order[turn], 1 - epoch.progress[turn]
         start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
@@ -172,14 +172,16 @@ def _train(
         write_sums(embeddings.weights, bias, kept[:length], listed, hidden)
         write_tag_scores(hidden, 0, output.weights, listed, of_units, scores)
         handicap(scores, wanted, margin, miss_margin)
-        forward_backward(scores, 1.0, steps, potentials, wanted[:0], passes)
+        forward_backward(scores, unscaled, steps, potentials, wanted[:0], passes)
         was_wrong = False
         for token in range(length + 1):
-            right, row = tag_at(wanted, token), token + 1
+            right, row = PAD + tag_at(wanted, token), token + 1
             error = 1 - passes.forward[row, right] * passes.backward[row, right]
             wrong = error > _NEGLIGIBLE_ERROR and token < length
             if wrong or was_wrong:
-                add_step_gradient(of_steps, passes, steps, potentials, wanted, token)
+                add_step_gradient(
+                    of_steps, passes, steps, step_weights, potentials, wanted, token
+                )
             was_wrong = wrong
             if wrong:
                 write_tag_gradient(of_tags, passes, wanted, token)
@@ -187,7 +189,7 @@ def _train(
                 update_embeddings(embeddings, kept[token], of_units, pace)
         if turn % _SENTENCES_PER_STEP_UPDATE == 0:
             update_transitions(transitions, of_steps, pace)
-            write_potentials(steps, transitions.weights, 1.0, potentials)
+            write_potentials(steps, step_weights, unscaled, potentials)
 
 
 @compiled

@@ -21,7 +21,7 @@ from spacy_ga_ensemble.learners.table import TrainingTable
 from spacy_ga_ensemble.learners.useful_rows import useful_rows
 from spacy_ga_ensemble.taggers.lattice import Lattice
 from spacy_ga_ensemble.taggers.linear import LinearTagger
-from spacy_ga_ensemble.taggers.steps import Steps, step_between
+from spacy_ga_ensemble.taggers.steps import Steps, row_of_step
 from spacy_ga_ensemble.taggers.summing import write_sums
 from spacy_ga_ensemble.taggers.viterbi import room_for_viterbi, viterbi
 
@@ -50,7 +50,8 @@ class Perceptron:
         steps = Steps.of(tags)
         # Each has the current weights, then their updates weighted by time.
         weights = np.zeros((2, len(index), len(tags)), dtype=np.float32)
-        step_weights = np.zeros((2, steps.size), dtype=np.float32)
+        allowed = steps.weights(tags)
+        step_weights = np.stack([allowed, np.zeros_like(allowed)])
         settings = float(self.margin), float(self.miss_margin), float(self.dropout)
         bounds = cut_short(table.sentence_bounds, gold)
         room = _Room.of(longest_of(bounds), ids.shape[1], len(tags))
@@ -125,12 +126,11 @@ def _train(
             for sign in range(-1, 2, 2):
                 path = wanted if sign > 0 else found
                 tag = tag_at(path, token)
-                step = step_between(steps, tag_at(path, token - 1), tag)
-                step_weights[0, step] += sign
-                step_weights[1, step] += sign * time
-                row, weight = step // len(steps.starters), step_weights[0, step]
-                if row < len(ranges) and not ranges[row, 0] <= weight <= ranges[row, 1]:
-                    ranges[row, 1 if sign > 0 else 0] = weight
+                row = row_of_step(steps, step_weights[0], tag_at(path, token - 1), tag)
+                step_weights[0, row, tag] += sign
+                step_weights[1, row, tag] += sign * time
+                if not ranges[row, 0] <= step_weights[0, row, tag] <= ranges[row, 1]:
+                    ranges[row, 1 if sign > 0 else 0] = step_weights[0, row, tag]
                 for column in range(0 if is_right else kept.shape[1]):
                     feature = kept[token, column]
                     if feature >= 0:

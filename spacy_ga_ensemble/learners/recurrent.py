@@ -15,6 +15,7 @@ from spacy_ga_ensemble.learners.adagrad import (
     Layer,
     final_embeddings,
     new_layer,
+    new_transitions,
     update_embeddings,
     update_transitions,
 )
@@ -53,7 +54,7 @@ class RecurrentCrf(NeuralSettings):
         embeddings = new_layer(
             np.zeros((len(index), self.width), np.float32), len(index)
         )
-        transitions = new_layer(np.zeros(steps.size), steps.size)
+        transitions = new_transitions(steps, tags)
         no_bias = np.zeros(self.width, dtype=np.float32)
         sentences = cut_short(table.sentence_bounds, gold)
         for epoch in epochs_over(sentences, self.epochs, random):

@@ -7,83 +7,96 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Doubles, Floats, Ints
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.rows import add_rows
-from spacy_ga_ensemble.taggers.steps import Steps
+from spacy_ga_ensemble.taggers.steps import DIAGONALS, IMPOSSIBLE, PAD, Steps
 
 # Keeps every valid path's probability above zero, whatever the scores.
-_LOWEST_LOG = -60.0
+_LOWEST_LOG = np.float32(-60)
 _LEAST_SHARE = 1e-30
 # A tag this far below the one on the best path adds next to nothing to a probability.
-_NEGLIGIBLE_LOG = -10.0
+_NEGLIGIBLE_LOG = np.float32(-10)
 # Times the lowest potential, this is still a normal float32. Smaller ones are slow.
 _NEGLIGIBLE_ROW = 1e-11
 _LANES = 8
+_ONE, _ZERO = np.float32(1), np.float32(0)
 
 
 class Potentials(NamedTuple):
-    """The exponentials of the steps' weights."""
+    """The exponentials of the steps' weights, padded to whole vector registers."""
 
-    of_steps: Floats
-    blocks: Floats  # the block and its transpose, padded to whole vector registers
+    onward: Floats  # in the weights' places
+    back: Floats  # by the tag that a step leaves: the diagonals, then the starters
 
     @classmethod
     def of(cls, steps: Steps, weights: Floats, scale: float = 1.0) -> "Potentials":
-        side = -(-max(len(steps.enders), len(steps.starters)) // _LANES) * _LANES
-        potentials = cls(np.empty_like(weights), np.zeros((2, side, side), np.float32))
-        write_potentials(steps, weights, scale, potentials)
+        width = -(-weights.shape[1] // _LANES) * _LANES
+        potentials = cls(
+            np.zeros((len(weights), width), np.float32),
+            np.zeros((DIAGONALS + len(steps.starters), width), np.float32),
+        )
+        write_potentials(steps, weights, np.float32(scale), potentials)
         return potentials
 
 
 class Passes(NamedTuple):
     """Room for one sentence. Row `i + 1` is token `i`, between the two edges.
 
-    A tag's probability is `forward * backward`, and a step's is `forward[i] *
-    potential * emitted[i + 1] * backward[i + 1]`.
+    Tags are `PAD` columns along. A tag's probability is `forward * backward`, and a
+    step's is `forward[i] * potential * emitted[i + 1] * backward[i + 1]`.
     """
 
     forward: Doubles
     emitted: Doubles
     backward: Doubles
-    floors: Doubles  # by row: an ender with a lower `forward` took no step in the block
+    floors: Doubles  # by row: an ender with a lower `forward` took no step of its row
     rows: Ints
     sums: Floats
 
     @classmethod
     def of(cls, tokens: int, tags: int, potentials: Potentials) -> "Passes":
-        side, three = len(potentials.blocks[0]), np.empty((3, tokens + 2, tags))
-        rows, sums = np.empty(side, np.int32), np.empty((2, side), np.float32)
+        three = np.zeros((3, tokens + 2, tags + 2 * PAD))
+        width = potentials.onward.shape[1]
+        rows, sums = np.empty(width, np.int32), np.empty((2, width), np.float32)
         return cls(three[0], three[1], three[2], np.empty(tokens + 2), rows, sums)
 
 
 @compiled
-def _exp(x: float) -> float:
-    """Within 1e-6 from 0 down to -12. Unlike a library call, it can be vectorised."""
-    x = (x if x > _LOWEST_LOG else _LOWEST_LOG) / 256
-    power = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24))))
-    for _ in range(8):
-        power *= power
-    return power
+def _exp(x: np.float32) -> np.float32:
+    """Within 1e-4 from 0 down to -15. Unlike a library call, it can be vectorised."""
+    x = (x if x > _LOWEST_LOG else _LOWEST_LOG) * np.float32(1 / 128)
+    tail = np.float32(1 / 6) + x * np.float32(1 / 24)
+    power = _ONE + x * (_ONE + x * (np.float32(1 / 2) + x * tail))
+    power = (power * power) * (power * power)
+    power = (power * power) * (power * power)
+    power = (power * power) * (power * power)
+    return power * power
 
 
 @compiled
 def write_potentials(
-    steps: Steps, weights: Floats, scale: float, potentials: Potentials
+    steps: Steps, weights: Floats, scale: np.float32, potentials: Potentials
 ) -> None:
-    of_steps, blocks = potentials
-    top = weights[0]
-    for step in range(len(weights)):
-        top = weights[step] if weights[step] > top else top
-    for step in range(len(weights)):
-        of_steps[step] = _exp(np.float64(weights[step] - top) * scale)
-    for row in range(len(steps.enders)):
-        for column in range(len(steps.starters)):
-            potential = of_steps[row * len(steps.starters) + column]
-            blocks[0, row, column] = blocks[1, column, row] = potential
+    onward, back = potentials
+    top = IMPOSSIBLE
+    for row in range(len(weights)):
+        for tag in range(weights.shape[1]):
+            top = weights[row, tag] if weights[row, tag] > top else top
+    for row in range(len(weights)):
+        for tag in range(weights.shape[1]):
+            potential = _exp((weights[row, tag] - top) * scale)
+            onward[row, tag] = potential if weights[row, tag] > IMPOSSIBLE else _ZERO
+    for row in range(DIAGONALS):
+        for tag in range(row, weights.shape[1]):
+            back[row, tag - row] = onward[row, tag]
+    for i in range(len(steps.enders)):
+        for j in range(len(steps.starters)):
+            potential = onward[DIAGONALS + i, steps.starters[j]]
+            back[DIAGONALS + j, steps.enders[i]] = potential
 
 
 @compiled
 def forward_backward(
     scores: Floats,
-    scale: float,
+    scale: np.float32,
     steps: Steps,
     potentials: Potentials,
     best_path: Ints,
@@ -94,81 +107,66 @@ def forward_backward(
     Training gives an empty one: the paths that it skipped would get no gradient, and
     could grow until they won.
     """
-    enders, starters, inner = steps
-    forward, emitted, backward, floors, _, _ = passes
+    forward, emitted, backward, floors, _, sums = passes
+    onward, back = potentials
     length, tag_count = scores.shape
-    inner_potentials = potentials.of_steps[len(enders) * len(starters) :]
-    for tag in range(tag_count):
-        forward[0, tag] = emitted[length + 1, tag] = backward[length + 1, tag] = (
-            tag == 0
-        )
     for token in range(length):
         own, shown = scores[token], emitted[token + 1]
-        top, least = own[0], -np.inf
+        top, least = own[0], IMPOSSIBLE
         for tag in range(tag_count):
             top = own[tag] if own[tag] > top else top
         if len(best_path):
-            least = np.float64(own[best_path[token]]) + _NEGLIGIBLE_LOG / scale
+            least = own[best_path[token]] + _NEGLIGIBLE_LOG / scale
         for tag in range(tag_count):
-            counts = (np.float64(own[tag]) > least) | (tag == 0)
-            shown[tag] = _exp(np.float64(own[tag] - top) * scale) * counts
+            potential = _exp((own[tag] - top) * scale)
+            shown[PAD + tag] = potential if own[tag] >= least or tag == 0 else _ZERO
+    for tag in range(tag_count):
+        forward[0, PAD + tag] = emitted[length + 1, PAD + tag] = tag == 0
     for row in range(1, length + 2):
         before, after, shown = forward[row - 1], forward[row], emitted[row]
-        block = potentials.blocks[0]
-        floors[row - 1] = _cross(before, enders, block, starters, after, passes)
-        for step in range(len(inner)):
-            arriving = before[np.uint32(inner[step, 0])] * inner_potentials[step]
-            after[np.uint32(inner[step, 1])] += arriving
+        # Each row is divided by the total of the one before, which is known sooner.
         total = 0.0
         for tag in range(tag_count):
-            shown[tag] *= after[tag] >= _LEAST_SHARE**4
-            after[tag] *= shown[tag]
-            total += after[tag]
-        inverse = 1 / total
+            total += before[PAD + tag]
+        inverse, most = 1 / total, _cross(before, steps.enders, onward, passes)
+        floors[row - 1] = most * _NEGLIGIBLE_ROW
         for tag in range(tag_count):
-            after[tag] *= inverse
-            shown[tag] *= inverse
-        after[0] = after[0] if after[0] > _LEAST_SHARE else _LEAST_SHARE
-    onward = backward[0]  # nothing reads the first edge's
-    for row in range(length + 1, 1, -1):
-        before = backward[row - 1]
+            at = PAD + tag
+            inner = before[at] * onward[0, tag] + before[at - 1] * onward[1, tag]
+            arriving = most * sums[0, tag] + (inner + before[at - 2] * onward[2, tag])
+            shown[at] *= inverse if arriving * inverse > _LEAST_SHARE**4 else 0.0
+            after[at] = arriving * shown[at]
+        if after[PAD] < _LEAST_SHARE**3:
+            after[PAD] = _LEAST_SHARE**3
+    for tag in range(tag_count):
+        backward[length + 1, PAD + tag] = (tag == 0) / forward[length + 1, PAD]
+    later = backward[0]  # nothing reads the first edge's
+    for row in range(length, 0, -1):
+        for at in range(PAD, PAD + tag_count):
+            later[at] = emitted[row + 1, at] * backward[row + 1, at]
+        most, floor = _cross(later, steps.starters, back, passes), floors[row]
         for tag in range(tag_count):
-            onward[tag] = emitted[row, tag] * backward[row, tag]
-        _cross(onward, starters, potentials.blocks[1], enders, before, passes)
-        for i in range(len(enders)):
-            ender = np.uint32(enders[i])
-            before[ender] *= forward[row - 1, ender] >= floors[row - 1]
-        for step in range(len(inner)):
-            leaving = onward[np.uint32(inner[step, 1])] * inner_potentials[step]
-            before[np.uint32(inner[step, 0])] += leaving
+            at = PAD + tag
+            inner = later[at] * back[0, tag] + later[at + 1] * back[1, tag]
+            crossing = sums[0, tag] * (most if forward[row, at] >= floor else 0.0)
+            backward[row, at] = crossing + (inner + later[at + 2] * back[2, tag])
 
 
 @compiled
-def _cross(
-    given: Doubles,
-    sources: Ints,
-    block: Floats,
-    targets: Ints,
-    reached: Doubles,
-    passes: Passes,
-) -> float:
-    """Set `reached` to what crosses the block. Returns the least that counted."""
+def _cross(given: Doubles, tags: Ints, potentials: Floats, passes: Passes) -> float:
+    """Add up these tags' rows in `passes.sums[0]`, in the unit that it returns."""
     rows, sums = passes.rows, passes.sums
-    top = _LEAST_SHARE**8
-    for i in range(len(sources)):
-        value = given[np.uint32(sources[i])]
-        top = value if value > top else top
-    floor, inverse, count = top * _NEGLIGIBLE_ROW, 1 / top, 0
-    for i in range(len(sources)):
-        value = given[np.uint32(sources[i])]
+    most = np.float64(_LEAST_SHARE**9)
+    for i in range(len(tags)):
+        value = given[np.uint32(PAD + tags[i])]
+        most = value if value > most else most
+    floor, inverse, count = most * _NEGLIGIBLE_ROW, 1 / most, np.uint64(0)
+    for i in range(len(tags)):
+        value = given[np.uint32(PAD + tags[i])]
         if value >= floor:
-            rows[count], sums[1, count] = i, value * inverse
-            count += 1
+            rows[count], sums[1, count] = DIAGONALS + i, value * inverse
+            count += np.uint64(1)
     for i in range(sums.shape[1]):
         sums[0, i] = 0
-    add_rows(sums, 0, block, rows, sums[1], count)
-    for tag in range(len(reached)):
-        reached[tag] = 0
-    for i in range(len(targets)):
-        reached[np.uint32(targets[i])] = np.float64(sums[0, i]) * top
-    return floor
+    add_rows(sums, 0, potentials, rows, sums[1], count)
+    return most

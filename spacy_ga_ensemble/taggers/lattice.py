@@ -14,7 +14,7 @@ from spacy_ga_ensemble.taggers.forward_backward import (
     Potentials,
     forward_backward,
 )
-from spacy_ga_ensemble.taggers.steps import Steps, step_between
+from spacy_ga_ensemble.taggers.steps import PAD, Steps, row_of_step
 from spacy_ga_ensemble.taggers.viterbi import room_for_viterbi, viterbi
 
 _LABEL, _OPENS, _CLOSES = range(3)
@@ -33,16 +33,14 @@ class Lattice:
         self.transitions = transitions.astype(np.float32, order="C")
         self.temperature = temperature
         self._steps = Steps.of(tags)
-        self._weights = self.transitions[self._steps.pairs]
+        self._weights = self._steps.weights(tags, self.transitions)
         self._ranges = self._steps.ranges(self._weights)
         self._roles = np.array([tags.label_ids, tags.opens, tags.closes], np.int32)
 
     @classmethod
     def of_steps(cls, tags: TagSet, weights: Floats, temperature: float) -> "Lattice":
-        """From one weight for each of the `Steps`."""
-        transitions = np.zeros((len(tags), len(tags)), dtype=np.float32)
-        transitions[Steps.of(tags).pairs] = weights
-        return cls(tags, transitions, temperature)
+        """From weights as `Steps` lays them out."""
+        return cls(tags, Steps.of(tags).transitions(tags, weights), temperature)
 
     @cached_property
     def _potentials(self) -> Potentials:
@@ -60,7 +58,7 @@ class Lattice:
             self._weights,
             self._ranges,
             self._potentials,
-            1 / self.temperature,
+            np.float32(1 / self.temperature),
             self._roles,
             room_for_viterbi(*size),
             Passes.of(*size, self._potentials),
@@ -95,7 +93,7 @@ def _decode(
     weights: Floats,
     ranges: Floats,
     potentials: Potentials,
-    scale: float,
+    scale: np.float32,
     roles: Ints,
     best: Floats,
     passes: Passes,
@@ -123,12 +121,14 @@ def _decode(
                 or roles[_LABEL, before] != label
             ):
                 rows[count, 0], rows[count, 2] = start + token, label
-                reached = passes.forward[token + 1, tag]
+                reached = passes.forward[token + 1, PAD + tag]
                 count += 1
             else:
-                potential = potentials.of_steps[step_between(steps, before, tag)]
-                reached *= potential * passes.emitted[token + 1, tag]
+                potential = potentials.onward[
+                    row_of_step(steps, weights, before, tag), tag
+                ]
+                reached *= potential * passes.emitted[token + 1, PAD + tag]
             rows[count - 1, 1] = start + token + 1
-            chance = reached * passes.backward[token + 1, tag]
+            chance = reached * passes.backward[token + 1, PAD + tag]
             confidence[count - 1] = chance if chance < 1 else 1.0
     return count

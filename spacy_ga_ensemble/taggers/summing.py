@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints, Keys
+from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints, Keys, bounds_of
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.rows import Rows, add_rows
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.features.feature_set import FeatureSet, column_values
+from spacy_ga_ensemble.core.text import Text
+from spacy_ga_ensemble.features.feature_set import FeatureSet, Plan, column_values
 from spacy_ga_ensemble.features.index import FeatureIndex, find_features
 from spacy_ga_ensemble.taggers.lattice import Lattice
 
@@ -62,13 +63,30 @@ def sum_features(
     bias: Floats,
 ) -> Floats:
     """(tokens, width), without ever holding all the tokens' columns."""
-    fields, bounds = features.fields(batch), batch.text.sentence_bounds
-    sums = np.empty((len(batch.text), len(bias)), dtype=np.float32)
-    ids = np.empty((_PIECE_TOKENS, len(features.recipe.columns)), dtype=np.int32)
-    values, (atoms, atom_bounds) = np.empty(ids.shape, np.int64), features.plan
-    layer = index.slots, index.keys, weights.view(np.uint16), bias
-    _sums(fields, bounds, atoms, atom_bounds, *layer, values, ids, sums)
-    return sums
+    text, fields = batch.text, features.fields(batch)
+    layer = index.slots, index.keys, weights.view(np.uint16)
+
+    def summed(fields: Keys, bounds: Ints, plan: Plan, sums: Floats) -> Floats:
+        ids = np.empty((_PIECE_TOKENS, len(plan.numbers)), dtype=np.int32)
+        _add_sums(
+            fields, bounds, plan, *layer, np.empty(ids.shape, np.int64), ids, sums
+        )
+        return sums
+
+    # Half of the features depend on the word alone, and words recur.
+    tokens, words, as_sentence = batch.shared("word tokens", lambda: _word_tokens(text))
+    sums = bias[None].repeat(len(tokens), axis=0)
+    sums = summed(fields.take(tokens, axis=1), as_sentence, features.word_plan, sums)
+    return summed(
+        fields, text.sentence_bounds, features.context_plan, sums.take(words, axis=0)
+    )
+
+
+def _word_tokens(text: Text) -> tuple[Ints, Ints, Ints]:
+    """A token of each distinct word, each token's word, and those tokens' bounds."""
+    tokens = np.zeros(len(text.words.distinct) if len(text) else 0, dtype=np.int32)
+    tokens[text.words.ids] = np.arange(len(text), dtype=np.int32)
+    return tokens, text.words.ids, bounds_of([len(tokens)])
 
 
 def sum_rows(weights: Rows, bias: Floats, ids: Ints) -> Floats:
@@ -82,15 +100,21 @@ def sum_rows(weights: Rows, bias: Floats, ids: Ints) -> Floats:
 def write_sums(
     weights: Rows, bias: Floats, ids: Ints, known: Ints, sums: Floats
 ) -> None:
-    """`known` is room for one token's ids, and may be the first token's own."""
     for token in range(len(ids)):
         for i in range(len(bias)):
             sums[token, i] = bias[i]
+    _add_known(weights, ids, known, sums)
+
+
+@compiled
+def _add_known(weights: Rows, ids: Ints, known: Ints, sums: Floats) -> None:
+    """`known` is room for one token's ids, and may be the first token's own."""
+    for token in range(len(ids)):
         # Listing the rows first avoids a branch that cannot be predicted.
-        count = 0
+        count = np.uint64(0)
         for column in range(ids.shape[1]):
             feature = known[count] = ids[token, column]
-            count += feature >= 0
+            count += np.uint64(feature >= 0)
         add_rows(sums, token, weights, known, None, count)
 
 
@@ -123,15 +147,13 @@ def write_tag_scores(
 
 
 @compiled
-def _sums(
+def _add_sums(
     fields: Keys,
     sentence_bounds: Ints,
-    atoms: Ints,
-    atom_bounds: Ints,
+    plan: Plan,
     slots: Ints,
     keys: Keys,
     weights: Rows,
-    bias: Floats,
     values: Keys,
     ids: Ints,
     sums: Floats,
@@ -140,6 +162,6 @@ def _sums(
         start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
         for first in range(start, end, len(values)):
             piece = values[: end - first]
-            column_values(fields, atoms, atom_bounds, start, end, first, piece)
-            find_features(slots, keys, piece, ids)
-            write_sums(weights, bias, ids[: len(piece)], ids[0], sums[first:])
+            column_values(fields, plan, start, end, first, piece)
+            find_features(slots, keys, plan.numbers, piece, ids)
+            _add_known(weights, ids[: len(piece)], ids[0], sums[first:])

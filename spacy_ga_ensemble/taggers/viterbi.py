@@ -4,13 +4,11 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Ints
 from spacy_ga_ensemble.core.compiled import compiled
-from spacy_ga_ensemble.taggers.steps import Steps
-
-_IMPOSSIBLE = np.float32(-1e30)
+from spacy_ga_ensemble.taggers.steps import DIAGONALS, IMPOSSIBLE, PAD, Steps
 
 
 def room_for_viterbi(tokens: int, tags: int) -> Floats:
-    return np.empty((tokens + 2, tags), dtype=np.float32)
+    return np.empty((tokens + 1, PAD + tags), dtype=np.float32)
 
 
 @compiled
@@ -23,52 +21,50 @@ def viterbi(
     path: Ints,
 ) -> None:
     """Write the tags to `path`. `ranges` may be wider than `Steps.ranges` gives."""
-    enders, starters, inner = steps
+    enders = steps.enders
     length, tag_count = scores.shape
-    width, arriving = len(starters), best[length + 1]
-    inner_weights = weights[len(enders) * width :]
-    for tag in range(tag_count):
-        best[0, tag] = _IMPOSSIBLE
-    best[0, 0] = 0
+    for column in range(PAD + tag_count):
+        best[0, column] = IMPOSSIBLE
+    best[0, PAD] = 0
     for token in range(length):
-        before, after = best[token], best[token + 1]
-        assured = _IMPOSSIBLE
-        for row in range(len(enders)):
-            least = before[np.uint32(enders[row])] + ranges[row, 0]
-            assured = least if least > assured else assured
-        for tag in range(tag_count):
-            arriving[tag] = after[tag] = _IMPOSSIBLE
-        for row in range(len(enders)):
-            reached = before[np.uint32(enders[row])]
-            # Most rows lose to another in every column.
-            if reached + ranges[row, 1] >= assured:
-                onward = weights[row * width :]
-                for column in range(width):
-                    total, top = reached + onward[column], arriving[column]
-                    arriving[column] = total if total > top else top
-        for column in range(width):
-            after[np.uint32(starters[column])] = arriving[column]
-        for step in range(len(inner)):
-            total = before[np.uint32(inner[step, 0])] + inner_weights[step]
-            top = after[np.uint32(inner[step, 1])]
-            after[np.uint32(inner[step, 1])] = total if total > top else top
+        before, after, own = best[token], best[token + 1], scores[token]
+        after[0] = after[1] = IMPOSSIBLE
         # Relative to O, so that float32 stays exact enough in an endless sentence.
-        shift = before[0]
+        shift = lead = before[PAD]
+        leader = DIAGONALS
+        for i in range(1, len(enders)):
+            if before[np.uint32(PAD + enders[i])] > lead:
+                leader, lead = DIAGONALS + i, before[np.uint32(PAD + enders[i])]
         for tag in range(tag_count):
-            after[tag] = after[tag] - shift + scores[token, tag]
+            top = lead + weights[leader, tag]
+            top = _larger(top, before[PAD + tag] + weights[0, tag])
+            top = _larger(top, before[PAD + tag - 1] + weights[1, tag])
+            top = _larger(top, before[PAD + tag - 2] + weights[2, tag])
+            after[PAD + tag] = top - shift + own[tag]
+        # Most other enders lose to the leader in every column.
+        assured = lead + ranges[leader, 0]
+        for i in range(len(enders)):
+            row, reached = DIAGONALS + i, before[np.uint32(PAD + enders[i])]
+            if reached + ranges[row, 1] > assured and row != leader:
+                for tag in range(tag_count):
+                    total = reached + weights[row, tag] - shift + own[tag]
+                    after[PAD + tag] = _larger(after[PAD + tag], total)
     # Finding the way back again is cheaper than recording it for every tag.
     tag = 0
     for token in range(length, 0, -1):
-        before, column = best[token], 0
-        top, came_from = np.float32(-np.inf), 0
-        while column < width and starters[column] != tag:
-            column += 1
-        for row in range(len(enders) if column < width else 0):
-            total = before[enders[row]] + weights[row * width + column]
+        before, top, came_from = best[token], IMPOSSIBLE, 0
+        for i in range(len(enders)):
+            total = before[np.uint32(PAD + enders[i])] + weights[DIAGONALS + i, tag]
             if total > top:
-                top, came_from = total, enders[row]
-        for step in range(len(inner) if tag else 0):
-            total = before[inner[step, 0]] + inner_weights[step]
-            if inner[step, 1] == tag and total > top:
-                top, came_from = total, inner[step, 0]
+                top, came_from = total, enders[i]
+        for back in range(DIAGONALS if tag else 0):
+            total = before[PAD + tag - back] + weights[back, tag]
+            if total > top:
+                top, came_from = total, tag - back
         tag = path[token - 1] = came_from
+
+
+@compiled
+def _larger(first: np.float32, second: np.float32) -> np.float32:
+    """Unlike `max`, it is one vector instruction."""
+    return first if first > second else second

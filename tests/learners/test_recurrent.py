@@ -86,11 +86,10 @@ def test_the_lattices_gradients_match_a_sum_over_every_path():
     rng = np.random.default_rng(0)
     gold = np.array([0, 1, 2, 0, 1, 1, 2, 2], dtype=np.int32)
     steps = Steps.of(TAGS)
-    scores, weights = rng.normal(size=(8, 3)), rng.normal(size=steps.size)
+    scores, weights = rng.normal(size=(8, 3)), rng.normal(size=(3, 3))
 
     def loss():
-        transitions = np.full((3, 3), -np.inf)
-        transitions[steps.pairs] = weights
+        transitions = np.where(TAGS.allowed, weights, -np.inf)
 
         def score(path, start):
             emitted = sum(scores[start + i, tag] for i, tag in enumerate(path))
@@ -103,7 +102,9 @@ def test_the_lattices_gradients_match_a_sum_over_every_path():
         )
 
     of_scores, of_steps = lattice_gradients(
-        scores.astype(np.float32), gold, BOUNDS, steps, weights.astype(np.float32)
+        scores.astype(np.float32), gold, BOUNDS, steps, steps.weights(TAGS, weights)
     )
     assert of_scores == pytest.approx(differences(loss, scores), abs=1e-4)
-    assert of_steps == pytest.approx(differences(loss, weights), abs=1e-4)
+    assert steps.transitions(TAGS, of_steps) == pytest.approx(
+        differences(loss, weights), abs=1e-4
+    )

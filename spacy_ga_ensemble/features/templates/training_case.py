@@ -31,6 +31,7 @@ class TrainingCase(Source, name="training_case"):
     fields = ("habit",)
     # Otherwise no training word would be unseen, while many are at run time.
     held_out_blocks = 8
+    is_by_word = True
 
     def fit(self, data: LabelledText, resources: State) -> State:
         return case_habits(data.text)
