@@ -104,13 +104,13 @@ def memory(checkout: Checkout) -> str:
     checkout.model()
     cost = checkout.train(checkout.space.path("train"), "model")
     return (
-        f"{cost.peak_megabytes:.0f} MB at the peak, {cost.cpu_seconds:.0f} CPU seconds, "
-        f"{megabytes_in(checkout.model()):.1f} MB saved"
+        f"{cost.peak_megabytes:.0f} MB at the peak, {cost.cpu_seconds:.0f} CPU "
+        f"seconds, {megabytes_in(checkout.model()):.1f} MB saved"
     )
 
 
 def labels(checkout: Checkout) -> str:
-    """The corpus's first tokens, and the same with each label split ten ways by name."""
+    """The first tokens, and the same with each label split ten ways by name."""
     checkout.model()
     seconds = []
     for ways in (1, 10):

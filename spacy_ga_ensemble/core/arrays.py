@@ -12,8 +12,6 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-_FEW = 256  # so few that finding the longest would cost more than the room
-
 
 def bounds_of(lengths: ArrayLike) -> Ints:
     """Lengths [2, 3] give bounds [0, 2, 5]: range `i` is `bounds[i]:bounds[i + 1]`."""
@@ -25,10 +23,15 @@ def bounds_of(lengths: ArrayLike) -> Ints:
     return bounds
 
 
+def filled(shape: int | tuple[int, ...], value: int) -> Ints:
+    """As `np.full`, in a third of its time on the few values of one short text."""
+    array = np.empty(shape, dtype=np.int32)
+    array.fill(value)
+    return array
+
+
 def longest_of(bounds: Ints) -> int:
-    """At least the length of the longest range: room for any one of them."""
-    total = int(bounds[-1])
-    return total if total <= _FEW else int(np.diff(bounds).max())
+    return int(np.diff(bounds).max(initial=0))
 
 
 def owners_of(bounds: Ints) -> Ints:

@@ -18,7 +18,7 @@ from spacy_ga_ensemble.documents.sentences import SPACE, guess_starts, roles_of
 from spacy_ga_ensemble.features.hashing import number_keys
 
 _ATTRIBUTES = [ORTH, SPACY, SENT_START]
-# Rows of `DocBatch.places`.
+# Columns of `DocBatch.places`.
 TOKEN, START_CHAR, END_CHAR = range(3)
 
 
@@ -29,8 +29,8 @@ class DocBatch(Batch):
     """
 
     def __init__(self, docs: Sequence[Doc], split_lines: bool = False) -> None:
-        self._attributes = _attributes_of(docs)
-        self.doc_bounds = bounds_of([len(doc) for doc in docs])
+        self._attributes, self._lengths = _attributes_of(docs), list(map(len, docs))
+        self.doc_bounds = bounds_of(self._lengths)
         orths, spaces, starts = self._attributes.view(np.int64).T.copy()
         ids, firsts = number_keys(orths)
         cuts = firsts.searchsorted(self.doc_bounds).tolist()
@@ -39,7 +39,7 @@ class DocBatch(Batch):
         # Which Docs had no sentence boundaries. `_starts` has the guessed ones.
         self._unsplit, self._starts = np.empty(len(docs), dtype=bool), starts
         # For each text token, where it is in its Doc; for each Doc token, the reverse.
-        places = np.empty((3, len(ids)), dtype=np.int32)
+        places = np.empty((len(ids), 3), dtype=np.int32)
         self._words_before = np.zeros(len(ids) + 1, dtype=np.int32)
         sentences = np.empty(len(ids) + 1, dtype=np.int32)
         count = _lay_out(
@@ -47,16 +47,15 @@ class DocBatch(Batch):
             *(split_lines, self._unsplit, places, self._words_before, sentences),
         )
         documents = self._words_before[self.doc_bounds]
-        self.places = places[:, : documents[-1]]
-        self.positions = self.places[TOKEN]
+        self.places = places[: documents[-1]]
+        self.positions = self.places[:, TOKEN]
         word_ids = ids[: documents[-1]]
         super().__init__(Text(Strings(words, word_ids), sentences[:count], documents))
 
     def holds(self, docs: Sequence[Doc]) -> bool:
         """Whether these are the tokens and sentences that it was made of."""
-        lengths = (end - start for start, end in pairwise(self.doc_bounds.tolist()))
         return (
-            list(map(len, docs)) == list(lengths)
+            list(map(len, docs)) == self._lengths
             and _attributes_of(docs).tobytes() == self._attributes.tobytes()
         )
 
@@ -106,7 +105,8 @@ def _words(docs: Sequence[Doc], orths: list[int], cuts: list[int]) -> list[str]:
 
 
 def _attributes_of(docs: Sequence[Doc]) -> NDArray[np.uint64]:
-    return np.concatenate([doc.to_array(_ATTRIBUTES) for doc in docs])
+    arrays = [doc.to_array(_ATTRIBUTES) for doc in docs]
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 @compiled
@@ -141,9 +141,9 @@ def _lay_out(
                     sentence_bounds[sentences] = words
                     sentences, starting = sentences + 1, False
                 ids[words] = ids[token]
-                places[TOKEN, words] = token - first
-                places[START_CHAR, words] = character
-                places[END_CHAR, words] = character + length
+                places[words, TOKEN] = token - first
+                places[words, START_CHAR] = character
+                places[words, END_CHAR] = character + length
                 words += 1
             character += length + (spaces[token] != 0)
             words_before[token + 1] = words

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
 
-from spacy_ga_ensemble.core.arrays import Floats
+from spacy_ga_ensemble.core.arrays import Floats, Ints
+from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.documents.doc_batch import END_CHAR, START_CHAR, TOKEN, DocBatch
@@ -23,14 +24,10 @@ def write_groups(
     scores = None if spans.scores is None else spans.scores.tolist()
     cuts, written = [0] * (len(docs) + 1), []
     if len(spans):
-        starts, ends, labels = spans.rows.T
-        cuts = starts.searchsorted(batch.text.document_bounds).tolist()
-        first, last = (
-            batch.places[:, starts].tolist(),
-            batch.places[:, ends - 1].tolist(),
-        )
-        places = first[TOKEN], first[START_CHAR], last[TOKEN], last[END_CHAR]
-        rows = zip(*places, labels.tolist(), strict=True)
+        placed = np.empty((len(spans), 5), dtype=np.int32)
+        bounds = np.empty(len(docs) + 1, dtype=np.int32)
+        _in_docs(spans.rows, batch.places, batch.text.document_bounds, placed, bounds)
+        cuts, rows = bounds.tolist(), placed.tolist()
     for number, (doc, (start, stop)) in enumerate(
         zip(docs, pairwise(cuts), strict=True)
     ):
@@ -39,7 +36,7 @@ def write_groups(
             attrs["scores"] = scores[start:stop]
         group = SpanGroup(doc, name=name, attrs=attrs)
         if start < stop:
-            _fill(group, doc, islice(rows, stop - start), spans.labels)
+            _fill(group, doc, rows[start:stop], spans.labels)
         groups = TrackedGroups.of(doc, batch.doc_bounds)
         groups.data[name] = group  # past checks that cost as much as the group
         groups.unread[name], groups.is_retokenized[name] = (spans, number), False
@@ -53,10 +50,10 @@ def _fill(
     """A group copies what it is given, so one `Span`, slow to make, serves for all."""
     span: Any = Span(doc, 0, 0)
     append, hashes = group.append, {}
-    for span.start, span.start_char, last, span.end_char, label in rows:
+    for span.start, span.start_char, span.end, span.end_char, label in rows:
         if label not in hashes:
             hashes[label] = doc.vocab.strings.add(labels[label])
-        span.end, span.label = last + 1, hashes[label]
+        span.label = hashes[label]
         append(span)
 
 
@@ -122,3 +119,19 @@ def _scores(groups: Sequence[SpanGroup], name: str) -> Floats | None:
         f"doc.spans[{name!r}].attrs['scores'] must hold a number from 0 to 1 for "
         "each span."
     )
+
+
+@compiled
+def _in_docs(
+    rows: Ints, places: Ints, text_bounds: Ints, placed: Ints, cuts: Ints
+) -> None:
+    """Write each span's start and end as a token and a character, and its label."""
+    span = 0
+    for doc in range(len(cuts)):
+        while span < len(rows) and rows[span, 0] < text_bounds[doc]:
+            first, last = places[rows[span, 0]], places[rows[span, 1] - 1]
+            placed[span, 0], placed[span, 1] = first[TOKEN], first[START_CHAR]
+            placed[span, 2], placed[span, 3] = last[TOKEN] + 1, last[END_CHAR]
+            placed[span, 4] = rows[span, 2]
+            span += 1
+        cuts[doc] = span

@@ -35,7 +35,7 @@ def _extents(batch: DocBatch) -> Keys:
     """(2, tokens): where each starts and ends, with its Doc in the high bits."""
     lengths = np.diff(batch.text.document_bounds)
     docs = np.arange(len(lengths), dtype=np.int64).repeat(lengths)
-    return batch.places[[START_CHAR, END_CHAR]] + (docs << 32)
+    return batch.places.T[[START_CHAR, END_CHAR]] + (docs << 32)
 
 
 def _tokens_at(extents: Keys, characters: Keys) -> Ints:

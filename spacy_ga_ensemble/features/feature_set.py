@@ -10,6 +10,7 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Ints, Keys, bounds_of
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.rooms import Rooms
 from spacy_ga_ensemble.core.storage import NeedsOtherCode, State, digest_of, require
 from spacy_ga_ensemble.features.hashing import ABSENT, EDGE, mix
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
@@ -56,8 +57,12 @@ class FeatureSet:
             )
         }
         self.plan = self._plan(lambda column: True)
-        self.word_plan = self._plan(lambda column: column.is_by_word)
-        self.context_plan = self._plan(lambda column: not column.is_by_word)
+        # The columns that depend on the word alone, and the rest.
+        self.split_plans = (
+            self._plan(lambda column: column.is_by_word),
+            self._plan(lambda column: not column.is_by_word),
+        )
+        self.rooms: Rooms[Any] = Rooms()
         self._sources_key = tuple(source.key for source in self.sources)
 
     def _plan(self, wanted: Callable[[Column], bool]) -> Plan:
@@ -81,7 +86,9 @@ class FeatureSet:
         )
 
     def stacked(self, blocks: Sequence[Keys]) -> Keys:
-        fields = np.ascontiguousarray(np.concatenate(blocks), dtype=np.int64)
+        fields = np.ascontiguousarray(
+            np.concatenate(blocks, dtype=np.int64, casting="unsafe")
+        )
         require(len(fields) == len(self._rows), "a source gave the wrong fields")
         return fields
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Ints, Keys
+from spacy_ga_ensemble.core.arrays import Ints, Keys, filled
 from spacy_ga_ensemble.core.compiled import compiled
 
 # In compiled code the two are one type.
@@ -54,7 +54,7 @@ def _mix_each(first: Keys, second: Keys, keys: Keys) -> None:
 
 def empty_slots(capacity: int) -> Ints:
     """An open-addressing table for this many keys, at most half full."""
-    return np.full(1 << max(2 * capacity - 1, 1).bit_length(), -1, dtype=np.int32)
+    return filled(1 << max(2 * capacity - 1, 1).bit_length(), -1)
 
 
 def slots_for(keys: Keys, capacity: int = 0) -> Ints:

@@ -1,11 +1,12 @@
 """A stored table from words, or any keys, to small integers."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from spacy_ga_ensemble.core.arrays import Keys
+from spacy_ga_ensemble.core.arrays import Ints, Keys
+from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.storage import State, checked_array
-from spacy_ga_ensemble.features.hashing import KeyTable
+from spacy_ga_ensemble.features.hashing import KeyTable, slot_of
 
 
 class Lexicon:
@@ -22,5 +23,21 @@ class Lexicon:
 
     def look_up(self, keys: Keys, plus: int = 0) -> Keys:
         """(fields, keys), with zeros for unknown keys, and `plus` added to all."""
-        rows = self._rows.take(self._table.find(keys), axis=0)
-        return np.add(rows.T, plus, dtype=np.int64, order="C")
+        values = np.empty((self._rows.shape[1], len(keys)), dtype=np.int64)
+        _look_up(self._table.slots, self._table.keys, self._rows, keys, plus, values)
+        return values
+
+
+@compiled
+def _look_up(
+    slots: Ints,
+    keys: Keys,
+    rows: NDArray[np.int16],
+    wanted: Keys,
+    plus: int,
+    values: Keys,
+) -> None:
+    for i in range(len(wanted)):
+        row = slots[slot_of(slots, keys, wanted[i])]
+        for field in range(rows.shape[1]):
+            values[field, i] = np.int64(rows[row, field]) + plus

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Doubles, Floats, Ints, Keys
+from spacy_ga_ensemble.core.arrays import Doubles, Floats, Ints, Keys, filled
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.spans import Spans
@@ -78,13 +78,13 @@ def first_pass() -> list[Column]:
 
 
 def _other_mentions(batch: Batch, spans: Spans, scores: Floats) -> Keys:
-    fields = np.ones((len(_FIELDS), len(batch.text)), dtype=np.int64)
+    fields = np.zeros((len(_FIELDS), len(batch.text)), dtype=np.int64)
     if not len(spans):
-        fields[_PHRASE] = 0
+        fields[_WORD] = fields[_COMMONEST] = 1
         return fields
     label_count = len(spans.labels)
     # Each token's span, or -1.
-    owners = np.full(len(batch.text), -1, dtype=np.int32)
+    owners = filled(len(batch.text), -1)
     phrases = np.empty(len(spans), dtype=np.int64)
     totals = np.empty(label_count, dtype=np.int32)
     folded, bounds = spelling_of(batch)[FOLDED], batch.text.document_bounds

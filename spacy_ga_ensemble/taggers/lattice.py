@@ -6,6 +6,7 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Ints, longest_of
 from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.rooms import Rooms
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State, checked_array, checked_labels, require
 from spacy_ga_ensemble.core.tags import TagSet
@@ -18,6 +19,7 @@ from spacy_ga_ensemble.taggers.steps import PAD, Steps, row_of_step
 from spacy_ga_ensemble.taggers.viterbi import room_for_viterbi, viterbi
 
 _LABEL, _OPENS, _CLOSES = range(3)
+_SHORT_TOKENS = 64
 
 
 class Lattice:
@@ -32,10 +34,7 @@ class Lattice:
         self.tags = tags
         self.transitions = transitions.astype(np.float32, order="C")
         self.temperature = temperature
-        self._steps = Steps.of(tags)
-        self._weights = self._steps.weights(tags, self.transitions)
-        self._ranges = self._steps.ranges(self._weights)
-        self._roles = np.array([tags.label_ids, tags.opens, tags.closes], np.int32)
+        self._rooms: Rooms[tuple[Floats, Passes, Ints]] = Rooms()
 
     @classmethod
     def of_steps(cls, tags: TagSet, weights: Floats, temperature: float) -> "Lattice":
@@ -43,30 +42,38 @@ class Lattice:
         return cls(tags, Steps.of(tags).transitions(tags, weights), temperature)
 
     @cached_property
-    def _potentials(self) -> Potentials:
-        return Potentials.of(self._steps, self._weights, 1 / self.temperature)
+    def _model(self) -> tuple[Potentials, Steps, Floats, Floats, np.float32, Ints]:
+        tags, steps, scale = self.tags, Steps.of(self.tags), 1 / self.temperature
+        weights = steps.weights(tags, self.transitions)
+        roles = np.array([tags.label_ids, tags.opens, tags.closes], dtype=np.int32)
+        potentials = Potentials.of(steps, weights, scale)
+        return (
+            potentials,
+            steps,
+            weights,
+            steps.ranges(weights),
+            np.float32(scale),
+            roles,
+        )
 
     def decode(self, scores: Floats, sentence_bounds: Ints) -> Spans:
         """Entities, with their probabilities, from (tokens, tags) scores."""
-        size = longest_of(sentence_bounds), scores.shape[1]
+        is_short = len(scores) <= _SHORT_TOKENS
+        if is_short:
+            room = self._rooms.take(lambda: self._room(_SHORT_TOKENS))
+        else:
+            room = self._room(longest_of(sentence_bounds))
         rows = np.empty((len(scores), 3), dtype=np.int32)
         confidence = np.empty(len(scores), dtype=np.float32)
-        count = _decode(
-            scores,
-            sentence_bounds,
-            self._steps,
-            self._weights,
-            self._ranges,
-            self._potentials,
-            np.float32(1 / self.temperature),
-            self._roles,
-            room_for_viterbi(*size),
-            Passes.of(*size, self._potentials),
-            np.empty(size[0], dtype=np.int32),
-            rows,
-            confidence,
-        )
+        count = _decode(scores, sentence_bounds, *self._model, *room, rows, confidence)
+        if is_short:
+            self._rooms.give_back(room)
         return Spans(self.tags.labels, rows[:count].copy(), confidence[:count].copy())
+
+    def _room(self, tokens: int) -> tuple[Floats, Passes, Ints]:
+        best = room_for_viterbi(tokens, len(self.tags))
+        passes = Passes.of(tokens, len(self.tags), self._model[0])
+        return best, passes, np.empty(tokens, dtype=np.int32)
 
     def to_state(self) -> State:
         return {
@@ -89,10 +96,10 @@ class Lattice:
 def _decode(
     scores: Floats,
     sentence_bounds: Ints,
+    potentials: Potentials,
     steps: Steps,
     weights: Floats,
     ranges: Floats,
-    potentials: Potentials,
     scale: np.float32,
     roles: Ints,
     best: Floats,

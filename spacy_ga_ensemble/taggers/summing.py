@@ -7,7 +7,6 @@ from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.rows import Rows, add_rows
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.features.feature_set import FeatureSet, Plan, column_values
 from spacy_ga_ensemble.features.index import FeatureIndex, find_features
 from spacy_ga_ensemble.taggers.lattice import Lattice
@@ -65,28 +64,26 @@ def sum_features(
     """(tokens, width), without ever holding all the tokens' columns."""
     text, fields = batch.text, features.fields(batch)
     layer = index.slots, index.keys, weights.view(np.uint16)
+    rooms = features.rooms.take(lambda: _rooms_for(features))
+    by_word, by_context = zip(features.split_plans, rooms, strict=True)
+    if len(text) <= _PIECE_TOKENS:
+        sums = bias[None].repeat(len(text), axis=0)
+        _add_sums(fields, text.sentence_bounds, *layer, *by_word, sums)
+    else:
+        # Half of the features depend on the word alone, and words recur.
+        tokens = np.zeros(len(text.words.distinct), dtype=np.int32)
+        tokens[text.words.ids] = np.arange(len(text))
+        sums, bounds = bias[None].repeat(len(tokens), axis=0), bounds_of([len(tokens)])
+        _add_sums(fields.take(tokens, axis=1), bounds, *layer, *by_word, sums)
+        sums = sums.take(text.words.ids, axis=0)
+    _add_sums(fields, text.sentence_bounds, *layer, *by_context, sums)
+    features.rooms.give_back(rooms)
+    return sums
 
-    def summed(fields: Keys, bounds: Ints, plan: Plan, sums: Floats) -> Floats:
-        ids = np.empty((_PIECE_TOKENS, len(plan.numbers)), dtype=np.int32)
-        _add_sums(
-            fields, bounds, plan, *layer, np.empty(ids.shape, np.int64), ids, sums
-        )
-        return sums
 
-    # Half of the features depend on the word alone, and words recur.
-    tokens, words, as_sentence = batch.shared("word tokens", lambda: _word_tokens(text))
-    sums = bias[None].repeat(len(tokens), axis=0)
-    sums = summed(fields.take(tokens, axis=1), as_sentence, features.word_plan, sums)
-    return summed(
-        fields, text.sentence_bounds, features.context_plan, sums.take(words, axis=0)
-    )
-
-
-def _word_tokens(text: Text) -> tuple[Ints, Ints, Ints]:
-    """A token of each distinct word, each token's word, and those tokens' bounds."""
-    tokens = np.zeros(len(text.words.distinct) if len(text) else 0, dtype=np.int32)
-    tokens[text.words.ids] = np.arange(len(text), dtype=np.int32)
-    return tokens, text.words.ids, bounds_of([len(tokens)])
+def _rooms_for(features: FeatureSet) -> list[tuple[Keys, Ints]]:
+    shapes = [(_PIECE_TOKENS, len(plan.numbers)) for plan in features.split_plans]
+    return [(np.empty(shape, np.int64), np.empty(shape, np.int32)) for shape in shapes]
 
 
 def sum_rows(weights: Rows, bias: Floats, ids: Ints) -> Floats:
@@ -150,14 +147,14 @@ def write_tag_scores(
 def _add_sums(
     fields: Keys,
     sentence_bounds: Ints,
-    plan: Plan,
     slots: Ints,
     keys: Keys,
     weights: Rows,
-    values: Keys,
-    ids: Ints,
+    plan: Plan,
+    room: tuple[Keys, Ints],
     sums: Floats,
 ) -> None:
+    values, ids = room
     for sentence in range(len(sentence_bounds) - 1):
         start, end = sentence_bounds[sentence], sentence_bounds[sentence + 1]
         for first in range(start, end, len(values)):

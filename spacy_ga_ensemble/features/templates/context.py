@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Ints, Keys, owners_of
+from spacy_ga_ensemble.core.arrays import Ints, Keys, filled, owners_of
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.features.hashing import EDGE, mix, mixed, number_keys
@@ -120,10 +120,10 @@ def _context(batch: Batch) -> Keys:
     text, spelling = batch.text, spelling_of(batch)
     words, word_count = document_words(batch)
     fields = np.zeros((len(_FIELDS), len(text)), dtype=np.int64)
-    fields[SETTING] = settings_of(spelling[CASE], text.sentence_bounds)
+    _read_settings(spelling[CASE], text.sentence_bounds, fields[SETTING])
     run_lengths = np.zeros(len(text), dtype=np.int32)
     _read_sentences(spelling, text.sentence_bounds, fields, run_lengths)
-    notes = np.full((word_count, _NOTE_COUNT), -1, dtype=np.int32)
+    notes = filled((word_count, _NOTE_COUNT), -1)
     _read_documents(spelling, text.document_bounds, words, run_lengths, notes, fields)
     return fields
 
