@@ -46,6 +46,7 @@ class Handler(BaseHTTPRequestHandler):
 def hub(folder, tmp_path, monkeypatch):
     client = pytest.importorskip("huggingface_hub")
     constants = pytest.importorskip("huggingface_hub.constants")
+    downloads = pytest.importorskip("huggingface_hub.file_download")
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.folder, server.asked = folder, []
     server.stop = lambda: (server.shutdown(), server.server_close())
@@ -53,7 +54,8 @@ def hub(folder, tmp_path, monkeypatch):
     address = f"http://127.0.0.1:{server.server_port}"
     template = address + "/{repo_id}/resolve/{revision}/{filename}"
     monkeypatch.setattr(constants, "ENDPOINT", address)
-    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    for module in (downloads, constants):  # older releases keep a copy
+        monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", template, False)
     assert client.hf_hub_url("some/model", "file").startswith(address)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
