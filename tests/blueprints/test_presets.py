@@ -4,7 +4,14 @@ from spacy.cli import app
 from spacy.tokens import Doc, DocBin
 from typer.testing import CliRunner
 
-from spacy_ga_ensemble import CorpusOptions, EnsembleWarning, select_features, train
+from spacy_ga_ensemble import (
+    CorpusOptions,
+    EnsembleWarning,
+    evaluate,
+    read_corpus,
+    select_features,
+    train,
+)
 from spacy_ga_ensemble.blueprints.presets import preset_names, preset_path
 
 TEXT = "他在北京。"
@@ -50,3 +57,13 @@ def test_spacy_train_must_be_told_of_it(chinese, tmp_path):
         run_spacy(*command)
     run_spacy(*command, "--nlp.tokenizer.@tokenizers", "spacy.zh.ChineseTokenizer")
     assert len(spacy.load(tmp_path / "model-best")(TEXT)) == 5
+
+
+@pytest.mark.slow
+def test_the_accuracy_preset_beats_its_best_member(corpora, tmp_path):
+    folder = corpora / "conll2003-en"
+    docs = read_corpus(folder / "train.conll", lang="en")[:120]
+    result = train(docs, tmp_path / "model", preset="accuracy", jobs=1)
+    scores = evaluate(result.nlp, folder / "dev.conll")
+    assert result.search.kept == "ga"
+    assert scores.overall.f1 > max(each.f1 for each in scores.members.values()) > 0.83

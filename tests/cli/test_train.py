@@ -72,7 +72,10 @@ def test_the_accuracy_preset_trains_members_that_each_learn(train, sample, tmp_p
     assert train("--preset", "accuracy", "--lang", "en", config=None).exit_code == 0
     result = spacy_ga_ensemble.evaluate(spacy.load(tmp_path / "model"), sample["test"])
     assert len(result.members) == 5
-    assert result.overall.f1 > min(each.f1 for each in result.members.values()) > 0.5
+    members = [each.f1 for each in result.members.values()]
+    assert min(members) > 0.6
+    # The sample is too small to tell the vote from its best member.
+    assert result.overall.f1 > sum(members) / len(members)
 
 
 def test_another_seed_gives_another_model(train, tmp_path):
