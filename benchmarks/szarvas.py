@@ -31,7 +31,7 @@ from spacy_ga_ensemble.features.phrases import Phrases, leftmost_longest
 from spacy_ga_ensemble.features.templates.gazetteers import entity_phrases
 from spacy_ga_ensemble.features.templates.spelling import WORD, spell
 from spacy_ga_ensemble.fitting.running import pipeline_trial
-from spacy_ga_ensemble.voting.electorate import Electorate, Member
+from spacy_ga_ensemble.voting.electorate import Electorate, Voter
 from spacy_ga_ensemble.voting.tally import majority_tally
 from spacy_ga_ensemble.voting.weights import Weights
 
@@ -103,7 +103,7 @@ def baseline(training, text):
 def majority(votes, text):
     """A tag needs more than half of the votes, or it is O."""
     labels = frozenset(label for spans in votes.values() for label in spans.labels)
-    members = tuple(Member(name, labels, {}) for name in votes)
+    members = tuple(Voter(name, labels, {}) for name in votes)
     electorate = Electorate("token", tuple(labels), members, len(votes) // 2 + 1)
     return Weights(majority_tally(electorate)).vote(votes, text)
 
