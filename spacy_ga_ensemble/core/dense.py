@@ -1,13 +1,11 @@
 """A vector for each token, such as a word vector or an encoder's state."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys, Mask
+from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints, Keys, Mask
 
 Tokens = Mask | Ints | Keys | slice
 
@@ -16,18 +14,21 @@ Tokens = Mask | Ints | Keys | slice
 class Dense:
     """Tokens point into a table, so a fold or a piece of a text copies no vector."""
 
-    table: NDArray[Any]  # (rows, width), which may be mapped from a file
+    table: Halves  # (rows, width), which may be mapped from a file
     rows: Ints  # (tokens,)
+    origin: str = (
+        ""  # equal for vectors that mean the same, as from one encoder's layer
+    )
 
     @classmethod
     def concatenate(cls, parts: Sequence["Dense"]) -> "Dense":
         if all(part.table is parts[0].table for part in parts):
-            return cls(parts[0].table, np.concatenate([part.rows for part in parts]))
+            return replace(parts[0], rows=np.concatenate([part.rows for part in parts]))
         table = np.concatenate([part.table[part.rows] for part in parts])
-        return cls(table, np.arange(len(table), dtype=np.int32))
+        return cls(table, np.arange(len(table), dtype=np.int32), parts[0].origin)
 
     def take(self, tokens: Tokens) -> "Dense":
-        return Dense(self.table, self.rows[tokens])
+        return replace(self, rows=self.rows[tokens])
 
     def vectors(self, tokens: Tokens = slice(None)) -> Floats:
         """(tokens, width)"""

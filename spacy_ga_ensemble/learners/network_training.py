@@ -1,10 +1,11 @@
-"""The recurrent tagger's network in training: dropout, gradients and Adam's steps."""
+"""The recurrent tagger's network in training: dropout and gradients."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Ints
+from spacy_ga_ensemble.learners.adam import Adam, dropout_mask
 from spacy_ga_ensemble.learners.lstm_gradient import lstm_gradients
 from spacy_ga_ensemble.taggers.lstm import DIRECTIONS, read_sentences
 from spacy_ga_ensemble.taggers.recurrent import Network, network_shapes
@@ -12,8 +13,7 @@ from spacy_ga_ensemble.taggers.recurrent import Network, network_shapes
 # From the scores' gradient to those of the embeddings and of the network.
 Backprop = Callable[[Floats], tuple[Floats, Network]]
 
-_RATE, _WARM_UP_STEPS = 0.004, 50
-_MEAN_RATE, _SQUARE_RATE = 0.1, 0.01
+_RATE = 0.004
 
 
 class NetworkTrainer:
@@ -31,19 +31,18 @@ class NetworkTrainer:
         ):
             weights[:] = random.normal(0, 0.5 * width**-0.5, weights.shape)
         self.network.gate_bias[..., width : 2 * width] = 0.5  # at first, remember
-        self._moments = [np.zeros((2, *shape), np.float32) for shape in shapes]
-        self._steps = 0
+        self.optimizer = Adam(self.network, _RATE)
 
     def forward(self, embedded: Floats, bounds: Ints) -> tuple[Floats, Backprop]:
         """The (tokens, tags) scores of these sentences, with some units dropped."""
         network = self.network
-        input_mask = self._mask(embedded.shape)
+        input_mask = dropout_mask(self._random, embedded.shape, self._dropout)
         inputs = embedded * input_mask
         gates = inputs @ network.input
         gates += network.gate_bias
         states, cells = read_sentences(gates, network.recurrent, bounds)
         units = np.concatenate([states, inputs[None]])
-        unit_mask = self._mask(units.shape)
+        unit_mask = dropout_mask(self._random, units.shape, self._dropout)
         units *= unit_mask
 
         def backprop(of_scores: Floats) -> tuple[Floats, Network]:
@@ -61,18 +60,3 @@ class NetworkTrainer:
             )
 
         return (units @ network.output).sum(axis=0) + network.tag_bias, backprop
-
-    def update(self, gradients: Network, pace: float) -> None:
-        """The warm-up stands in for Adam's correction of its first estimates."""
-        self._steps += 1
-        rate = np.float32(_RATE * pace * min(self._steps / _WARM_UP_STEPS, 1))
-        for weights, gradient, (mean, square) in zip(
-            self.network, gradients, self._moments, strict=True
-        ):
-            mean += _MEAN_RATE * (gradient - mean)
-            square += _SQUARE_RATE * (gradient * gradient - square) + 1e-12
-            weights -= rate * mean / np.sqrt(square)
-
-    def _mask(self, shape: tuple[int, ...]) -> Floats:
-        draws = self._random.integers(256, size=shape, dtype=np.uint8)
-        return (draws >= 256 * self._dropout) * np.float32(1 / (1 - self._dropout))

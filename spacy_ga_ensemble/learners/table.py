@@ -75,6 +75,7 @@ class TrainingTable:
                     [b.dense[name].take(k) for b, k in zip(batches, known, strict=True)]
                 )
                 for name in batches[0].dense
+                if all(name in each.dense for each in batches)
             },
         )
 

@@ -45,8 +45,7 @@ class JointModel:
     def predict(self, model: MemberModel, batch: Batch) -> Spans:
         """What `model.predict` gives, but for the rounding of sums."""
         sums = batch.shared(self, lambda: self._sums(batch))
-        bounds = batch.text.sentence_bounds
-        return _tagger(model).predict_from_sums(sums, self._firsts[model], bounds)
+        return _tagger(model).predict_from_batch(sums, self._firsts[model], batch)
 
     def _sums(self, batch: Batch) -> Floats:
         layer = self._index, self._weights, self._bias

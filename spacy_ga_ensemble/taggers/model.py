@@ -4,7 +4,13 @@ from os import PathLike
 
 from spacy_ga_ensemble.core.batch import PIECE_TOKENS, Batch
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.core.storage import State, StoredFormat, digest_of, require
+from spacy_ga_ensemble.core.storage import (
+    NeedsOtherCode,
+    State,
+    StoredFormat,
+    digest_of,
+    require,
+)
 from spacy_ga_ensemble.features.feature_set import FeatureSet, pieces_of
 from spacy_ga_ensemble.taggers.summing import SummingTagger, sum_features
 from spacy_ga_ensemble.taggers.tagger import TAGGERS, Tagger
@@ -23,6 +29,11 @@ class MemberModel:
         """Tells it from the model of another training."""
         return self._fingerprint or self.to_state()["fingerprint"]
 
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The dense arrays that a batch must have."""
+        return tuple(getattr(self.tagger, "inputs", ()))
+
     def predict(self, batch: Batch) -> Spans:
         if len(batch.text) <= 2 * PIECE_TOKENS:
             return self._predict(batch)
@@ -35,7 +46,7 @@ class MemberModel:
         if isinstance(tagger, SummingTagger):
             layer = tagger.index, tagger.weights, tagger.bias
             sums = sum_features(batch, self.features, *layer)
-            return tagger.predict_from_sums(sums, 0, bounds)
+            return tagger.predict_from_batch(sums, 0, batch)
         fields, found = self.features.fields(batch), []
         for piece in pieces_of(bounds):
             values = self.features.columns(fields, piece)
@@ -62,6 +73,8 @@ class MemberModel:
         features = FeatureSet.from_state(state["features"])
         stored, columns = state["tagger"], len(features.recipe.columns)
         require(stored["columns"] == columns, "the tagger has other columns")
+        if stored["kind"] not in TAGGERS.names():
+            raise NeedsOtherCode(f"the tagger {stored['kind']!r}")
         tagger = TAGGERS.get(stored["kind"]).from_state(stored["state"], columns)
         model = cls(features, tagger)
         model._fingerprint = state.get("fingerprint")

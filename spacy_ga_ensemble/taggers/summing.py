@@ -1,5 +1,7 @@
 """Tagging by summed weight rows."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints, Keys, bounds_of
@@ -7,6 +9,7 @@ from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.rows import Rows, add_rows
 from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.features.feature_set import FeatureSet, Plan, column_values
 from spacy_ga_ensemble.features.index import FeatureIndex, find_features
 from spacy_ga_ensemble.taggers.lattice import Lattice
@@ -20,6 +23,8 @@ class SummingTagger:
     """The sum of the features' rows is the tags' scores, or else a hidden layer, given
     an `output` of (width + 1, tags) with its bias last.
     """
+
+    kind: ClassVar[str]
 
     def __init__(
         self,
@@ -42,6 +47,12 @@ class SummingTagger:
     def predict(self, values: Keys, sentence_bounds: Ints) -> Spans:
         sums = sum_rows(self.weights.view(np.uint16), self.bias, self.index.ids(values))
         return self.predict_from_sums(sums, 0, sentence_bounds)
+
+    def predict_from_batch(self, sums: Floats, first: int, batch: Batch) -> Spans:
+        return self.predict_from_sums(sums, first, batch.text.sentence_bounds)
+
+    def to_state(self) -> State:
+        raise NotImplementedError
 
     def predict_from_sums(
         self, sums: Floats, first: int, sentence_bounds: Ints
