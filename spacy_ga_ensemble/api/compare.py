@@ -1,6 +1,7 @@
 """Every member and every way of combining them, scored on one test set."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
@@ -12,6 +13,7 @@ from spacy_ga_ensemble.api.retraining import (
 )
 from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble
 from spacy_ga_ensemble.api.systems import Systems
+from spacy_ga_ensemble.components.encoder import keeping_states
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
@@ -26,7 +28,7 @@ from spacy_ga_ensemble.experiments.ecoc import (
 )
 from spacy_ga_ensemble.fitting.pipeline import StageProgress
 from spacy_ga_ensemble.reports.comparison import Comparison
-from spacy_ga_ensemble.training.parallel import workers
+from spacy_ga_ensemble.training.parallel import local_cores, workers
 from spacy_ga_ensemble.voting.label_sets import gold_labels
 from spacy_ga_ensemble.voting.table import VoteTable
 
@@ -88,7 +90,11 @@ def compare(
         docs = docs_of(train, options, saved.nlp, on_read)
         if ecoc:
             check_label_count(len({span.label for doc in docs for span in doc.ents}))
-    with workers(jobs, scheduler):
+    with workers(jobs, scheduler), ExitStack() as stack:
+        if saved.nlp is not None:
+            stack.enter_context(
+                keeping_states(saved.nlp, saved.work, local_cores(), progress)
+            )
         trial = saved.try_on(test, systems or {}, options, on_read)
         table = saved.table or cross_validated_table(saved, docs or [], progress)
         notes = []

@@ -10,7 +10,7 @@ from spacy_ga_ensemble.components.member import Member
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.text import LabelledText, Text
 from spacy_ga_ensemble.experiments.refitting import Refitting
-from spacy_ga_ensemble.fitting.gold import Gold, training_data
+from spacy_ga_ensemble.fitting.gold import Gold, training_data, with_inputs
 from spacy_ga_ensemble.fitting.pipeline import (
     Fitting,
     StageProgress,
@@ -58,14 +58,16 @@ def refitting_of(
         labelled = _with_annotations(labelled, Gold(nlp, docs, members).labelled.text)
     recipes = {member.name: recipe_of(member) for member in members}
     configs = nlp.config.interpolate()["components"]
+    data = training_data(nlp, labelled, members)
+    data, (batch,) = with_inputs(nlp, data, members, test)
     return Refitting(
         recipes,
         {name: configs[name]["features"] for name in recipes},
-        training_data(nlp, labelled, members),
+        data,
         read_resources(list(recipes.values())),
         seed_of(nlp),
         saved.work,
-        test,
+        batch,
     )
 
 

@@ -13,16 +13,17 @@ from thinc.api import Config
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
 from spacy_ga_ensemble.blueprints.building import build_pipeline, config_path
 from spacy_ga_ensemble.blueprints.grid import expand_grid
+from spacy_ga_ensemble.components.encoder import keeping_states
 from spacy_ga_ensemble.components.member import Member, enabled_members
 from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.features.recipe import TemplateSpec
-from spacy_ga_ensemble.fitting.gold import Gold, training_data
+from spacy_ga_ensemble.fitting.gold import Gold, training_data, with_inputs
 from spacy_ga_ensemble.fitting.pipeline import StageProgress, recipe_of, seed_of
 from spacy_ga_ensemble.training.cache import FitCache
-from spacy_ga_ensemble.training.parallel import workers
+from spacy_ga_ensemble.training.parallel import local_cores, workers
 from spacy_ga_ensemble.training.selection.candidates import candidates
 from spacy_ga_ensemble.training.selection.settings import SelectionSettings
 from spacy_ga_ensemble.training.selection.trials import METHODS, Trials
@@ -82,10 +83,13 @@ def select_features(
     templates = candidates(s for m in members for s in configs[m.name]["features"])
     gold = Gold(nlp, docs_of(corpus, options, nlp, on_read), members)
     work = work_folder(output, None if work_dir is None else Path(work_dir))
+    data = training_data(nlp, gold.labelled, members[:1])
+    with workers(jobs, scheduler), keeping_states(nlp, work, local_cores(), progress):
+        data, _ = with_inputs(nlp, data, members[:1])
     trials = Trials(
         recipe_of(members[0]),
         templates,
-        training_data(nlp, gold.labelled, members[:1]),
+        data,
         seed=settings.seed,
         cache=FitCache(work / "cache"),
         progress=progress,

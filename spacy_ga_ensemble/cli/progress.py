@@ -12,7 +12,7 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     bars: dict[str, tqdm] = {}
 
     def show(stage: str, done: int, total: int) -> None:
-        if stage not in bars:
+        if stage not in bars or (bars[stage].disable and done < total):
             bars[stage] = tqdm(desc=stage, total=total, initial=done, mininterval=1)
         bars[stage].update(done - bars[stage].n)
         if done >= total:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from spacy.language import Language
 from spacy.scorer import get_ner_prf
 from spacy.tokens import Doc
@@ -12,6 +13,7 @@ from spacy.training import Example
 
 from spacy_ga_ensemble import knowledge  # noqa: F401 (registers templates)
 from spacy_ga_ensemble.components.batch_pipe import BatchPipe
+from spacy_ga_ensemble.components.dense_source import dense_inputs
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import write_whole
@@ -94,11 +96,24 @@ class Member(BatchPipe):
 
     def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         model = self.trained_model
+        self.supply(batch)
         spans = self.owner.predict(model, self._annotated(model, docs, batch))
         groups = write_groups(docs, self.name, spans, batch)
         if self.set_ents:
             for doc, group in zip(docs, groups, strict=True):
                 doc.set_ents(with_earlier(doc, list(group)))
+
+    def supply(self, batch: Batch) -> None:
+        """Give the batch any inputs that it lacks, and the other members' in that pass."""
+        own = self.trained_model.inputs
+        if not own or set(own) <= batch.dense.keys():
+            return
+        names = {each.partition(":")[0] for each in own}
+        models = [member.model for member in enabled_members(self.host) if member.model]
+        others = (i for m in models for i in m.inputs if i.partition(":")[0] in names)
+        wanted = sorted({*own, *others} - batch.dense.keys())
+        everything = batch.text, np.ones(batch.text.sentence_count, dtype=bool)
+        batch.dense |= dense_inputs(self.host, wanted, [everything])[0]
 
     def _annotated(
         self, model: MemberModel, docs: Sequence[Doc], batch: DocBatch
@@ -108,7 +123,9 @@ class Member(BatchPipe):
             return batch
         text = annotated_text(docs, batch, model.features.annotations, repr(self.name))
         key = digest_of({k: [v.distinct, v.ids] for k, v in text.annotations.items()})
-        return batch.shared(key, lambda: Batch(text, batch.dense))
+        annotated = batch.shared(key, lambda: Batch(text))
+        annotated.dense = batch.dense
+        return annotated
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         return get_ner_prf(examples) if self.set_ents else {}

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Mask, owners_of
-from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import Text
@@ -91,7 +90,7 @@ def _refitted(
         resources=refitting.resources,
         fit_cache=refitting.cache,
     )
-    batch = Batch(refitting.test)
+    batch = refitting.test
     held_out = {n: f.held_out for n, f in fitted.items() if f.held_out is not None}
     on_test = {
         name: MemberModel.from_bytes(each.model, name).predict(batch)

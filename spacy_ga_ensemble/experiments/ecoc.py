@@ -18,7 +18,6 @@ from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.sending import sent_once
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.tags import TagSet
-from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.learners.learner import fit_tagger
 from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.training.data import TrainingData
@@ -62,7 +61,7 @@ def ecoc_entities(
     recipes: Sequence[MemberRecipe],
     data: TrainingData,
     resources: Resources,
-    text: Text,
+    test: Batch,
     seed: int,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Spans:
@@ -72,7 +71,7 @@ def ecoc_entities(
     code = exhaustive_code(len(labels))
     sides = [[labels[i] for i in column.nonzero()[0]] for column in code[1:].T]
     cuts = [*range(0, len(sides), _COLUMNS_PER_TASK), len(sides)]
-    sent = [sent_once(each) for each in (data, resources, text)]
+    sent = [sent_once(each) for each in (data, resources, test)]
     tasks = [
         joblib.delayed(_mark)(recipe, *sent, sides[first:last], seed)
         for recipe in recipes
@@ -83,7 +82,7 @@ def ecoc_entities(
     for found in joblib.Parallel(return_as="generator", batch_size=1)(tasks):
         marks += found
         progress(len(marks), len(recipes) * len(sides))
-    return decode(marks, np.tile(code, len(recipes)), labels, text.sentence_bounds)
+    return decode(marks, np.tile(code, len(recipes)), labels, test.text.sentence_bounds)
 
 
 def decode(
@@ -111,11 +110,12 @@ def _mark(
     recipe: MemberRecipe,
     data: TrainingData,
     resources: Resources,
-    text: Text,
+    test: Batch,
     sides: Sequence[Sequence[str]],
     seed: int,
 ) -> list[Spans]:
-    fitter, batch = Fitter(data.with_variants(recipe.variants), resources), Batch(text)
+    fitter = Fitter(data.with_variants(recipe.variants), resources)
+    batch = Batch(test.text, test.dense)  # its own, as tasks may share a process
     marks = []
     with threadpool_limits(1):
         features, table = fitter.table(recipe.features)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from spacy_ga_ensemble.core.text import Text
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.features.recipe import TemplateSpec
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.data import TrainingData
@@ -19,7 +19,7 @@ class Refitting:
     resources: Resources
     seed: int  # the one that the members were trained with
     work: Path
-    test: Text  # with the annotations that the members need
+    test: Batch  # with the annotations and inputs that the members need
 
     @property
     def cache(self) -> FitCache:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.experiments.ecoc import best_of_each_learner, ecoc_entities
 from spacy_ga_ensemble.experiments.refitting import Refitting
@@ -31,9 +30,9 @@ def _ecoc(
     refitting: Refitting, ranked: Ranked, seed: int, progress: StageProgress
 ) -> Outcome:
     recipes = best_of_each_learner(ranked)
-    data, resources, text = refitting.data, refitting.resources, refitting.test
+    data, resources, test = refitting.data, refitting.resources, refitting.test
     found = ecoc_entities(
-        recipes, data, resources, text, seed, partial(progress, "ECOC")
+        recipes, data, resources, test, seed, partial(progress, "ECOC")
     )
     names = ", ".join(recipe.name for recipe in recipes)
     return found, f"ECOC's binary taggers are built like {names}."
@@ -51,7 +50,7 @@ def _query_by_committee(
         refitting.cache,
     )
     share = refitting.data.main.text.tokens_of(labelled).mean()
-    return model.predict(Batch(refitting.test)), (
+    return model.predict(refitting.test), (
         f"Query by committee trained {ranked[0].name} on {share:.0%} of the training "
         "tokens: half to start with, and then the sentences in dispute. It saw less "
         "text than the other rows, where the paper's saw more."
@@ -69,7 +68,7 @@ def _feature_selection(
     choice = METHODS.get("ga")(trials, SelectionSettings(seed=seed))[0]
     fitter = Fitter(data.with_variants(member.variants))
     model = fitter.fit(trials.recipe(choice.mask).features, member.learner, seed)
-    return model.predict(Batch(refitting.test)), (
+    return model.predict(refitting.test), (
         f"Feature selection kept {choice.mask.sum()} of {len(specs)} templates, for "
         f"the learner of {member.name}."
     )

@@ -12,6 +12,7 @@ from spacy_ga_ensemble.factories.member_factory import (
 
 @member_factory(
     "recurrent_ner",
+    inputs=[],
     epochs=8,
     width=48,
     margin=3.0,
@@ -25,6 +26,7 @@ def make_recurrent_ner(
     features: Features,
     augment: list[str],
     set_ents: bool,
+    inputs: list[str],
     epochs: int,
     width: int,
     margin: float,
@@ -34,5 +36,7 @@ def make_recurrent_ner(
 ) -> Pipe:
     from spacy_ga_ensemble.learners.recurrent import RecurrentCrf
 
-    learner = RecurrentCrf(epochs, width, margin, miss_margin, dropout, scheme)
+    learner = RecurrentCrf(
+        epochs, width, margin, miss_margin, dropout, scheme, tuple(inputs)
+    )
     return make_member(nlp, name, learner, features, augment, set_ents)

@@ -1,18 +1,23 @@
 """Labelled Docs as the arrays that training takes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+import numpy as np
 from spacy.language import Language
 from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
 
+from spacy_ga_ensemble.components.dense_source import dense_inputs
 from spacy_ga_ensemble.components.member import Member
 from spacy_ga_ensemble.components.sentencizer import SentenceSplitter
+from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.limits import MAX_LABELS
-from spacy_ga_ensemble.core.text import LabelledText
+from spacy_ga_ensemble.core.text import LabelledText, Text
 from spacy_ga_ensemble.documents.annotations import annotated_text, labelled_text
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
+from spacy_ga_ensemble.learners.learner import inputs_of
 from spacy_ga_ensemble.training.data import TrainingData
 from spacy_ga_ensemble.training.variants import lower_cased, retokenized
 
@@ -37,17 +42,7 @@ def training_data(
     nlp: Language, labelled: LabelledText, members: Sequence[Member]
 ) -> TrainingData:
     """The gold text, with the variants that any of the members asks for."""
-    labels = labelled.entities.labels
-    if not labels:
-        raise EnsembleError(
-            "The training corpus has no entities, so there is nothing to learn. "
-            "Check its tags, and any --label-map or --tag-column."
-        )
-    if len(labels) > MAX_LABELS:
-        raise EnsembleError(
-            f"The training corpus has {len(labels):,} labels; the limit is "
-            f"{MAX_LABELS:,}. Is the right column read as the tags?"
-        )
+    check_labels(labelled)
     _check_tokenizer(nlp)
 
     def split(word: str) -> list[str]:
@@ -62,6 +57,20 @@ def training_data(
     return TrainingData(labelled, {k: v for k, v in variants.items() if v})
 
 
+def check_labels(labelled: LabelledText) -> None:
+    labels = labelled.entities.labels
+    if not labels:
+        raise EnsembleError(
+            "The training corpus has no entities, so there is nothing to learn. "
+            "Check its tags, and any --label-map or --tag-column."
+        )
+    if len(labels) > MAX_LABELS:
+        raise EnsembleError(
+            f"The training corpus has {len(labels):,} labels; the limit is "
+            f"{MAX_LABELS:,}. Is the right column read as the tags?"
+        )
+
+
 def _check_tokenizer(nlp: Language) -> None:
     """`spacy train --nlp.lang zh` leaves a preset's rule-based tokenizer in place."""
     own = nlp.default_config["nlp"]["tokenizer"]["@tokenizers"]
@@ -70,3 +79,22 @@ def _check_tokenizer(nlp: Language) -> None:
             f"The language {nlp.lang!r} has a tokenizer of its own, which this config "
             f'does not use. To use it, set @tokenizers = "{own}" under [nlp.tokenizer].'
         )
+
+
+def with_inputs(
+    nlp: Language, data: TrainingData, members: Sequence[Member], *others: Text
+) -> tuple[TrainingData, list[Batch]]:
+    """The data with the members' dense inputs, and the other texts as such batches."""
+    inputs = sorted({each for member in members for each in inputs_of(member.learner)})
+    texts = [
+        (text, np.ones(text.sentence_count, bool)) for text in (data.main.text, *others)
+    ]
+    for variant in data.variants.values():
+        starts = variant.text.sentence_bounds[:-1]
+        texts.append((variant.text, np.logical_or.reduceat(~variant.unknown, starts)))
+    dense = dense_inputs(nlp, inputs, texts, training=True)
+    main, *rest = (
+        Batch(text, own) for (text, _), own in zip(texts, dense, strict=True)
+    )
+    given = dict(zip(data.parts, [main, *rest[len(others) :]], strict=True))
+    return replace(data, given=given), rest[: len(others)]

@@ -17,11 +17,20 @@ from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.evolution.result import SearchResult
-from spacy_ga_ensemble.fitting.gold import Gold, training_data
+from spacy_ga_ensemble.fitting.gold import (
+    Gold,
+    check_labels,
+    training_data,
+    with_inputs,
+)
 from spacy_ga_ensemble.fitting.running import outside_votes
 from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.training.cache import FitCache
-from spacy_ga_ensemble.training.cross_validation import FittedMember, fit_members
+from spacy_ga_ensemble.training.cross_validation import (
+    NEVER_HELD_OUT,
+    FittedMember,
+    fit_members,
+)
 from spacy_ga_ensemble.training.data import TrainingData
 from spacy_ga_ensemble.training.fitter import MemberRecipe, Resources
 from spacy_ga_ensemble.voting.leakage import warn_if_trained_on
@@ -44,6 +53,8 @@ class Fitting:
     resources: Resources | None = None
     cache: FitCache | None = None
     progress: StageProgress = lambda stage, done, total: None
+    # Docs that a teacher labelled. Members learn from them, and nothing is scored there.
+    taught: Sequence[Doc] = ()
 
     def fit(
         self,
@@ -56,8 +67,7 @@ class Fitting:
     ) -> tuple[VoteTable, SearchResult] | None:
         """Fit the members, unless `refit` is off, and any vote that learns."""
         if vote is None or not vote.needs_table:
-            labelled = Gold(self.nlp, train, members).labelled
-            data = training_data(self.nlp, labelled, members)
+            data, _ = self._data(Gold(self.nlp, train, members), members)
             self._fit_members(members, data, None, refit)
             return None
         table = self.vote_table(members, vote, vote.folds, train, dev, refit=refit)
@@ -75,7 +85,7 @@ class Fitting:
     ) -> VoteTable:
         """Cross-validate these members, and run the vote's other ones."""
         gold = Gold(self.nlp, train, members)
-        data = training_data(self.nlp, gold.labelled, members)
+        check_labels(gold.labelled)
         dev_gold = Gold(self.nlp, dev, members) if dev else None
         folds = assign_folds(gold.labelled.text, fold_count, gold.labelled.unknown)
         ours = {
@@ -86,7 +96,10 @@ class Fitting:
         votes = outside_votes(self.nlp, vote, others, gold)
         for each in votes:
             warn_if_trained_on(gold.labelled, each, vote.label_maps.get(each.name, {}))
-        fitted = self._fit_members(members, data, folds, refit)
+        data, on_dev = self._data(gold, members, *filter(None, [dev_gold]))
+        taught = data.main.text.sentence_count - len(folds)
+        padded = np.pad(folds, (0, taught), constant_values=NEVER_HELD_OUT)
+        fitted = self._fit_members(members, data, padded, refit)
         for name, member in ours.items():
             result = fitted[name]
             assert result.held_out is not None
@@ -98,8 +111,18 @@ class Fitting:
         votes.sort(key=lambda each: list(vote.members).index(each.name))
         table = VoteTable(gold.labelled, folds, tuple(votes))
         if dev_gold is not None:
-            table = table.with_dev(self._dev_table(vote, ours, others, dev_gold))
+            table = table.with_dev(
+                self._dev_table(vote, ours, others, dev_gold, *on_dev)
+            )
         return table
+
+    def _data(
+        self, gold: Gold, members: Sequence[Member], *others: Gold
+    ) -> tuple[TrainingData, list[Batch]]:
+        if self.taught:
+            gold = Gold(self.nlp, [*gold.docs, *self.taught], members)
+        data = training_data(self.nlp, gold.labelled, members)
+        return with_inputs(self.nlp, data, members, *(g.labelled.text for g in others))
 
     def _fit_members(
         self,
@@ -129,12 +152,13 @@ class Fitting:
         ours: dict[str, Member],
         others: Sequence[str],
         gold: Gold,
+        batch: Batch,
     ) -> VoteTable:
         votes = outside_votes(self.nlp, vote, others, gold)
         text = gold.labelled.text
         for name, member in ours.items():
             started = time.process_time()
-            spans = member.trained_model.predict(Batch(text))
+            spans = member.trained_model.predict(Batch(text, batch.dense))
             seconds = time.process_time() - started
             votes.append(MemberVotes(name, member.labels, spans, 0.0, seconds))
         folds = np.zeros(text.sentence_count, dtype=np.int32)

@@ -9,6 +9,7 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from spacy_ga_ensemble.components.encoder import uncached_states
 from spacy_ga_ensemble.components.member import Member
 from spacy_ga_ensemble.components.member_labels import group_of, known_labels
 from spacy_ga_ensemble.components.vote import WeightedVote
@@ -24,6 +25,8 @@ from spacy_ga_ensemble.documents.token_map import TokenMap
 from spacy_ga_ensemble.fitting.gold import Gold
 from spacy_ga_ensemble.voting.table import MemberVotes
 from spacy_ga_ensemble.voting.trial import Trial
+
+_ENCODED_SAMPLE = 300  # tokens: enough to time an encoder
 
 Components = Sequence[tuple[str, Any]]
 
@@ -139,10 +142,14 @@ class _Run:
         """In a pipeline, the first member pays for the features that others share."""
         if not len(self._text):
             return
-        _, sample = next(Batch(self._text).pieces())
+        _, piece = next(Batch(self._text).pieces())
+        few = piece.view(piece.text.sentence_bounds[:-1] < _ENCODED_SAMPLE)
         for name in self.votes.keys() & self._ours.keys():
-            started = time.process_time()
-            self._ours[name].trained_model.predict(Batch(sample.text))
+            member, started = self._ours[name], time.process_time()
+            sample = Batch((few if member.trained_model.inputs else piece).text)
+            with uncached_states(self._nlp):
+                member.supply(sample)
+            member.trained_model.predict(sample)
             rate = (time.process_time() - started) / len(sample.text)
             seconds = rate * len(self._text)
             self.votes[name] = replace(self.votes[name], tag_seconds=seconds)

@@ -41,21 +41,13 @@ class _Listed:
 
     @staticmethod
     def read(vocab: Vocab) -> State:
-        # By row, since pipelines list their commonest words first.
-        named = (k for k in vocab.vectors.key2row if k in vocab.strings)
-        keys = sorted(named, key=vocab.vectors.key2row.__getitem__)
-        rows = np.array([vocab.vectors.key2row[key] for key in keys], dtype=np.int64)
-        table = np.asarray(vocab.vectors.data)[: rows.max() + 1]
+        keys, rows, table = listed_vectors(vocab)
         narrow = table @ projection_for(table)
-        spelling = spell([vocab.strings[key] for key in keys])
-        # A word that is not listed as written takes its commonest other spelling.
-        both = np.concatenate([spelling[WORD], spelling[FOLDED]])
-        distinct, firsts = np.unique(both, return_index=True)
         return {
-            "keys": distinct,
-            "rows": rows[firsts % len(keys)].astype(np.int32),
+            "keys": keys,
+            "rows": rows,
             "codes": Codebook.fit(narrow).codes(narrow).astype(np.int16),
-            "table": _as_bytes(table),
+            "table": as_bytes(table),  # as every task is sent a copy
         }
 
     @staticmethod
@@ -69,10 +61,24 @@ class _Listed:
         return {"lexicon": Lexicon.state(keys, fields[:, rows])}
 
 
-def _as_bytes(table: Floats) -> NDArray[np.int8]:
-    """Each row's direction at a quarter of the size, as every task is sent a copy."""
+def listed_vectors(vocab: Vocab) -> tuple[Keys, Ints, Floats]:
+    """The keys of the words, each one's row, and the rows."""
+    # By row, since pipelines list their commonest words first.
+    named = (k for k in vocab.vectors.key2row if k in vocab.strings)
+    keys = sorted(named, key=vocab.vectors.key2row.__getitem__)
+    rows = np.array([vocab.vectors.key2row[key] for key in keys], dtype=np.int32)
+    spelling = spell([vocab.strings[key] for key in keys])
+    # A word that is not listed as written takes its commonest other spelling.
+    both = np.concatenate([spelling[WORD], spelling[FOLDED]])
+    distinct, firsts = np.unique(both, return_index=True)
+    table = np.asarray(vocab.vectors.data)[: rows.max() + 1]
+    return distinct, rows[firsts % len(keys)], table
+
+
+def as_bytes(table: Floats, levels: int = 127) -> NDArray[np.int8]:
+    """Each row's direction, at a quarter of the size."""
     largest = np.maximum(np.abs(table).max(axis=1, keepdims=True), 1e-12)
-    return np.rint(table * (127 / largest)).astype(np.int8)
+    return np.rint(table * (levels / largest)).astype(np.int8)
 
 
 class _Floret:
@@ -135,22 +141,8 @@ class VectorClusters(Source, name="vector_clusters"):
     is_by_word = True
 
     def read(self) -> State:
-        vocab = _vocab_of(self.pipeline)
-        if not np.isfinite(vocab.vectors.data).all():
-            raise InputError(
-                "some of this pipeline's vectors hold NaN or infinity. Take those "
-                "rows out of the vectors file, and run `spacy init vectors` again.",
-                self.pipeline,
-            )
-        if vocab.vectors.mode == "floret" and vocab.vectors.size:
-            return _Floret.read(vocab)
-        if vocab.vectors.n_keys <= 0:
-            raise InputError(
-                "this pipeline has no word vectors. Those whose names end in _md or "
-                "_lg do, and `spacy init vectors` makes one from a vectors file.",
-                self.pipeline,
-            )
-        return _Listed.read(vocab)
+        vocab = vocab_with_vectors(self.pipeline)
+        return (_Floret if vocab.vectors.mode == "floret" else _Listed).read(vocab)
 
     def fit(self, data: LabelledText, resources: State) -> State:
         return (_Floret if "floret" in resources else _Listed).fit(data, resources)
@@ -161,6 +153,24 @@ class VectorClusters(Source, name="vector_clusters"):
     def values(self, batch: Batch, fitted: _Listed | _Floret) -> Keys:
         words = batch.text.words
         return fitted.codes(list(words.distinct)).take(words.ids, axis=1)
+
+
+def vocab_with_vectors(pipeline: str) -> Vocab:
+    vocab = _vocab_of(pipeline)
+    vectors = vocab.vectors
+    if not np.isfinite(vectors.data).all():
+        raise InputError(
+            "some of this pipeline's vectors hold NaN or infinity. Take those rows out "
+            "of the vectors file, and run `spacy init vectors` again.",
+            pipeline,
+        )
+    if (vectors.size if vectors.mode == "floret" else vectors.n_keys) <= 0:
+        raise InputError(
+            "this pipeline has no word vectors. Those whose names end in _md or _lg "
+            "do, and `spacy init vectors` makes one from a vectors file.",
+            pipeline,
+        )
+    return vocab
 
 
 def _vocab_of(pipeline: str) -> Vocab:

@@ -13,6 +13,11 @@ class Learner(Protocol):
     def fit(self, table: TrainingTable, seed: int) -> Tagger: ...
 
 
+def inputs_of(learner: Learner) -> tuple[str, ...]:
+    """The dense arrays that its table must have."""
+    return getattr(learner, "inputs", ())
+
+
 def fit_tagger(learner: Learner, table: TrainingTable, seed: int) -> Tagger:
     """Spares learners the table with no entity, which a fold may be."""
     return learner.fit(table, seed) if len(table.entities) else SilentTagger()

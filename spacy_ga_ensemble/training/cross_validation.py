@@ -17,6 +17,7 @@ from spacy_ga_ensemble.core.sending import sent_once
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import digest_of
 from spacy_ga_ensemble.features.hashing import key_of
+from spacy_ga_ensemble.learners.learner import inputs_of
 from spacy_ga_ensemble.training.cache import Fit, FitCache
 from spacy_ga_ensemble.training.data import TrainingData
 from spacy_ga_ensemble.training.fitter import Fitter, MemberRecipe, Resources
@@ -24,6 +25,7 @@ from spacy_ga_ensemble.training.fitter import Fitter, MemberRecipe, Resources
 # Called with the number of finished fits and their total.
 Progress = Callable[[int, int], None]
 
+NEVER_HELD_OUT = -2  # the fold of a sentence that every fit learns from
 _EVERYTHING = -1  # in place of a fold: hold nothing out
 # Members in one task share their features, but a kill loses the whole task.
 _MOST_MEMBERS_PER_TASK = 4
@@ -61,7 +63,7 @@ def fit_members(
     if resources is None:
         resources = read_resources(recipes)
     fit_cache = fit_cache or FitCache(None)
-    held_out = [] if folds is None else np.unique(folds).tolist()
+    held_out = [] if folds is None else np.unique(folds[folds >= 0]).tolist()
     parts = [_EVERYTHING] * final + held_out  # the longest first
     keys = _cache_keys(recipes, parts, data, folds, resources, seed)
     cached = {place: fit_cache.get(key) for place, key in keys.items()}
@@ -123,6 +125,7 @@ def _cache_keys(
             seed,
             data_digest(recipe.variants, recipe.features.annotations),
             [read[source] for source in recipe.features.sources],
+            [data.batches[0].dense[name].origin for name in inputs_of(recipe.learner)],
         ]
         for part in parts:
             held_out = None if part == _EVERYTHING else folds == part

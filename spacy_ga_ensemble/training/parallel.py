@@ -72,3 +72,8 @@ def _end_with_parent(lifeline: Connection) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def local_cores() -> int:
+    """How many of this machine's cores the enclosing `workers` allows."""
+    return min(joblib.effective_n_jobs(None), joblib.cpu_count())

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Mask, owners_of
-from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import fit_members
@@ -57,7 +56,7 @@ def query_by_committee(
         progress(number, _ROUNDS + 1)
         pool = parts == 2 * number + 1
         if pool.any():
-            batch = Batch(text.select(pool))
+            batch = data.batches[0].view(pool)
             votes = Counter(s for m in fitted(committee) for s in m.predict(batch))
             starts = [
                 span[0] for span, count in votes.items() if count < len(committee)
