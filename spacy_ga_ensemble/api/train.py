@@ -2,15 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
 from pathlib import Path
 
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
+from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of, load_pipeline
 from spacy_ga_ensemble.api.output import check_output, saving
+from spacy_ga_ensemble.blueprints.additions import Additions
 from spacy_ga_ensemble.blueprints.building import blaming, build_pipeline, config_path
+from spacy_ga_ensemble.components.dense_source import dense_sources
+from spacy_ga_ensemble.components.encoder import keeping_states
 from spacy_ga_ensemble.components.member import Member, enabled_members
 from spacy_ga_ensemble.components.pruning import disable_pruned
 from spacy_ga_ensemble.components.vote import WeightedVote
@@ -18,9 +23,13 @@ from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.checks import check_corpora
+from spacy_ga_ensemble.corpus.label_map import load_label_map
+from spacy_ga_ensemble.corpus.raw_text import stream_texts
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.evolution.search import SearchResult
+from spacy_ga_ensemble.evolution.settings import check_count
+from spacy_ga_ensemble.factories.encoder import DEFAULT_LAYERS
 from spacy_ga_ensemble.features.recipe import TemplateSpec, expand
 from spacy_ga_ensemble.features.templates.word_lists import WordList
 from spacy_ga_ensemble.fitting.pipeline import (
@@ -30,10 +39,11 @@ from spacy_ga_ensemble.fitting.pipeline import (
     seed_of,
 )
 from spacy_ga_ensemble.fitting.running import pipeline_trial
+from spacy_ga_ensemble.fitting.teaching import taught_docs
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import read_resources
 from spacy_ga_ensemble.training.fitter import Resources
-from spacy_ga_ensemble.training.parallel import workers
+from spacy_ga_ensemble.training.parallel import local_cores, workers
 from spacy_ga_ensemble.voting.table import TABLE_FILE, work_folder
 
 
@@ -52,6 +62,9 @@ def train(
     dev: CorpusArgument | None = None,
     preset: str | None = None,
     config: PathArgument | None = None,
+    encoders: Sequence[PathArgument] = (),
+    encoder_layers: int = DEFAULT_LAYERS,
+    teacher: PathArgument | Language | None = None,
     vectors: PathArgument | None = None,
     unlabelled: PathArgument | None = None,
     gazetteers: Sequence[PathArgument] = (),
@@ -76,18 +89,32 @@ def train(
     check_output(output, work)
     for spec in features:
         expand(spec)  # now, or the config would be blamed for it
+    if isinstance(encoders, str | PathLike):
+        encoders = [encoders]
+    check_count("--encoder-layers", encoder_layers, 1)
+    if teacher is not None and unlabelled is None:
+        raise EnsembleError("--teacher needs raw text to label: give --unlabelled.")
     path = config_path(preset, config)
     nlp, sourced = build_pipeline(
         path,
         lang=lang or options.lang,
         docs_lang=_lang_of(corpus),
         seed=seed,
-        features=lambda code: [
-            *features,
-            *_knowledge(vectors, unlabelled, gazetteers, options.encoding, code),
-        ],
-        augment=["lowercase"] * lowercase,
+        additions=Additions(
+            features=features,
+            lowercase=lowercase,
+            encoders=encoders,
+            encoder_layers=encoder_layers,
+            keeps_members=path != config_path(None, None),
+            vectors=vectors,
+            unlabelled=unlabelled if teacher is None else None,
+            encoding=options.encoding,
+            gazetteers=gazetteers,
+        ),
     )
+    for source in dense_sources(nlp).values():
+        assert source.pretrained  # now, as a wrong name should not wait for the corpus
+    progress = progress or (lambda stage, done, total: None)
     corpora = {"train": corpus} if dev is None else {"train": corpus, "dev": dev}
     strings = set(nlp.vocab.strings)
     with nlp.select_pipes(disable=[n for n in sourced if n in nlp.pipe_names]):
@@ -99,10 +126,17 @@ def train(
         _check_word_lists(resources, docs["train"])
         with blaming(path):
             _initialize_others(nlp, docs["train"])
-        fitting = Fitting(nlp, seed_of(nlp), resources, FitCache(work / "cache"))
-        if progress is not None:
-            fitting = replace(fitting, progress=progress)
-        with workers(jobs, scheduler):
+        fitting = Fitting(
+            nlp, seed_of(nlp), resources, FitCache(work / "cache"), progress
+        )
+        with (
+            workers(jobs, scheduler),
+            keeping_states(nlp, work, local_cores(), progress),
+        ):
+            if teacher is not None and unlabelled is not None:
+                fitting = _taught(
+                    fitting, teacher, unlabelled, docs["train"], options, work
+                )
             fitted = fitting.fit(members, vote, docs["train"], docs.get("dev", ()))
     if vote is not None and fitted is not None:
         # Leaving `select_pipes` enabled them.
@@ -122,21 +156,25 @@ def _lang_of(corpus: CorpusArgument) -> str | None:
     return first.lang_ or None if isinstance(first, Doc) else None
 
 
-def _knowledge(
-    vectors: PathArgument | None,
-    unlabelled: PathArgument | None,
-    gazetteers: Sequence[PathArgument],
-    encoding: str,
-    lang: str,
-) -> list[TemplateSpec]:
-    specs: list[TemplateSpec] = []
-    if vectors is not None:
-        specs.append({"name": "vector_clusters", "pipeline": str(vectors)})
-    if unlabelled is not None:
-        reading = {"lang": lang, "encoding": encoding}
-        specs.append({"name": "unlabelled", "path": str(unlabelled), **reading})
-    specs += [{"name": "word_list", "path": str(path)} for path in gazetteers]
-    return specs
+def _taught(
+    fitting: Fitting,
+    teacher: PathArgument | Language,
+    raw_text: PathArgument,
+    gold: Sequence[Doc],
+    options: CorpusOptions,
+    work: Path,
+) -> Fitting:
+    loaded, progress = load_pipeline(teacher), fitting.progress
+    with keeping_states(loaded, work, local_cores(), lambda stage, done, total: None):
+        docs = taught_docs(
+            loaded,
+            stream_texts(raw_text, options.encoding),
+            {entity.label_ for doc in gold for entity in doc.ents},
+            load_label_map(options.label_map),
+            fitting.seed,
+            partial(progress, "Words that the teacher has labelled"),
+        )
+    return replace(fitting, taught=docs)
 
 
 def _check_word_lists(resources: Resources, docs: Sequence[Doc]) -> None:

@@ -1,10 +1,9 @@
 """From a preset or config file, and the options that adjust it, to a pipeline."""
 
 import configparser
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from spacy.language import Language
 from spacy.util import (
@@ -12,17 +11,16 @@ from spacy.util import (
     load_config_from_str,
     load_model_from_config,
 )
-from thinc.api import Config
 
+from spacy_ga_ensemble.blueprints.additions import Additions
 from spacy_ga_ensemble.blueprints.grid import expand_grid
 from spacy_ga_ensemble.blueprints.presets import preset_path
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, check_range
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus.language import blank_pipeline
-from spacy_ga_ensemble.features.recipe import TemplateSpec
+from spacy_ga_ensemble.factories.tokenizer import OWN_TOKENIZER
 
 DEFAULT_PRESET = "efficiency"
-_ANY_TOKENIZER = {"@tokenizers": "spacy.Tokenizer.v1"}
 
 
 def config_path(preset: str | None, config: PathArgument | None) -> Path:
@@ -49,13 +47,11 @@ def build_pipeline(
     lang: str | None = None,
     docs_lang: str | None = None,
     seed: int | None = None,
-    features: Callable[[str], Sequence[TemplateSpec]] = lambda lang: (),
-    augment: Sequence[str] = (),
+    additions: Additions | None = None,
 ) -> tuple[Language, list[str]]:
     """The untrained pipeline, and the names of its sourced components.
 
     The language is `lang`, or else the config's, or else that of the training Docs.
-    `features`, given the language, and `augment` are added to those of every member.
     """
     if seed is not None:
         check_range("--seed", seed, 0, 2**32 - 1)
@@ -69,28 +65,14 @@ def build_pipeline(
             lang or (docs_lang if named in (None, "xx") else named)
         )
         config["nlp"]["lang"] = language.lang
-        # Some languages have a tokenizer of their own, which a preset cannot name.
-        if named in (None, "xx") and config["nlp"].get("tokenizer") == _ANY_TOKENIZER:
+        # Written out, so that the saved config says which tokenizer it is.
+        if config["nlp"].get("tokenizer") == {"@tokenizers": OWN_TOKENIZER}:
             del config["nlp"]["tokenizer"]
         config["nlp"].setdefault("tokenizer", language.config["nlp"]["tokenizer"])
         if seed is not None:
             config.setdefault("system", {})["seed"] = seed
             config.setdefault("training", {})["seed"] = seed
-        for settings in config["components"].values():
-            _extend(config, settings, "features", features(config["nlp"]["lang"]))
-            _extend(config, settings, "augment", augment)
+        if additions is not None:
+            additions.apply(config)
         sourced = list(get_sourced_components(config))
         return load_model_from_config(config, auto_fill=True), sourced
-
-
-def _extend(
-    config: Config, settings: dict[str, Any], name: str, extra: Sequence[Any]
-) -> None:
-    if not extra or "factory" not in settings:
-        return
-    defaults = Language.get_factory_meta(settings["factory"]).default_config or {}
-    if "features" in defaults and "augment" in defaults:
-        # The setting may be a variable, such as ${vars.features}.
-        resolved = Config({**config, "member": settings}, is_interpolated=False)
-        own = resolved.interpolate()["member"].get(name, defaults[name])
-        settings[name] = [*own, *extra]

@@ -99,7 +99,7 @@ def dense_inputs(
         if name not in sources:
             raise EnsembleError(
                 f"A member has the input {each!r}, but the pipeline has no ner_encoder "
-                f"or ner_vectors named {name!r}. It has: {', '.join(sources) or 'none'}."
+                f"or ner_vectors of that name. It has: {', '.join(sources) or 'none'}."
             )
         wanted.setdefault(name, {})[each] = part
     found: list[dict[str, Dense]] = [{} for _ in texts]

@@ -67,7 +67,7 @@ class FrozenEncoder(DenseSource[Encoder]):
         ]
 
     def _layer(self, part: str) -> int:
-        """A model may have fewer layers than were asked for, and then gives its last."""
+        """A model with fewer layers than were asked for gives its last."""
         asked = self._source[1]
         if part and not (part.isdecimal() and int(part) <= asked):
             raise EnsembleError(

@@ -104,7 +104,7 @@ class Member(BatchPipe):
                 doc.set_ents(with_earlier(doc, list(group)))
 
     def supply(self, batch: Batch) -> None:
-        """Give the batch any inputs that it lacks, and the other members' in that pass."""
+        """Give the batch the inputs that it lacks, with other members' in one pass."""
         own = self.trained_model.inputs
         if not own or set(own) <= batch.dense.keys():
             return

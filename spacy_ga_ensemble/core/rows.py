@@ -12,7 +12,12 @@ Rows = NDArray[np.float32] | NDArray[np.uint16]
 
 @compiled
 def add_rows(
-    target: Floats, to: int, source: Rows, rows: Ints, scales: Floats | None, count: int
+    target: Floats,
+    to: int,
+    source: Rows,
+    rows: Ints,
+    scales: Floats | None,
+    count: int | np.uint64,
 ) -> None:
     """`target[to] += scales[i] * source[rows[i]]`, for each `i < count` in turn.
 

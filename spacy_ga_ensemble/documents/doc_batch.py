@@ -105,7 +105,7 @@ def _words(docs: Sequence[Doc], orths: list[int], cuts: list[int]) -> list[str]:
 
 
 def _attributes_of(docs: Sequence[Doc]) -> NDArray[np.uint64]:
-    arrays = [doc.to_array(_ATTRIBUTES) for doc in docs]
+    arrays: list[Any] = [doc.to_array(_ATTRIBUTES) for doc in docs]
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 

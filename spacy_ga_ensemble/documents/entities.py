@@ -1,5 +1,6 @@
-"""Adding entities to a Doc that may have some already."""
+"""A Doc's entities: adding to them, and how sure their pipeline is of them."""
 
+from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 
@@ -11,3 +12,23 @@ def with_earlier(doc: Doc, found: list[Span]) -> list[Span]:
     taken = {i for span in earlier for i in range(span.start, span.end)}
     free = [span for span in found if taken.isdisjoint(range(span.start, span.end))]
     return [*earlier, *free]
+
+
+def entity_setters(nlp: Language) -> list[str]:
+    return [
+        name
+        for name, component in nlp.pipeline
+        if "doc.ents" in nlp.get_pipe_meta(name).assigns
+        or getattr(component, "annotate_ents", None) is True  # a span_ruler
+    ]
+
+
+def entity_scores(nlp: Language, doc: Doc) -> list[float | None]:
+    """For `doc.ents`. spaCy's `ner` has none, and ours are in a span group."""
+    groups = [doc.spans[name] for name in entity_setters(nlp) if name in doc.spans]
+    scores = {
+        (span.start, span.end, span.label): float(score)
+        for group in groups
+        for span, score in zip(group, group.attrs.get("scores", ()), strict=False)
+    }
+    return [scores.get((span.start, span.end, span.label)) for span in doc.ents]

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 from spacy.language import Language
-from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.components.dense_source import dense_inputs
 from spacy_ga_ensemble.components.member import Member
 from spacy_ga_ensemble.components.sentencizer import SentenceSplitter
 from spacy_ga_ensemble.core.batch import Batch
-from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.limits import MAX_LABELS
 from spacy_ga_ensemble.core.text import LabelledText, Text
 from spacy_ga_ensemble.documents.annotations import annotated_text, labelled_text
@@ -43,7 +42,6 @@ def training_data(
 ) -> TrainingData:
     """The gold text, with the variants that any of the members asks for."""
     check_labels(labelled)
-    _check_tokenizer(nlp)
 
     def split(word: str) -> list[str]:
         return [token.text for token in nlp.tokenizer(word) if not token.text.isspace()]
@@ -68,16 +66,6 @@ def check_labels(labelled: LabelledText) -> None:
         raise EnsembleError(
             f"The training corpus has {len(labels):,} labels; the limit is "
             f"{MAX_LABELS:,}. Is the right column read as the tags?"
-        )
-
-
-def _check_tokenizer(nlp: Language) -> None:
-    """`spacy train --nlp.lang zh` leaves a preset's rule-based tokenizer in place."""
-    own = nlp.default_config["nlp"]["tokenizer"]["@tokenizers"]
-    if isinstance(nlp.tokenizer, Tokenizer) and own != "spacy.Tokenizer.v1":
-        warn(
-            f"The language {nlp.lang!r} has a tokenizer of its own, which this config "
-            f'does not use. To use it, set @tokenizers = "{own}" under [nlp.tokenizer].'
         )
 
 

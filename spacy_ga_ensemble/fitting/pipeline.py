@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -24,6 +24,7 @@ from spacy_ga_ensemble.fitting.gold import (
     with_inputs,
 )
 from spacy_ga_ensemble.fitting.running import outside_votes
+from spacy_ga_ensemble.fitting.teaching import CAUTION
 from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import (
@@ -53,7 +54,7 @@ class Fitting:
     resources: Resources | None = None
     cache: FitCache | None = None
     progress: StageProgress = lambda stage, done, total: None
-    # Docs that a teacher labelled. Members learn from them, and nothing is scored there.
+    # Docs that a teacher labelled: members learn from them, but are not scored there.
     taught: Sequence[Doc] = ()
 
     def fit(
@@ -71,7 +72,11 @@ class Fitting:
             self._fit_members(members, data, None, refit)
             return None
         table = self.vote_table(members, vote, vote.folds, train, dev, refit=refit)
-        return table, vote.fit(table, self.seed, partial(self.progress, "Evolving"))
+        result = vote.fit(table, self.seed, partial(self.progress, "Evolving"))
+        if self.taught:
+            result = replace(result, reason=f"{result.reason} {CAUTION}")
+            vote.set_weights(replace(result.weights, search=result.record()))
+        return table, result
 
     def vote_table(
         self,

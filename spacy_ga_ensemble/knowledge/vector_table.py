@@ -42,7 +42,7 @@ class VectorTable:
         vocab = vocab_with_vectors(pipeline)
         if vocab.vectors.mode == "floret":
             raise InputError(
-                "ner_vectors takes no floret vectors. The template vector_clusters does.",
+                "for floret vectors, use the template vector_clusters.",
                 pipeline,
             )
         keys, rows, table = listed_vectors(vocab)

@@ -5,7 +5,7 @@ Each such *ender* has a row of weights, and few rows matter at any one token. Th
 steps stay inside an entity and go 0, 1 or 2 tags on, so they are three diagonals.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class Steps(NamedTuple):
         block = weights[:, self.starters]
         return np.column_stack([block.min(axis=1), block.max(axis=1)])
 
-    def _places(self, allowed: Mask) -> tuple[Ints, Ints]:
+    def _places(self, allowed: Mask) -> tuple[Any, Any]:
         before, after = allowed.nonzero()
         crosses = allowed[before, 0] & allowed[0, after]
         return np.where(crosses, self.rows[before], after - before), after

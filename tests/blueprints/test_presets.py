@@ -6,7 +6,6 @@ from typer.testing import CliRunner
 
 from spacy_ga_ensemble import (
     CorpusOptions,
-    EnsembleWarning,
     evaluate,
     read_corpus,
     select_features,
@@ -49,13 +48,11 @@ def test_selected_features_make_a_valid_config_that_keeps_it(chinese, tmp_path):
 
 
 @pytest.mark.slow
-def test_spacy_train_must_be_told_of_it(chinese, tmp_path):
+def test_spacy_train_takes_it_too(chinese, tmp_path):
     DocBin(docs=chinese).to_disk(file := tmp_path / "docs.spacy")
     command = ["train", preset_path("efficiency"), "--nlp.lang", "zh"]
     command += ["--paths.train", file, "--paths.dev", file, "--output", tmp_path]
-    with pytest.warns(EnsembleWarning, match="spacy.zh.ChineseTokenizer"):
-        run_spacy(*command)
-    run_spacy(*command, "--nlp.tokenizer.@tokenizers", "spacy.zh.ChineseTokenizer")
+    run_spacy(*command)
     assert len(spacy.load(tmp_path / "model-best")(TEXT)) == 5
 
 

@@ -14,6 +14,7 @@ from spacy_ga_ensemble.cli.training_options import (
 )
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.corpus import CorpusOptions
+from spacy_ga_ensemble.factories.encoder import DEFAULT_LAYERS
 
 
 @command("train")
@@ -28,12 +29,29 @@ def train_command(
     dev: Annotated[
         Path | None, typer.Option(help="More labelled text, which shapes the weights.")
     ] = None,
+    encoder: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME_OR_PATH",
+            help="A pretrained BERT-like model for members to read. Repeatable.",
+        ),
+    ] = None,
+    encoder_layers: Annotated[
+        int, typer.Option(help="How many of an encoder's layers to keep.")
+    ] = DEFAULT_LAYERS,
+    teacher: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PIPELINE",
+            help="A spaCy pipeline that labels the --unlabelled text.",
+        ),
+    ] = None,
     vectors: Annotated[
         str | None,
         typer.Option(help="A spaCy pipeline with word vectors, by name or path."),
     ] = None,
     unlabelled: Annotated[
-        Path | None, typer.Option(help="Raw text to learn word classes from.")
+        Path | None, typer.Option(help="Raw text, for word classes or for a --teacher.")
     ] = None,
     gazetteer: Annotated[
         list[Path] | None,
@@ -60,6 +78,9 @@ def train_command(
             source,
             output,
             dev=dev,
+            encoders=encoder or (),
+            encoder_layers=encoder_layers,
+            teacher=teacher,
             vectors=vectors,
             unlabelled=unlabelled,
             gazetteers=gazetteer or (),

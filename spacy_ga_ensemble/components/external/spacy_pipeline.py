@@ -9,6 +9,7 @@ from spacy.tokens import Doc
 
 from spacy_ga_ensemble.components.external.shared_zone import SharedZone
 from spacy_ga_ensemble.components.external.system import CharacterSpan, Excerpt
+from spacy_ga_ensemble.documents.entities import entity_scores, entity_setters
 
 
 class SpacySystem:
@@ -21,18 +22,11 @@ class SpacySystem:
         if not self._nlp.pipe_names:
             raise ValueError("it has no components")
         self._nlp.max_length = sys.maxsize  # the host has accepted the text
-        self._setters = [n for n in self._nlp.pipe_names if self._sets_entities(n)]
-        known = [getattr(self._nlp.get_pipe(n), "labels", ()) for n in self._setters]
+        setters = entity_setters(self._nlp)
+        known = [getattr(self._nlp.get_pipe(n), "labels", ()) for n in setters]
         self.labels = tuple(sorted({label for labels in known for label in labels}))
         self.version: str | None = self._nlp.meta["version"]
         self._zone = SharedZone(self._nlp)
-
-    def _sets_entities(self, name: str) -> bool:
-        component = self._nlp.get_pipe(name)
-        return (
-            "doc.ents" in self._nlp.get_pipe_meta(name).assigns
-            or getattr(component, "annotate_ents", None) is True  # a span_ruler
-        )
 
     def memory_zone(self) -> AbstractContextManager[None]:
         return self._zone.entered()
@@ -43,15 +37,5 @@ class SpacySystem:
             return [self._entities(doc) for doc in docs]
 
     def _entities(self, doc: Doc) -> list[CharacterSpan]:
-        scores = self._scores(doc)
-        places = [(e.start_char, e.end_char, e.label_) for e in doc.ents]
-        return [CharacterSpan(*place, scores.get(place)) for place in places]
-
-    def _scores(self, doc: Doc) -> dict[tuple[int, int, str], float]:
-        """spaCy's `ner` has none. Our components keep theirs in a span group."""
-        groups = [doc.spans[name] for name in self._setters if name in doc.spans]
-        return {
-            (span.start_char, span.end_char, span.label_): float(score)
-            for group in groups
-            for span, score in zip(group, group.attrs.get("scores", ()), strict=False)
-        }
+        scored = zip(doc.ents, entity_scores(self._nlp, doc), strict=True)
+        return [CharacterSpan(e.start_char, e.end_char, e.label_, s) for e, s in scored]

@@ -1,0 +1,62 @@
+"""What the options of `train` add to a config."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from spacy.language import Language
+from thinc.api import Config
+
+from spacy_ga_ensemble.blueprints.heads import (
+    add_encoders,
+    add_vectors,
+    can_take_vectors,
+)
+from spacy_ga_ensemble.core.files import PathArgument
+from spacy_ga_ensemble.factories.encoder import DEFAULT_LAYERS
+from spacy_ga_ensemble.features.recipe import TemplateSpec
+
+
+@dataclass(frozen=True)
+class Additions:
+    features: Sequence[TemplateSpec] = ()
+    lowercase: bool = False
+    encoders: Sequence[PathArgument] = ()
+    encoder_layers: int = DEFAULT_LAYERS
+    keeps_members: bool = True  # whether an encoder's heads join those of the config
+    vectors: PathArgument | None = None
+    unlabelled: PathArgument | None = None
+    encoding: str = "utf-8"
+    gazetteers: Sequence[PathArgument] = ()
+
+    def apply(self, config: Config) -> None:
+        features = list(self.features)
+        if self.encoders:
+            models = [str(each) for each in self.encoders]
+            add_encoders(config, models, self.encoder_layers, self.keeps_members)
+        if self.vectors is not None and can_take_vectors(config, str(self.vectors)):
+            add_vectors(config, str(self.vectors))
+        elif self.vectors is not None:
+            features.append({"name": "vector_clusters", "pipeline": str(self.vectors)})
+        if self.unlabelled is not None:
+            reading = {"lang": config["nlp"]["lang"], "encoding": self.encoding}
+            features.append(
+                {"name": "unlabelled", "path": str(self.unlabelled), **reading}
+            )
+        features += [{"name": "word_list", "path": str(p)} for p in self.gazetteers]
+        for settings in config["components"].values():
+            _extend(config, settings, "features", features)
+            _extend(config, settings, "augment", ["lowercase"] * self.lowercase)
+
+
+def _extend(
+    config: Config, settings: dict[str, Any], name: str, extra: Sequence[Any]
+) -> None:
+    if not extra or "factory" not in settings:
+        return
+    defaults = Language.get_factory_meta(settings["factory"]).default_config or {}
+    if "features" in defaults and "augment" in defaults:
+        # The setting may be a variable, such as ${vars.features}.
+        resolved = Config({**config, "member": settings}, is_interpolated=False)
+        own = resolved.interpolate()["member"].get(name, defaults[name])
+        settings[name] = [*own, *extra]

@@ -1,0 +1,126 @@
+"""The members that `--encoder` and `--vectors` add: heads on dense inputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from thinc.api import Config
+
+from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.factories.vote import FACTORY as VOTE
+from spacy_ga_ensemble.knowledge.vectors import vocab_with_vectors
+
+Settings = dict[str, Any]
+
+_NETWORKS = ("neural_ner", "recurrent_ner", "dense_ner")
+_EVERYTHING = ["standard", "first_pass"]
+# No memory of labels, so these heads lean on the encoder for names that are new.
+_SPELLING = [
+    {"name": "folded_words", "window": [0, 0]},
+    {"name": "shapes", "window": [0, 0]},
+    {"name": "folded_affixes", "prefixes": [2, 3, 4], "suffixes": [1, 2, 3, 4]},
+    *("sentence_case", "document_case", "training_case", "capitalised_runs"),
+    *("other_mentions", "document_opening"),
+]
+
+
+def add_encoders(
+    config: Config, models: Sequence[str], layers: int, keeps_members: bool
+) -> None:
+    """Each encoder gets heads that differ in their layers, features and network."""
+    vote = _vote_of(config)
+    if vote is None:
+        raise EnsembleError(
+            f"--encoder adds members to a vote, and this config has no {VOTE}. Add "
+            "one, or write ner_encoder and dense_ner into the config."
+        )
+    if not keeps_members:
+        for name in config["components"][vote]["members"]:
+            config["nlp"]["pipeline"].remove(name)
+            del config["components"][name]
+        config["components"][vote]["members"] = []
+    for model in dict.fromkeys(models):
+        encoder = {"factory": "ner_encoder", "model": model, "layers": layers}
+        name = _add(config, vote, "encoder", encoder)
+
+        def at(*sixths: int, name: str = name) -> list[str]:
+            return sorted({f"{name}:{-(-layers * each // 6)}" for each in sixths})
+
+        heads: dict[str, Settings] = {
+            "context": {
+                "factory": "dense_ner",
+                "inputs": at(3, 6),
+                "features": _EVERYTHING,
+            },
+            "spelling": {
+                "factory": "dense_ner",
+                "inputs": at(2, 5),
+                "features": _SPELLING,
+            },
+            "lstm": {
+                "factory": "recurrent_ner",
+                "inputs": at(4, 6),
+                "features": _SPELLING,
+                "width": 64,
+                "epochs": 4,
+            },
+        }
+        for kind, settings in heads.items():
+            _add(config, vote, f"{name}_{kind}", settings, votes=True)
+
+
+def can_take_vectors(config: Config, pipeline: str) -> bool:
+    """Other learners, and floret's vectors, are left to clusters."""
+    factories = {each.get("factory") for each in config["components"].values()}
+    return (
+        _vote_of(config) is not None
+        and not factories.isdisjoint(_NETWORKS)
+        and vocab_with_vectors(pipeline).vectors.mode != "floret"
+    )
+
+
+def add_vectors(config: Config, pipeline: str) -> None:
+    """Every member that takes inputs gets the vectors, and so do two new heads."""
+    vote = _vote_of(config)
+    assert vote is not None
+    name = _add(
+        config, vote, "vectors", {"factory": "ner_vectors", "pipeline": pipeline}
+    )
+    for each, settings in config.interpolate()["components"].items():
+        if settings.get("factory") in ("recurrent_ner", "dense_ner"):
+            usual = ["encoder"] * (settings["factory"] == "dense_ner")
+            config["components"][each]["inputs"] = [
+                *settings.get("inputs", usual),
+                name,
+            ]
+    for kind, features in {"context": _EVERYTHING, "spelling": _SPELLING}.items():
+        head = {
+            "factory": "dense_ner",
+            "inputs": [name],
+            "features": features,
+            "width": 64,
+        }
+        _add(config, vote, f"{name}_{kind}", head, votes=True)
+
+
+def _vote_of(config: Config) -> str | None:
+    components = config["components"].items()
+    return next(
+        (name for name, each in components if each.get("factory") == VOTE), None
+    )
+
+
+def _add(
+    config: Config, vote: str, name: str, settings: Settings, *, votes: bool = False
+) -> str:
+    """Put a component before the vote, and return the name that was free for it."""
+    resolved, components = config.interpolate(), config["components"]
+    numbered = (f"{name}{number}" for number in range(2, len(components) + 3))
+    name = next(each for each in (name, *numbered) if each not in components)
+    components[name] = settings
+    order = list(resolved["nlp"]["pipeline"])
+    order.insert(order.index(vote), name)
+    config["nlp"]["pipeline"] = order
+    if votes:
+        members = resolved["components"][vote].get("members", ())
+        components[vote]["members"] = [*members, name]
+    return name
