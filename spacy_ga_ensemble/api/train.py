@@ -142,7 +142,7 @@ def train(
         # Leaving `select_pipes` enabled them.
         disable_pruned(nlp, vote.name, fitted[1].pruned)
     # A pipeline that cannot tag must not replace one that can.
-    with blaming(path):
+    with blaming(path), keeping_states(nlp, work, 1, progress):
         pipeline_trial(nlp, docs["train"][:1])
     strings.update(label for labels in nlp.pipe_labels.values() for label in labels)
     with saving(nlp, output, strings):

@@ -69,6 +69,28 @@ def test_listed_vectors(unseen_f1, tmp_path):
     assert unseen_f1(vectors=tmp_path / "source") > 0.8
 
 
+def test_a_vote_of_networks_gets_the_vectors_themselves_stored_once(tmp_path):
+    source, noise = spacy.blank("en"), np.random.default_rng(0)
+    for side, names in zip((-1, 1), NAMES.values(), strict=True):
+        for name in names:
+            source.vocab.set_vector(
+                name.lower(), np.append(noise.normal(size=15), 4 * side)
+            )
+    source.to_disk(tmp_path / "source")
+    vote = '[components.vote]\nfactory = "weighted_vote_ner"\nmembers = ["member"]\n'
+    config = CONFIG.replace('["member"]', '["member", "vote"]').replace(
+        "perceptron", "recurrent"
+    )
+    (tmp_path / "my.cfg").write_text(config.replace("set_ents = true\n", vote))
+    options = {"config": tmp_path / "my.cfg", "vectors": tmp_path / "source", "jobs": 1}
+    spacy_ga_ensemble.train(docs(range(60)), tmp_path / "model", **options)
+    shutil.rmtree(tmp_path / "source")
+    scores = spacy_ga_ensemble.evaluate(tmp_path / "model", docs(range(60, 100)))
+    assert min(scores.overall.f1, scores.members["member"].f1) > 0.9
+    assert len(list((tmp_path / "model").rglob("vectors.zip"))) == 1
+    assert spacy.load(tmp_path / "model")("").ents == ()
+
+
 def test_a_direction_that_clusters_miss_is_learned_from_the_labels(unseen_f1, tmp_path):
     source, noise = spacy.blank("en"), np.random.default_rng(0)
     source.vocab.vectors = Vectors(shape=(6200, 128))
