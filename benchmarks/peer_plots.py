@@ -14,7 +14,7 @@ from benchmarks.systems import SYSTEMS
 Row = dict[str, Any]
 
 _PANELS_ACROSS = 4
-_MARKERS = "o^sDvX"
+_MARKERS = "o^sDvXP*h"
 
 
 def draw(rows: Sequence[Row], folder: Path) -> None:

@@ -12,7 +12,7 @@ from spacy.tokens import Doc, DocBin
 from benchmarks.corpora import OFFICIAL, load
 from benchmarks.measuring import Cost, cost_of
 
-SPACY, CRF = "spacy-ner", "tutorial-crf"
+SPACY, CRF, FINE_TUNED = "spacy-ner", "tutorial-crf", "fine-tuned"
 # The options of `train` for each of our systems.
 OURS: dict[str, list[str]] = {
     "efficiency": [],
@@ -20,7 +20,15 @@ OURS: dict[str, list[str]] = {
     "accuracy": ["--preset", "accuracy"],
     "accuracy-vectors": ["--preset", "accuracy", "--vectors", "en_core_web_lg"],
 }
-SYSTEMS = (*OURS, SPACY, CRF)
+# The model for English, and the one for other languages.
+ENCODERS = {
+    "encoder-base": ("FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"),
+    "encoder-small": (
+        "intfloat/e5-small-v2",
+        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    ),
+}
+SYSTEMS = (*OURS, SPACY, CRF, *ENCODERS, FINE_TUNED)
 _SPACY_DEV_ONE_IN = 10
 
 
@@ -65,6 +73,9 @@ class Workspace:
     def model(self, system: str) -> Path:
         return self.folder / system / ("model-best" if system == SPACY else "")
 
+    def encoder(self, system: str) -> str:
+        return ENCODERS[system][self.lang != "en"]
+
     def record(self, system: str) -> Path:
         """Written when training ends."""
         return self.folder / f"{system}.cost.json"
@@ -85,6 +96,11 @@ class Workspace:
         train = self._saved("train", docs)
         if system == CRF:
             return ["-m", "benchmarks.tutorial_crf", train, output / "model"]
+        if system == FINE_TUNED:
+            model = self.encoder("encoder-base")
+            return ["-m", "benchmarks.fine_tuning", train, output, model, self.lang]
+        if system in ENCODERS:
+            options = ["--encoder", self.encoder(system)]
         command = ["-m", "spacy", "ga-ensemble", "train", train, "--output", output]
         return [*command, "--lang", self.lang, "--jobs", 2, *options]
 

@@ -45,24 +45,16 @@ def add_encoders(
         def at(*sixths: int, name: str = name) -> list[str]:
             return sorted({f"{name}:{-(-layers * each // 6)}" for each in sixths})
 
+        lstm = {"factory": "recurrent_ner", "epochs": 6, "miss_margin": 3.0}
         heads: dict[str, Settings] = {
-            "context": {
+            "head": {
                 "factory": "dense_ner",
                 "inputs": at(3, 6),
                 "features": _EVERYTHING,
             },
-            "spelling": {
-                "factory": "dense_ner",
-                "inputs": at(2, 5),
-                "features": _SPELLING,
-            },
-            "lstm": {
-                "factory": "recurrent_ner",
-                "inputs": at(4, 6),
-                "features": _SPELLING,
-                "width": 64,
-                "epochs": 4,
-            },
+            "lstm": lstm | {"inputs": at(0, 5), "features": _EVERYTHING},
+            "plain_lstm": lstm
+            | {"inputs": at(4, 6), "features": _SPELLING, "width": 64},
         }
         for kind, settings in heads.items():
             _add(config, vote, f"{name}_{kind}", settings, votes=True)

@@ -13,7 +13,7 @@ from spacy_ga_ensemble.factories.member_factory import (
 @member_factory(
     "dense_ner",
     inputs=["encoder"],
-    epochs=4,
+    epochs=6,
     width=128,
     margin=3.0,
     miss_margin=3.0,

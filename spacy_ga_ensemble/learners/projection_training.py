@@ -7,7 +7,7 @@ from spacy_ga_ensemble.core.dense import Dense
 from spacy_ga_ensemble.learners.adam import Adam, dropout_mask
 from spacy_ga_ensemble.taggers.projected import Projection, centred
 
-_RATE, _DECAY, _DROPOUT = 0.003, 0.05, 0.3
+_RATE, _DECAY, _DROPOUT = 0.0015, 0.05, 0.3
 _SAMPLED_TOKENS = 5000
 _MASKS = 1024  # drawing a new one for each token would take as long as the rest
 _LEAST_DEVIATION = 0.01  # of the mean one, so that a constant unit stays small
