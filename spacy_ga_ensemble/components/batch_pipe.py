@@ -43,9 +43,9 @@ class BatchPipe(Pipe):
     def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         raise NotImplementedError
 
-    def _run(self, docs: Sequence[Doc]) -> None:
+    def _run(self, docs: Sequence[Doc], untouched: bool = False) -> None:
         if is_worth_compiling(sum(map(len, docs))):
-            self.annotate(docs, self.owner.batch_for(docs, self))
+            self.annotate(docs, self.owner.batch_for(docs, self, untouched=untouched))
             return
         with uncompiled():
             self.annotate(docs, self.owner.batch_for(docs, self))
@@ -55,10 +55,27 @@ class BatchPipe(Pipe):
         return doc
 
     def pipe(self, stream: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
+        return _Output(self.owner, self._piped(stream, batch_size))
+
+    def _piped(self, stream: Iterable[Doc], batch_size: int) -> Iterator[Doc]:
         for docs in batches(stream, batch_size):
+            # `nlp.pipe` wraps each component's output in a `yield from`.
+            earlier = getattr(stream, "gi_yieldfrom", stream)
             try:
-                self._run(docs)
+                self._run(
+                    docs, isinstance(earlier, _Output) and earlier.owner is self.owner
+                )
             except Exception as error:
                 self.get_error_handler()(self.name, self, docs, error)
             else:
                 yield from docs
+
+
+class _Output(Iterator[Doc]):
+    """Shows the next listener that no other code has had these Docs."""
+
+    def __init__(self, owner: BatchOwner, docs: Iterator[Doc]) -> None:
+        self.owner, self._docs = owner, docs
+
+    def __next__(self) -> Doc:
+        return next(self._docs)

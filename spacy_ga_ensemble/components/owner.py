@@ -47,17 +47,27 @@ class BatchOwner:
                 return owner
         return cls(nlp)
 
-    def batch_for(self, docs: Sequence[Doc], listener: Any) -> DocBatch:
-        """The batch that earlier listeners had, unless the Docs have changed since."""
+    def batch_for(
+        self, docs: Sequence[Doc], listener: Any, *, untouched: bool = False
+    ) -> DocBatch:
+        """The batch that earlier listeners had, unless the Docs have changed since.
+
+        `untouched` Docs come straight from a listener, so they need no checking.
+        """
         key = id(docs[0])
         held = self._batches.pop(key, None)
-        if held is None or listener.split_lines or not held.batch.holds(docs):
+        if (
+            held is None
+            or listener.split_lines
+            or not held.batch.holds(docs, untouched)
+        ):
             held = _OnItsWay(
                 DocBatch(docs, listener.split_lines),
                 [listener, *self._listeners()][-1],
                 weakref.ref(docs[0], lambda _: self._batches.pop(key, None)),
             )
-            self._drop_oldest()
+            if self._batches:
+                self._drop_oldest()
         if listener is not held.last_listener:
             self._batches[key] = held
         return held.batch

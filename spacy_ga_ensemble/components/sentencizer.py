@@ -1,6 +1,8 @@
 """The component that writes sentence boundaries where a Doc has none."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Self
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -14,8 +16,14 @@ class SentenceSplitter(BatchPipe):
     def __init__(self, nlp: Language, name: str, *, split_lines: bool) -> None:
         super().__init__(nlp, name)
         self.split_lines = split_lines
-        # A danda can end a sentence only if it is a token.
-        split_at_dandas(nlp.tokenizer)
+        # A danda can end a sentence only if it is a token. Changing a tokenizer is
+        # slow, and that of a pipeline which is being loaded is about to be replaced.
+        if nlp.path is not None or name not in nlp._meta.get("components", ()):
+            split_at_dandas(nlp.tokenizer)
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        split_at_dandas(self.nlp.tokenizer)
+        return self
 
     def placed_in(self, host: Language) -> None:
         if host is not self.host:

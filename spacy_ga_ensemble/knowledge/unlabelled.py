@@ -11,7 +11,6 @@ from spacy_ga_ensemble.core.errors import warn
 from spacy_ga_ensemble.core.punctuation import split_at_dandas
 from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.core.text import Strings, Text
-from spacy_ga_ensemble.corpus.raw_text import stream_texts
 from spacy_ga_ensemble.documents.batching import batches
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.features.codebook import FIELDS, Codebook
@@ -51,6 +50,9 @@ class Unlabelled(Source, name="unlabelled"):
         return values
 
     def _text(self) -> Text:
+        # Only now, since tagging needs no reader.
+        from spacy_ga_ensemble.corpus.raw_text import stream_texts
+
         nlp = spacy.blank(self.lang)
         split_at_dandas(nlp.tokenizer)
         index: dict[str, int] = {}

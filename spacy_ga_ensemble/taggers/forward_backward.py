@@ -11,7 +11,7 @@ from spacy_ga_ensemble.taggers.steps import DIAGONALS, IMPOSSIBLE, PAD, Steps
 
 # Keeps every valid path's probability above zero, whatever the scores.
 _LOWEST_LOG = np.float32(-60)
-_LEAST_SHARE = 1e-30
+_LEAST_OUTSIDE, _LEAST_ARRIVING, _LEAST_UNIT = 1e-90, 1e-120, 1e-270
 # A tag this far below the one on the best path adds next to nothing to a probability.
 _NEGLIGIBLE_LOG = np.float32(-10)
 # Times the lowest potential, this is still a normal float32. Smaller ones are slow.
@@ -119,7 +119,7 @@ def forward_backward(
             least = own[best_path[token]] + _NEGLIGIBLE_LOG / scale
         for tag in range(tag_count):
             potential = _exp((own[tag] - top) * scale)
-            shown[PAD + tag] = potential if own[tag] >= least or tag == 0 else _ZERO
+            shown[PAD + tag] = potential if (own[tag] >= least) | (tag == 0) else _ZERO
     for tag in range(tag_count):
         forward[0, PAD + tag] = emitted[length + 1, PAD + tag] = tag == 0
     for row in range(1, length + 2):
@@ -134,10 +134,10 @@ def forward_backward(
             at = PAD + tag
             inner = before[at] * onward[0, tag] + before[at - 1] * onward[1, tag]
             arriving = most * sums[0, tag] + (inner + before[at - 2] * onward[2, tag])
-            shown[at] *= inverse if arriving * inverse > _LEAST_SHARE**4 else 0.0
+            shown[at] *= inverse if arriving * inverse > _LEAST_ARRIVING else 0.0
             after[at] = arriving * shown[at]
-        if after[PAD] < _LEAST_SHARE**3:
-            after[PAD] = _LEAST_SHARE**3
+        if after[PAD] < _LEAST_OUTSIDE:
+            after[PAD] = _LEAST_OUTSIDE
     for tag in range(tag_count):
         backward[length + 1, PAD + tag] = (tag == 0) / forward[length + 1, PAD]
     later = backward[0]  # nothing reads the first edge's
@@ -156,16 +156,17 @@ def forward_backward(
 def _cross(given: Doubles, tags: Ints, potentials: Floats, passes: Passes) -> float:
     """Add up these tags' rows in `passes.sums[0]`, in the unit that it returns."""
     rows, sums = passes.rows, passes.sums
-    most = np.float64(_LEAST_SHARE**9)
+    most = np.float64(_LEAST_UNIT)
     for i in range(len(tags)):
         value = given[np.uint32(PAD + tags[i])]
         most = value if value > most else most
     floor, inverse, count = most * _NEGLIGIBLE_ROW, 1 / most, np.uint64(0)
     for i in range(len(tags)):
         value = given[np.uint32(PAD + tags[i])]
-        if value >= floor:
-            rows[count], sums[1, count] = DIAGONALS + i, value * inverse
-            count += np.uint64(1)
+        # Listing every row and counting some avoids a branch that cannot be predicted.
+        rows[count] = DIAGONALS + i
+        sums[1, count] = (value if value > floor else floor) * inverse
+        count += np.uint64(value >= floor)
     for i in range(sums.shape[1]):
         sums[0, i] = 0
     add_rows(sums, 0, potentials, rows, sums[1], count)
