@@ -1,9 +1,12 @@
 import random
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from spacy_ga_ensemble import EnsembleError
+from spacy_ga_ensemble.core.batch import Batch
+from spacy_ga_ensemble.core.dense import Dense
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.core.text import Text
 
@@ -36,3 +39,27 @@ def test_unannotated_text_takes_no_share_of_the_folds():
 def test_too_few_sentences_are_refused():
     with pytest.raises(EnsembleError, match="has 2, and 3 folds"):
         assign_folds(text_of([2]), 3)
+
+
+def test_views_and_pieces_remember_their_tokens_and_share_their_vectors(monkeypatch):
+    monkeypatch.setattr("spacy_ga_ensemble.core.batch.PIECE_TOKENS", 7)
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        words = (f"w{i}" for i in range(1000))
+        sizes = [random.integers(1, 5, random.integers(4)) for _ in range(12)]
+        text = Text.from_documents(
+            [[list(islice(words, n)) for n in doc] for doc in sizes]
+        )
+        rows = np.arange(len(text), dtype=np.int32)
+        table = rows[:, None].astype(np.float16)
+        fold = Batch(text, {"v": Dense(table, rows)}).view(
+            random.random(text.sentence_count) < 0.7
+        )
+        pieces = [piece for _, piece in fold.pieces()]
+        for view in (fold, *pieces):
+            assert view.text.words.to_list() == [f"w{i}" for i in view.tokens]
+            assert view.dense["v"].table is table
+            assert view.dense["v"].vectors()[:, 0].tolist() == view.tokens.tolist()
+        for bounds in ("sentence_bounds", "document_bounds"):
+            lengths = [n for p in pieces for n in np.diff(getattr(p.text, bounds))]
+            assert lengths == np.diff(getattr(fold.text, bounds)).tolist()
