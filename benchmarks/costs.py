@@ -22,6 +22,7 @@ from benchmarks.systems import Workspace
 from spacy_ga_ensemble.features.hashing import key_of
 
 ROOT = Path(__file__).parents[1]
+SAMPLE = ROOT / "assets" / "sample" / "train.conll"
 _ROUNDS = 5
 _LINE = "Ada Reed flew from Oslo to Lisbon on Monday, the United Nations said."
 _LABELS_TOKENS = 15_000
@@ -92,16 +93,15 @@ def start(checkout: Checkout) -> str:
 
 def compiling(checkout: Checkout) -> str:
     """A first `train` on the project's sample, less a second one."""
-    sample = ROOT / "assets" / "sample" / "train.conll"
     with tempfile.TemporaryDirectory() as empty:
         first, second = (
-            checkout.train(sample, "sample", Path(empty)) for _ in range(2)
+            checkout.train(SAMPLE, "sample", Path(empty)) for _ in range(2)
         )
     return f"{first.cpu_seconds - second.cpu_seconds:.1f} CPU seconds"
 
 
 def memory(checkout: Checkout) -> str:
-    checkout.model()
+    checkout.train(SAMPLE, "sample")  # which compiles
     cost = checkout.train(checkout.space.path("train"), "model")
     return (
         f"{cost.peak_megabytes:.0f} MB at the peak, {cost.cpu_seconds:.0f} CPU "
@@ -111,7 +111,7 @@ def memory(checkout: Checkout) -> str:
 
 def labels(checkout: Checkout) -> str:
     """The first tokens, and the same with each label split ten ways by name."""
-    checkout.model()
+    checkout.train(SAMPLE, "sample")  # which compiles
     seconds = []
     for ways in (1, 10):
         docs, tokens = DocBin(), 0
