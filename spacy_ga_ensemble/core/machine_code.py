@@ -15,8 +15,9 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from numba import njit, types
-from numba.core import compiler
+from numba.core import compiler, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
 from numba.core.targetconfig import ConfigStack
 from numba.core.typing.templates import AbstractTemplate, infer_global
@@ -29,6 +30,18 @@ _QUIET_SECONDS = 1.0
 _NOTICE = (
     "spacy_ga_ensemble is compiling its loops, which takes some seconds. It does so "
     "once for each installation; `python -m spacy ga-ensemble warm-up` does it ahead."
+)
+# numba's other passes serve closures, `with`, `raise` and array expressions.
+_PLAIN_LOOP_PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    typed_passes.IRLegalization,
+    typed_passes.NativeLowering,
+    typed_passes.NoPythonBackend,
 )
 _seconds_spent = 0.0
 _declared: set[Any] = set()
@@ -74,7 +87,18 @@ class _HelperLibrary(_EntryLibrary):
         self._finalized = True
 
 
-class _EntryCompiler(compiler.Compiler):
+class _LoopCompiler(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        if self.state.flags.nrt:
+            return super().define_pipelines()
+        passes = PassManager("plain loop")
+        for step in _PLAIN_LOOP_PASSES:
+            passes.add_pass(step)
+        passes.finalize()
+        return [passes]
+
+
+class _EntryCompiler(_LoopCompiler):
     def compile_extra(self, function: Any) -> Any:
         with _compiling():
             _declare_helpers(function)
@@ -155,6 +179,5 @@ def _helper(function: Any, arguments: tuple[Any, ...], allocates: bool) -> Any:
     flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _HelperLibrary(target.codegen(), function.__name__)
-    return compiler.compile_extra(
-        typing, target, function, arguments, None, flags, {}, library
-    )
+    state = typing, target, library, arguments, None, flags, {}
+    return _LoopCompiler(*state).compile_extra(function)
