@@ -1,7 +1,7 @@
 """What the default preset costs to start, train and run, beside another checkout.
 
     python -m benchmarks.costs RESULTS [start] [compiling] [memory] [labels] [tagging]
-                               [--against CHECKOUT]
+                               [lines] [--against CHECKOUT]
 
 The other checkout needs its `.egg-info` folder, as `pip install` leaves it.
 """
@@ -40,6 +40,18 @@ while sys.stdin.readline():
         pass
     print(sum(map(len, docs)) / (time.process_time() - started), flush=True)
 """
+_TAG_LINES = """
+import sys, time, spacy
+from spacy.tokens import DocBin
+nlp = spacy.load(sys.argv[1])
+gold = DocBin().from_disk(sys.argv[2]).get_docs(nlp.vocab)
+lines = [sentence.text for doc in gold for sentence in doc.sents][:1000]
+while sys.stdin.readline():
+    started = time.process_time()
+    tokens = sum(len(nlp(line)) for line in lines)
+    print(tokens / (time.process_time() - started), flush=True)
+"""
+_SPEEDS = {"tagging": _TAG_DOCS, "lines": _TAG_LINES}
 
 
 @dataclass(frozen=True)
@@ -129,12 +141,12 @@ def labels(checkout: Checkout) -> str:
     return f"{many:.1f} CPU seconds for 40 and {few:.1f} for 4: {many / few:.1f} times"
 
 
-def tagging(checkouts: Sequence[Checkout]) -> list[str]:
-    """Tokenized Docs. The checkouts take turns, and each one's best round counts."""
+def speeds(checkouts: Sequence[Checkout], program: str) -> list[str]:
+    """The checkouts take turns, and each one's best round counts."""
     test = checkouts[0].space.path("test").resolve()
     processes = [
         subprocess.Popen(
-            [sys.executable, "-c", _TAG_DOCS, each.model(), test],
+            [sys.executable, "-c", program, each.model(), test],
             cwd=each.folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -156,7 +168,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (start, compiling, memory, labels)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
-    parser.add_argument("parts", nargs="*", default=[*parts, "tagging"])
+    parser.add_argument("parts", nargs="*", default=[*parts, *_SPEEDS])
     parser.add_argument("--against", type=Path, help="another checkout")
     arguments = parser.parse_args()
     space = Workspace(arguments.results, "conll2003-en")
@@ -164,7 +176,10 @@ def main() -> None:
     if arguments.against:
         checkouts.append(Checkout("other", arguments.against, space))
     for name in arguments.parts:
-        found = tagging(checkouts) if name == "tagging" else map(parts[name], checkouts)
+        if name in _SPEEDS:
+            found = speeds(checkouts, _SPEEDS[name])
+        else:
+            found = map(parts[name], checkouts)
         for checkout, figures in zip(checkouts, found, strict=True):
             print(f"{name}, {checkout.name} checkout: {figures}", flush=True)
 
