@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -57,16 +58,19 @@ def start_worker(start, scheduler):
     return lambda **where: start("worker", scheduler.address, *options, **where)
 
 
-@pytest.mark.parametrize("stop", ["kill", "terminate"])
+@pytest.mark.parametrize("stop", ["SIGKILL", "SIGTERM"])
 def test_a_scheduler_lost_during_tasks_is_an_error(scheduler, start_worker, stop):
     start_worker()
-    tasks = [joblib.delayed(time.sleep)(seconds) for seconds in (0, 600, 600)]
+
+    def stop_it_and_work_on(pid):
+        os.kill(pid, getattr(signal, stop))
+        time.sleep(600)
+
     with (
         pytest.raises(EnsembleError, match="Lost the Dask scheduler"),
         workers(scheduler=scheduler.address),
     ):
-        for _ in joblib.Parallel(return_as="generator_unordered")(tasks):
-            getattr(scheduler, stop)()
+        joblib.Parallel()([joblib.delayed(stop_it_and_work_on)(scheduler.pid)])
 
 
 def test_train_reports_a_lost_scheduler_in_one_line(scheduler, start_worker, tmp_path):
