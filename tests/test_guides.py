@@ -21,6 +21,7 @@ def blocks_of(page):
 
 @pytest.mark.skipif(not os.environ.get("NER_PRETRAINED"), reason="needs NER_PRETRAINED")
 @pytest.mark.parametrize("page", ["adding-a-label.md", "combining-models.md"])
+@pytest.mark.slow
 def test_guide(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "assets", tmp_path / "assets")
     monkeypatch.chdir(tmp_path)

@@ -57,6 +57,7 @@ def train(tmp_path):
     return train
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_model_at_any_jobs(trained, tmp_path):
     options = ["--dev", SAMPLE / "dev.conll", "--lang", "en", "--jobs", 2]
     result = run("train", SAMPLE / "train.conll", "-o", tmp_path / "model", *options)

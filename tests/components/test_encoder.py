@@ -127,6 +127,7 @@ def test_tagging_needs_only_the_runtime(encoded, texts, expected):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_each_sentence_is_encoded_once_for_folds_reruns_and_compare(
     tiny_encoder, sample, tmp_path, sentences_encoded
 ):
@@ -166,6 +167,7 @@ def test_stock_initialize_encodes_once(tiny_encoder, sample, sentences_encoded):
     assert len(set(sentences_encoded)) == len(sentences_encoded) > 50
 
 
+@pytest.mark.slow
 def test_a_config_keeps_its_members_and_gets_heads_for_each_encoder(
     tiny_encoder, sample, tmp_path
 ):

@@ -34,6 +34,7 @@ def test_a_prediction_on_unknown_tokens_is_not_judged():
 @pytest.mark.parametrize(
     ("part", "name", "run"), [("dev", "eng.testa", 0), ("test", "eng.testb", 1)]
 )
+@pytest.mark.slow
 def test_all_published_conll_scores_are_reproduced(corpora, part, name, run):
     options = CorpusOptions(lang="en")
     docs = options.read(corpora / "conll2003-en" / f"{part}.conll")

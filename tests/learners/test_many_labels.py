@@ -4,6 +4,7 @@ import spacy_ga_ensemble
 
 
 @pytest.mark.filterwarnings("ignore:Labels with few examples")
+@pytest.mark.slow
 def test_no_member_diverges_on_a_small_corpus_with_many_labels(corpora, tmp_path):
     folder = corpora / "crossner-science"
     result = spacy_ga_ensemble.train(

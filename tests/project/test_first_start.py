@@ -123,6 +123,7 @@ def test_with_nowhere_to_write_tagging_works_and_warm_up_says_so(trained, tmp_pa
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.slow
 def test_damaged_machine_code_is_made_again(tmp_path):
     expected = printed("-c", MIX, cache=tmp_path)
     (file,) = (path for path in tmp_path.rglob("*") if path.is_file())
@@ -130,6 +131,7 @@ def test_damaged_machine_code_is_made_again(tmp_path):
     assert printed("-c", MIX, cache=tmp_path) == expected
 
 
+@pytest.mark.slow
 def test_an_upgrade_of_a_helper_in_another_file_replaces_the_machine_code(tmp_path):
     package = tmp_path / "spacy_ga_ensemble"
     ignored = shutil.ignore_patterns("__pycache__")

@@ -24,6 +24,7 @@ def models(result):
     return {name: each.to_bytes() for name, each in result.nlp.pipeline[1:]}
 
 
+@pytest.mark.slow
 def test_the_model_equals_the_local_one_though_a_worker_is_killed(
     cluster, sample, trained, tmp_path
 ):
@@ -81,6 +82,7 @@ def test_feature_selection_sends_the_corpus_once_and_chooses_as_it_does_locally(
     assert sum(key.startswith("sent-") for key in keys) == 3
 
 
+@pytest.mark.slow
 def test_the_manual_tags_a_collection_with_one_load_for_each_worker(
     cluster, sample, trained, tmp_path
 ):
