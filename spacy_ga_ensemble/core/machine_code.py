@@ -179,5 +179,5 @@ def _helper(function: Any, arguments: tuple[Any, ...], allocates: bool) -> Any:
     flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _HelperLibrary(target.codegen(), function.__name__)
-    state = typing, target, library, arguments, None, flags, {}
-    return _LoopCompiler(*state).compile_extra(function)
+    pipeline = _LoopCompiler(typing, target, library, arguments, None, flags, {})
+    return pipeline.compile_extra(function)
