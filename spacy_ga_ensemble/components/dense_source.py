@@ -26,7 +26,8 @@ class Stored(Protocol):
 Model = TypeVar("Model", bound=Stored)
 
 
-class DenseSource(Pipe, Generic[Model]):
+# `Generic` comes first, since spaCy 3.8.0's `Pipe` ends the `__init_subclass__` calls.
+class DenseSource(Generic[Model], Pipe):
     """Members ask it for what they need, so it does nothing to a Doc itself.
 
     An input is the component's name, with any part of it after a colon.

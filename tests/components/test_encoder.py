@@ -127,7 +127,6 @@ def test_tagging_needs_only_the_runtime(encoded, texts, expected):
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_each_sentence_is_encoded_once_for_folds_reruns_and_compare(
     tiny_encoder, sample, tmp_path, sentences_encoded
 ):
