@@ -26,7 +26,7 @@ class Stored(Protocol):
 Model = TypeVar("Model", bound=Stored)
 
 
-# `Generic` comes first, since spaCy 3.8.0's `Pipe` ends the `__init_subclass__` calls.
+# `Generic` comes first, since older spaCy's `Pipe` ends the `__init_subclass__` calls.
 class DenseSource(Generic[Model], Pipe):
     """Members ask it for what they need, so it does nothing to a Doc itself.
 

@@ -1,4 +1,4 @@
-"""The default preset under spaCy's own train, evaluate and package."""
+"""The default preset, and an encoder's heads, under spaCy's own train, evaluate and package."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from spacy.cli import app
 from spacy.tokens import DocBin
 from typer.testing import CliRunner
 
-from spacy_ga_ensemble import read_corpus
+from spacy_ga_ensemble import read_corpus, train
 from spacy_ga_ensemble.blueprints.presets import preset_path
 
 SAMPLE = Path(__file__).parents[2] / "assets/sample"
@@ -28,14 +28,20 @@ def entities(docs):
     }
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stock")
+@pytest.fixture(
+    scope="module", params=["default", pytest.param("encoder", marks=pytest.mark.slow)]
+)
+def folder(request, sample, tmp_path_factory):
+    folder, config = tmp_path_factory.mktemp("stock"), preset_path("efficiency")
+    if request.param == "encoder":
+        encoders = [request.getfixturevalue("tiny_encoder")]
+        train(sample["dev"], folder / "first", encoders=encoders, jobs=1)
+        config = folder / "first" / "config.cfg"
     for split in ("train", "dev"):
         docs = read_corpus(SAMPLE / f"{split}.conll", lang="en")
         DocBin(docs=docs).to_disk(folder / f"{split}.spacy")
     run_spacy(
-        *("train", preset_path("efficiency"), "--output", folder, "--nlp.lang", "en"),
+        *("train", config, "--output", folder, "--nlp.lang", "en"),
         *("--paths.train", folder / "train.spacy"),
         *("--paths.dev", folder / "dev.spacy"),
     )

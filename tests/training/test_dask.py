@@ -47,6 +47,19 @@ def test_the_model_equals_the_local_one_though_a_worker_is_killed(
     assert models(result) == models(trained)
 
 
+@pytest.mark.slow
+def test_an_encoders_heads_equal_the_local_ones(
+    cluster, sample, tiny_encoder, tmp_path
+):
+    def heads(name, **where):
+        options = {"lang": "en", "encoders": [tiny_encoder], **where}
+        return models(
+            spacy_ga_ensemble.train(sample["dev"], tmp_path / name, **options)
+        )
+
+    assert heads("far", scheduler=cluster.scheduler_address) == heads("near", jobs=1)
+
+
 def test_evolving_on_the_cluster_gives_the_local_weights(cluster, trained, tmp_path):
     def weights(name, **where):
         model = shutil.copytree(trained.output.parent, tmp_path / name) / "model"
