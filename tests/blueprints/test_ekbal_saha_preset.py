@@ -10,6 +10,8 @@ import spacy_ga_ensemble
 from spacy_ga_ensemble.blueprints.presets import preset_path
 from spacy_ga_ensemble.core.errors import EnsembleError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("factory", ["maxent_ner", "crf_ner", "svm_ner"])
 def test_a_member_works_alone(factory, sample, tmp_path):

@@ -15,6 +15,8 @@ from spacy_ga_ensemble.blueprints.presets import preset_path
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.scoring import score
 
+pytestmark = pytest.mark.slow
+
 
 def fitted(docs, **config):
     nlp = spacy.blank("en")

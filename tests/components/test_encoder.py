@@ -17,6 +17,8 @@ from spacy_ga_ensemble import EnsembleError
 from spacy_ga_ensemble.cli.app import app
 from spacy_ga_ensemble.encoding.encoder import Encoder
 
+pytestmark = pytest.mark.slow
+
 
 def entities(doc):
     found = [(span.start, span.end, span.label_) for span in doc.ents]
@@ -126,7 +128,6 @@ def test_tagging_needs_only_the_runtime(encoded, texts, expected):
     assert int(subprocess.check_output(command)) == len(expected[0][0])
 
 
-@pytest.mark.slow
 def test_each_sentence_is_encoded_once_for_folds_reruns_and_compare(
     tiny_encoder, sample, tmp_path, sentences_encoded
 ):
@@ -166,7 +167,6 @@ def test_stock_initialize_encodes_once(tiny_encoder, sample, sentences_encoded):
     assert len(set(sentences_encoded)) == len(sentences_encoded) > 50
 
 
-@pytest.mark.slow
 def test_a_config_keeps_its_members_and_gets_heads_for_each_encoder(
     tiny_encoder, sample, tmp_path
 ):

@@ -8,6 +8,8 @@ from spacy.tokens import Doc, Span
 import spacy_ga_ensemble
 from spacy_ga_ensemble import CorpusOptions, EnsembleError, EnsembleWarning
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 [nlp]
 pipeline = ["member", "vote"]

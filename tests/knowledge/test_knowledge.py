@@ -12,6 +12,8 @@ from spacy.vectors import Vectors
 import spacy_ga_ensemble
 from spacy_ga_ensemble import EnsembleError, EnsembleWarning
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 [nlp]
 pipeline = ["member"]

@@ -83,8 +83,9 @@ def test_train_reports_a_lost_scheduler_in_one_line(scheduler, start_worker, tmp
         scheduler.kill()
         printed = (bar + training.stderr.read()).splitlines()
     assert training.returncode == 1
-    (message,) = [line for line in printed if line and "Fitting members" not in line]
-    assert message.startswith("Error: Lost the Dask scheduler")
+    lines = [line for line in printed if line and "Fitting members" not in line]
+    assert len(lines) == 1, "\n".join(lines)
+    assert lines[0].startswith("Error: Lost the Dask scheduler")
 
 
 @pytest.fixture(params=["changed", "broken"])
