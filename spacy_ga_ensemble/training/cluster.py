@@ -49,17 +49,19 @@ def cluster_at(address: str) -> Iterator[None]:
 
 @contextmanager
 def _quiet_once_lost(backend: "_ClusterBackend") -> Iterator[None]:
-    """The client logs tracebacks of its attempts to reconnect, beside our error."""
+    """The client logs tracebacks of failed sends and reconnections, beside our error."""
 
     def is_news(record: logging.LogRecord) -> bool:
         return backend.is_connected
 
-    log = logging.getLogger("distributed.client")
-    log.addFilter(is_news)
+    logs = [logging.getLogger(f"distributed.{part}") for part in ("client", "batched")]
+    for log in logs:
+        log.addFilter(is_news)
     try:
         yield
     finally:
-        log.removeFilter(is_news)
+        for log in logs:
+            log.removeFilter(is_news)
 
 
 class _ClusterBackend(joblib.ParallelBackendBase):

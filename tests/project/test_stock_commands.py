@@ -1,4 +1,4 @@
-"""The default preset, and an encoder's heads, under spaCy's own train, evaluate and package."""
+"""The default preset, and an encoder's heads, under spaCy's own commands."""
 
 from pathlib import Path
 
