@@ -49,7 +49,7 @@ def cluster_at(address: str) -> Iterator[None]:
 
 @contextmanager
 def _quiet_once_lost(backend: "_ClusterBackend") -> Iterator[None]:
-    """The client logs tracebacks of failed sends and reconnections, beside our error."""
+    """Dask logs tracebacks of failed sends and reconnections, beside our error."""
 
     def is_news(record: logging.LogRecord) -> bool:
         return backend.is_connected
