@@ -5,48 +5,30 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from spacy_ga_ensemble.core.differences import Difference, Entity, differences
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.voting.trial import Trial
 
-KINDS = ("wrong label", "wrong boundary", "missed", "spurious")
 _SUREST = 0.995
 _LIKELY_ODDS = 10
 # Added to both counts of how a phrase is labelled elsewhere.
 _SMOOTHING = 0.5
 
-Entity = tuple[int, int, str]
 Phrase = tuple[str, ...]
 Labelling = tuple[Entity, ...]  # counted from a phrase's first token
 
 
 @dataclass(frozen=True)
-class Mistake:
-    """Gold and predicted entities that overlap, of which none is on both sides."""
+class Mistake(Difference):
+    """A difference, with the evidence on which side is at fault."""
 
-    gold: tuple[Entity, ...]
-    predicted: tuple[Entity, ...]
     confidence: float | None = None  # the vote's, in its least sure prediction
     # How often the gold data elsewhere sides with the prediction, and with this gold.
     with_predicted: int = 0
     with_gold: int = 0
     suspicion: float = 0.0  # rough log odds that the gold is at fault
     count: int = 1  # of the places with the same words and the same mistake
-
-    @property
-    def start(self) -> int:
-        return min(start for start, _, _ in self.gold + self.predicted)
-
-    @property
-    def end(self) -> int:
-        return max(end for _, end, _ in self.gold + self.predicted)
-
-    @property
-    def kind(self) -> str:
-        if not (self.gold and self.predicted):
-            return "missed" if self.gold else "spurious"
-        same = [e[:2] for e in self.gold] == [e[:2] for e in self.predicted]
-        return "wrong label" if same else "wrong boundary"
 
     @property
     def is_likely_gold_mistake(self) -> bool:
@@ -80,17 +62,8 @@ def find_mistakes(
 
 
 def _clusters(trial: Trial) -> Iterator[Mistake]:
-    predicted, gold = set(trial.judged(trial.entities)[0]), set(trial.gold.entities)
-    groups: list[list[Entity]] = []
-    reach = 0
-    for entity in sorted(predicted ^ gold):
-        if entity[0] >= reach:
-            groups.append([])
-        groups[-1].append(entity)
-        reach = max(reach, entity[1])
-    for group in groups:
-        missed = tuple(entity for entity in group if entity in gold)
-        yield Mistake(missed, tuple(entity for entity in group if entity not in gold))
+    for found in differences(trial.judged(trial.entities)[0], trial.gold.entities):
+        yield Mistake(found.gold, found.predicted)
 
 
 def _judged(

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spacy_ga_ensemble.core.differences import KINDS, Entity
 from spacy_ga_ensemble.reports.findings import Findings
-from spacy_ga_ensemble.reports.mistakes import KINDS, Entity, Mistake
+from spacy_ga_ensemble.reports.mistakes import Mistake
 
 _FIRST = 25
 _MORE_OF_A_KIND = 25
