@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from spacy.tokens import Doc, DocBin
@@ -84,7 +85,9 @@ class CorpusBuilder:
                 self._vocab, sentences[part], annotations[part], chunks[part]
             )
             lines = list(chain.from_iterable(s.lines for s in sentences[part]))
-            self._append(doc, source, lines, sentences[part.start].starts_document)
+            is_marked = sentences[part.start].starts_document
+            kept = [sentence.kept for sentence in sentences[part]]
+            self._append(doc, source, lines, is_marked, kept)
 
     def _add_passage(self, passage: Passage, source: SourceFile) -> None:
         if not source.needs_tags:
@@ -102,7 +105,9 @@ class CorpusBuilder:
         doc = tokenized(passage, self._corpus.tokenizer, self._vocab, source)
         annotate(doc, align(passage, doc, source))
         if len(doc):
-            self._append(doc, source, [passage.line or 0] * len(doc))
+            self._append(
+                doc, source, [passage.line or 0] * len(doc), False, [passage.kept]
+            )
 
     def _add_docbin(self, stored: DocBin, source: SourceFile) -> None:
         try:
@@ -142,8 +147,11 @@ class CorpusBuilder:
         source: SourceFile,
         lines: Sequence[int],
         is_marked: bool = False,
+        kept: Sequence[Mapping[str, Any] | None] = (),
     ) -> None:
         self._corpus.append(doc)
         self._corpus.origins.append(
-            Origin(source.path, source.encoding, np.array(lines, np.int32), is_marked)
+            Origin(
+                source.path, source.encoding, np.array(lines, np.int32), is_marked, kept
+            )
         )

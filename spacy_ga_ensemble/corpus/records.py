@@ -1,8 +1,8 @@
 """What a format reads from a file, before it becomes Docs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spacy.tokens import DocBin
 
@@ -19,6 +19,7 @@ class Sentence:
     pos: list[str] = field(default_factory=list)
     chunk_tags: list[str] = field(default_factory=list)
     starts_document: bool = False
+    kept: Mapping[str, Any] | None = None  # its record's `id` and `meta`
 
     def part(self, start: int, end: int) -> "Sentence":
         return Sentence(
@@ -52,6 +53,7 @@ class Passage:
     tokens: Sequence[tuple[int, int]] | None = None
     # False where tokens outside the mentions were not looked at.
     is_complete: bool = True
+    kept: Mapping[str, Any] | None = None  # its record's `id` and `meta`
 
 
 Record = Sentence | Passage | DocBin

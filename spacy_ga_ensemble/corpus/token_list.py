@@ -1,11 +1,12 @@
 """A corpus as one run of tokens, for aligning one file with another."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from spacy.attrs import IS_SPACE, ORTH, SENT_START
@@ -23,6 +24,9 @@ class Origin:
     encoding: str
     lines: Ints  # the line of each token, and 0 where the format has no lines
     is_marked: bool = False  # whether a document mark stood before it
+    # For each of its sentences, or its one passage: that record's `id` and `meta`.
+    # Empty for a Doc that was stored as one.
+    kept: Sequence[Mapping[str, Any] | None] = ()
 
 
 class TokenList:

@@ -1,11 +1,11 @@
 """The layouts of a JSON record, one to a module. A file may mix them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from spacy_ga_ensemble.core.registry import Registry
-from spacy_ga_ensemble.corpus.records import Record
+from spacy_ga_ensemble.corpus.records import Passage, Record, Sentence
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
 
@@ -57,7 +57,14 @@ def _read(
             raise source.error(f"expected a record, but found {quoted(value)}.", line)
     for layout in layouts:
         if layout.recognises(fields, source):
-            yield from layout.read(fields, source, line)
+            # Label Studio keeps what was imported under "data".
+            own = (
+                fields | fields["data"] if type(fields.get("data")) is dict else fields
+            )
+            kept = {name: own[name] for name in ("id", "meta") if name in own}
+            for record in layout.read(fields, source, line):
+                is_ours = kept and isinstance(record, Passage | Sentence)
+                yield replace(record, kept=kept) if is_ours else record  # type: ignore[type-var]
             return
     for name in _CONTAINERS:
         if isinstance(fields.get(name), list):
