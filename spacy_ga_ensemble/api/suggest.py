@@ -17,7 +17,6 @@ from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.corpus.raw_text import stream_texts
-from spacy_ga_ensemble.corpus.suggestions import suggestion_record, write_records
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.documents.groups import read_groups
 from spacy_ga_ensemble.evolution.settings import check_count
@@ -29,6 +28,8 @@ from spacy_ga_ensemble.features.templates.spelling import (
 )
 from spacy_ga_ensemble.training.querying.disagreement import disputes
 from spacy_ga_ensemble.training.querying.shortlist import Shortlist
+from spacy_ga_ensemble.writing.tagged import TaggedText, text_spans
+from spacy_ga_ensemble.writing.tools import tool_record, write_tool_file
 
 MAX_SUGGESTIONS = 100_000
 _CHUNK_CHARACTERS, _CHUNK_TEXTS = 100_000, 1_000
@@ -78,7 +79,7 @@ def suggest(
         progress(sentences)
     records = shortlist.best()
     if output is not None:
-        write_records(Path(output), records)
+        write_tool_file(Path(output), records)
     return Suggestions(records, sentences)
 
 
@@ -138,7 +139,8 @@ def _consider(
                 "start_char": sentence.start_char,
                 "disagreement": round(sum((d.split for d in found[number]), 0.0), 3),
             }
-            record = suggestion_record(sentence, meta)
+            spans = text_spans(sentence.ents, origin=sentence.start_char)
+            record = tool_record(TaggedText(sentence.text, spans, None, {"meta": meta}))
             shortlist.add(words.tolist(), end - start, found[number], record)
     return text.sentence_count
 

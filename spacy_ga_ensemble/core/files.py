@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 PathArgument = str | os.PathLike[str]
 
@@ -21,14 +22,22 @@ _NEW, _EARLIER, _LOCK = "new", "earlier", "lock"
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """A kill or a full disk leaves the earlier file as it was."""
+    with writing_whole(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def writing_whole(path: Path) -> Iterator[BinaryIO]:
+    """An error, a kill or a full disk leaves the earlier file as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with replacing(path) as new, new.open("wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
+        if error.errno is None or ".partial" not in str(error.filename or ".partial"):
+            raise  # it is about a file that the block was reading
         raise OSError(error.errno, error.strerror, str(path)) from error
 
 

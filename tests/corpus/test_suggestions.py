@@ -1,22 +1,21 @@
 import pytest
 
-from spacy_ga_ensemble.corpus.suggestions import suggestion_record, write_records
+from spacy_ga_ensemble.writing.tagged import TaggedText, TextSpan
+from spacy_ga_ensemble.writing.tools import tool_record, write_tool_file
 
 PORTO = {"start": 10, "end": 15, "label": "LOC"}
 
 
 @pytest.fixture
-def record(english):
-    doc = english("Well.  Ines left Porto ")
-    doc.ents = [doc.char_span(7, 11, "PER")]
-    return suggestion_record(doc[2:], {"disagreement": 0.5})
+def record():
+    return tool_record(TaggedText(" Ines left Porto ", [TextSpan(1, 5, "PER")]))
 
 
 def test_the_record_suits_both_tools(record, read_path, tmp_path):
     assert record["text"] == "Ines left Porto"
     assert record["spans"] == [{"start": 0, "end": 4, "label": "PER"}]
     assert record["label"] == [[0, 4, "PER"]]
-    write_records(tmp_path / "a.jsonl", [record])
+    write_tool_file(tmp_path / "a.jsonl", [record])
     assert read_path(tmp_path / "a.jsonl", strict=True).entities == [("Ines", "PER")]
 
 

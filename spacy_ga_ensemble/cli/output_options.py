@@ -1,0 +1,16 @@
+"""The options that say what kind of file a command writes."""
+
+from typing import Annotated
+
+import typer
+
+FORMATS_HELP = "Its suffix chooses the format: .jsonl, .csv, .conll, .spacy or .html."
+
+ToolOption = Annotated[
+    str | None,
+    typer.Option(
+        "--for",
+        metavar="TOOL",
+        help="Write the import format of prodigy, doccano or label-studio.",
+    ),
+]

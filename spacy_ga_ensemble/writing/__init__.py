@@ -1,0 +1,1 @@
+"""Texts and their entities, as files for people and for other programs."""

@@ -1,0 +1,29 @@
+"""A row for each entity."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+
+from spacy_ga_ensemble.writing.formats import framed, output_format
+from spacy_ga_ensemble.writing.tagged import TaggedText, rounded
+
+_FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
+_NUMBER = re.compile(r"-[0-9.]+")
+
+
+@output_format(".csv", join=framed("id,start,end,label,text,score\r\n"))
+def encode_csv(texts: Sequence[TaggedText]) -> bytes:
+    rows = io.StringIO()
+    csv.writer(rows).writerows(
+        (_cell(each.id), a, b, _cell(label), _cell(each.text[a:b]), rounded(score))
+        for each in texts
+        for a, b, label, score in each.spans
+    )
+    return rows.getvalue().encode(errors="backslashreplace")
+
+
+def _cell(value: object) -> str:
+    """An apostrophe keeps a spreadsheet from running the text as a formula."""
+    text = "" if value is None else str(value)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
