@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from spacy_ga_ensemble.core.delimiters import find_delimiter
 from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tables.header import column_named
 from spacy_ga_ensemble.corpus.tables.rows import trimmed
@@ -59,11 +60,11 @@ def _header(
 ) -> tuple[int, str, list[str], int]:
     for number, line in islice(lines, _SEARCHED_LINES):
         # A header of one name gets the tab, so that commas below it stay text.
-        for delimiter in [mark for mark in "\t;,|" if mark in line] or "\t":
-            cells = line.split(delimiter)
-            for name in _TEXT_COLUMNS:
-                if (column := column_named(name, cells)) is not None:
-                    return number, delimiter, cells, column
+        delimiter = find_delimiter([line]) or "\t"
+        cells = line.split(delimiter)
+        for name in _TEXT_COLUMNS:
+            if (column := column_named(name, cells)) is not None:
+                return number, delimiter, cells, column
     raise source.error(
         'a table needs a header that names one column "text". If this is plain text, '
         "end its name in .txt.",

@@ -5,23 +5,34 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from spacy_ga_ensemble.core.delimiters import EXCEL_HINT, find_delimiter
 from spacy_ga_ensemble.core.errors import InputError
 
 MOST_KINDS = 64
 
-_DELIMITERS = "\t;,|"
 _SAMPLED_LINES = 1000
 # What spreadsheets and web pages leave around a phrase, invisible marks included.
 _EDGES = ' \t\xa0,;"“”„«»\ufeff\u200b\u200e\u200f\u202a\u202b\u202c\u2066\u2067\u2069'
 _BULLET = re.compile(r"\A[-*•·–]\s+")
 _NUMBERING = re.compile(r"\A\d+[.)]\s+")
 _JSON = re.compile(r'[\[{]\s*([{"]|$)')
-_HEADINGS = ("name", "names", "phrase", "pattern", "term", "text", "word", "entity")
+# A comment or a Markdown heading, a code fence, and a rule. "#oslo" is a name.
+_NO_PHRASE = re.compile(
+    r"(#+|//)(\s|[^\W\d]\S*\s[^\t,;|]*$).*|(```|~~~).*|[-=_*#|:+\s]+"
+)
+_PHRASE_HEADING = re.compile(
+    r"(entity[ _]?)?(name|phrase|pattern|term|text|word)s?|entity|entities", re.I
+)
+_KIND_HEADING = re.compile(r"(entity[ _]?)?(label|type|tag|kind|class|category)", re.I)
+# A title may take this many lines.
+_TITLE_LINES = 5
 
 Row = tuple[int, list[str]]
+Columns = dict[int, tuple[str, ...]]
 
 
 class Entry(NamedTuple):
@@ -31,19 +42,57 @@ class Entry(NamedTuple):
 
 
 def read_entries(path: Path) -> list[Entry]:
-    lines = _filled_lines(path)
+    lines = [line for line in _filled_lines(path) if not _is_markup(line[1])]
     if lines and _JSON.match(lines[0][1].strip()):
         return _pattern_entries(lines, path)
     sample = [line for _, line in lines[:_SAMPLED_LINES]]
-    entries = [Entry(*line) for line in lines]
-    for delimiter in _DELIMITERS:
-        if _most([len(_cells(line, delimiter)) > 1 for line in sample]):
-            rows = [(number, _cells(line, delimiter)) for number, line in lines]
-            entries = _table_entries(rows, path)
-            break
-    entries = _without_marks(entries)
-    has_heading = len(entries) > 1 and entries[0].phrase.casefold() in _HEADINGS
-    return entries[has_heading:]
+    delimiter = find_delimiter(sample)
+    rows = [
+        (number, _cells(line, delimiter) if delimiter else [line])
+        for number, line in lines
+        if not EXCEL_HINT.fullmatch(line)
+    ]
+    header, rows = _split_at_header(rows[_is_set_apart(rows) :])
+    if _most([len(cells) > 1 for _, cells in rows]):
+        return _without_marks(_table_entries(rows, header, path))
+    whole_lines = dict(lines)
+    return _without_marks(
+        [Entry(n, cells[0] if len(cells) == 1 else whole_lines[n]) for n, cells in rows]
+    )
+
+
+def _is_markup(line: str) -> bool:
+    return _NO_PHRASE.fullmatch(line.strip(_EDGES)) is not None
+
+
+def _is_set_apart(rows: Sequence[Row]) -> bool:
+    """Whether the first row is a title: words with the only blank line below them."""
+    steps = [below[0] - above[0] for above, below in pairwise(rows[:_SAMPLED_LINES])]
+    if len(steps) < 3 or len(rows[0][1]) > 1 or " " not in rows[0][1][0].strip():
+        return False
+    return steps[0] > 1 == max(steps[1:])
+
+
+def _split_at_header(rows: Sequence[Row]) -> tuple[list[str], Sequence[Row]]:
+    """The names of the columns, if any, and the rows below them and any title."""
+    for index, (_, cells) in enumerate(rows[: min(_TITLE_LINES, len(rows) - 1)]):
+        names = [cell.strip(_EDGES + "*") for cell in cells]
+        # Further down a bare list, "Word" is a name unless a title stands above it.
+        below_title = all(_is_title(above, len(cells)) for _, above in rows[:index])
+        if below_title and any(map(_PHRASE_HEADING.fullmatch, names)):
+            # Lists that were joined end to end repeat it.
+            return names, [row for row in rows[index:] if row[1] != cells]
+    top = rows[: min(_TITLE_LINES, len(rows) - 1)]
+    is_table = _most([len(cells) > 1 for _, cells in rows[len(top) // 2 :]])
+    titles = takewhile(
+        lambda row: len(row[1]) == 1 and (is_table or row[1][0].rstrip()[-1:] == ":"),
+        top,
+    )
+    return [], rows[len(list(titles)) :]
+
+
+def _is_title(cells: Sequence[str], width: int) -> bool:
+    return len(cells) < width or len(cells[0].split()) > 2
 
 
 def _filled_lines(path: Path) -> list[tuple[int, str]]:
@@ -98,13 +147,17 @@ def _words(pattern: str | list[dict[str, str]]) -> str:
 def _cells(line: str, delimiter: str) -> list[str]:
     """A line at a time, so that a stray quote cannot swallow the rest of the file."""
     readable = line[: csv.field_size_limit()].rstrip(f" {delimiter}")
+    if delimiter == "|":  # as in a Markdown table
+        readable = readable.lstrip("| ")
     (cells,) = csv.reader([readable], delimiter=delimiter, skipinitialspace=True)
-    return [cell.strip() for cell in cells]
+    return [cell.strip() for cell in cells] or [""]
 
 
-def _table_entries(rows: Sequence[Row], path: Path) -> list[Entry]:
-    """Phrases are the most varied column, and their kind is what the others repeat."""
+def _table_entries(
+    rows: Sequence[Row], header: Sequence[str], path: Path
+) -> list[Entry]:
     [(width, _)] = Counter(len(cells) for _, cells in rows).most_common(1)
+    width = max(width, len(header))
     for line, cells in rows:
         if len(cells) > width:
             raise InputError(
@@ -115,24 +168,51 @@ def _table_entries(rows: Sequence[Row], path: Path) -> list[Entry]:
             )
     padded = (cells + [""] * (width - len(cells)) for _, cells in rows)
     # Columns of numbers are ids, counts or coordinates.
-    columns = [
-        column
-        for column in zip(*padded, strict=True)
-        if _most([any(map(str.isalpha, cell)) for cell in column])
-    ]
-    if columns:
-        phrases, *others = sorted(columns, key=lambda column: -len(set(column)))
+    columns = {
+        index: column
+        for index, column in enumerate(zip(*padded, strict=True))
+        if _most([any(map(str.isalpha, cell)) for cell in column if cell] or [False])
+    }
+    if chosen := _named_columns(header, columns) or _guessed_columns(columns):
+        phrases, *others = (columns[index] for index in chosen)
         kinds = [" ".join(c[i] for c in others).casefold() for i in range(len(rows))]
-        most_kinds = min(MOST_KINDS, (len(set(phrases)) + 1) // 2)
-        if not others or (len(rows) > 1 and len(set(kinds)) <= most_kinds):
-            return list(map(Entry, (line for line, _ in rows), phrases, kinds))
+        if len(set(kinds)) <= MOST_KINDS:
+            entries = map(Entry, (line for line, _ in rows), phrases, kinds)
+            return [entry for entry in entries if entry.phrase]
     raise InputError(
         "it is not clear which of these columns has the phrases. A word list has one "
         f"phrase a line, alone or beside one of at most {MOST_KINDS} labels. Put a "
         "phrase in quotes if it holds the separator.",
         path,
-        next(line for line, cells in rows if len(cells) == width),
+        next(line for line, cells in rows if len(cells) > 1),
     )
+
+
+def _named_columns(header: Sequence[str], columns: Columns) -> list[int]:
+    """The column of phrases and then that of their labels, if the header has both."""
+    found = [
+        [i for i, name in enumerate(header) if i in columns and heading.fullmatch(name)]
+        for heading in (_PHRASE_HEADING, _KIND_HEADING)
+    ]
+    return [each[0] for each in found] if all(found) else []
+
+
+def _guessed_columns(columns: Columns) -> list[int]:
+    """Phrases are the most varied column. Labels repeat, or else are in capitals."""
+
+    def is_capitals(index: int) -> bool:
+        return all(len(cell) > 2 and cell.isupper() for cell in columns[index])
+
+    order = sorted(columns, key=lambda i: (-len(set(columns[i])), is_capitals(i)))
+    if len(order) < 2:
+        return order
+    phrases, others = columns[order[0]], order[1:]
+    kinds = {
+        " ".join(k).casefold() for k in zip(*(columns[i] for i in others), strict=True)
+    }
+    repeat = len(phrases) > 1 and 2 * len(kinds) <= len(set(phrases)) + 1
+    stand_out = all(map(is_capitals, others)) and not is_capitals(order[0])
+    return order if repeat or stand_out else []
 
 
 def _without_marks(entries: Sequence[Entry]) -> list[Entry]:

@@ -8,11 +8,17 @@ from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleWarning, InputError
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.features.templates.word_lists import WordList
+from spacy_ga_ensemble.features.word_list_file import read_entries
+
+
+def saved(tmp_path, contents):
+    path = tmp_path / "list.txt"
+    path.write_bytes(contents)
+    return path
 
 
 def places_in_list(tmp_path, contents, sentence):
-    path = tmp_path / "list.txt"
-    path.write_bytes(contents)
+    path = saved(tmp_path, contents)
     source, text = WordList(str(path)), Text.from_documents([[sentence.split()]])
     return source.values(Batch(text), source.load(source.read()))[0].tolist()
 
@@ -29,13 +35,34 @@ def places_in_list(tmp_path, contents, sentence):
         ",New York\n,New York City\n,Köln",
         "- New York\n* New York City\n• “Köln”",
         "1. New York\n2. New York City\n3) Köln",
+        "sep=,\nname,label\nNew York,LOC\nNew York City,LOC\nKöln,LOC",
+        "Our towns\n\nNew York,LOC\nNew York City,LOC\nKöln,LOC",
+        "Towns of ours\nName\nNew York\nNew York City\nKöln",
+        "Our towns\n\nNew York\nNew York City\nKöln",
+        "Towns:\n------\nNew York\nNew York City\n// in Europe\nKöln",
+        "```text\n# Towns, large\nNew York\nNew York City\nKöln\n```",
+        "| name | type |\n|---|---|\n|New York|x|\n|New York City|x|\n| Köln | x |",
         "New York\u200b\n\u200eNew York City\nKöln",
     ],
 )
 def test_a_word_list_may_be_saved_in_many_ways(tmp_path, contents):
     sentence = "New York City , Köln , New York , New Yorker"
+    assert len(read_entries(saved(tmp_path, contents.encode()))) == 3
     found = places_in_list(tmp_path, contents.encode(), sentence)
     assert found == [1, 2, 3, 0, 4, 0, 1, 3, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        "name,label\n#oslo,tag\nAda,person\nAcme,firm",
+        "Type;Notes;Entity\ntag;new;#oslo\nperson;;Ada\nfirm;shut;Acme",
+        "TAG\t#oslo\nPERSON\tAda\nFIRM\tAcme",
+    ],
+)
+def test_a_short_table_may_have_a_label_for_each_row(tmp_path, contents):
+    entries = [entry[1:] for entry in read_entries(saved(tmp_path, contents.encode()))]
+    assert entries == [("#oslo", "tag"), ("Ada", "person"), ("Acme", "firm")]
 
 
 def test_a_word_list_matches_whole_tokens_however_they_are_cut(tmp_path):

@@ -1,11 +1,11 @@
-"""JSON and JSONL, in any layout of `json_layouts`."""
+"""JSON and JSONL, in any layout of `layouts`."""
 
 import re
 from collections.abc import Iterator
 
 from spacy_ga_ensemble.corpus.formats import file_format
-from spacy_ga_ensemble.corpus.json_layouts import read_records
 from spacy_ga_ensemble.corpus.json_values import JSON_SUFFIXES, json_records
+from spacy_ga_ensemble.corpus.layouts import read_records
 from spacy_ga_ensemble.corpus.records import Record
 from spacy_ga_ensemble.corpus.source import SourceFile
 

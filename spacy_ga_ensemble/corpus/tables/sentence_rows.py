@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from spacy_ga_ensemble.corpus.json_layouts import read_records
+from spacy_ga_ensemble.corpus.layouts import read_records
 from spacy_ga_ensemble.corpus.records import Record
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile

@@ -2,9 +2,9 @@
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator
 
+from spacy_ga_ensemble.core.delimiters import EXCEL_HINT, find_delimiter, regularity
 from spacy_ga_ensemble.corpus.repairs import RepairKind
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tables.rows import Row, trimmed
@@ -12,24 +12,33 @@ from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
 
 BARE_QUOTE = RepairKind("quote that opens no quoted cell", "read as a token")
 
-_DELIMITERS = "\t;,|"
 _SAMPLED_LINES = 2_000
 # Not str.split(), which would also split a word at a no-break space.
 _CELL = re.compile(r"[^ \t]+")
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?')
+
+
+def has_tabs(source: SourceFile) -> bool:
+    """Whether tabs set off the cells, and do not only pad lines split at spaces."""
+    sample = _sample(source)
+    untabbed = [line.strip() for line in sample if "\t" not in line.strip()]
+    if 2 * len(untabbed) <= len(sample):
+        return True
+    # The cell after a tab may be empty.
+    ends_in_tab = 2 * sum("\t" in line.lstrip() for line in sample) > len(sample)
+    return ends_in_tab and 2 * sum(" " in line for line in untabbed) < len(untabbed)
 
 
 def column_rows(source: SourceFile) -> Iterator[Row]:
     """Rows split at tabs if most lines have one, and otherwise at any blanks."""
     sample = _sample(source)
-    if 2 * sum("\t" in line.strip() for line in sample) < len(sample):
+    if not has_tabs(source):
         for number, line in enumerate(source.lines, 1):
             yield number, [] if line.isspace() else _CELL.findall(line)
         return
     rows = [trimmed(line.split("\t")) for line in sample]
     # Runs of tabs may line the columns up, or may stand around empty cells.
-    is_lined_up = _regularity([list(filter(None, r)) for r in rows]) > _regularity(rows)
+    is_lined_up = regularity([list(filter(None, r)) for r in rows]) > regularity(rows)
     for number, line in enumerate(source.lines, 1):
         cells = trimmed(line.split("\t"))
         yield number, list(filter(None, cells)) if is_lined_up else cells
@@ -37,23 +46,21 @@ def column_rows(source: SourceFile) -> Iterator[Row]:
 
 def is_csv(source: SourceFile) -> bool:
     sample = _sample(source)
-    delimiter = _delimiter(sample)
+    delimiter = find_delimiter(sample, 0.49 if source.suffix == ".csv" else 0.7)
     if delimiter == "\t":
         return _has_quoted_cells(source)
-    share = sum(delimiter in line for line in sample) / max(len(sample), 1)
-    if source.suffix == ".csv":
-        return share >= 0.5
+    if delimiter is None or source.suffix == ".csv":
+        return delimiter is not None
     spaced = sum(" " in line and looks_like_tag(line.split()[-1]) for line in sample)
     padded = sum(f"{delimiter} " in line[1:] for line in sample)
-    return share > 0.7 and 2 * (spaced - padded) < len(sample) and len(sample) > 1
+    return 2 * (spaced - padded) < len(sample) and len(sample) > 1
 
 
 def csv_rows(source: SourceFile) -> Iterator[Row]:
     lines = source.lines
-    delimiter = _delimiter(_sample(source))
-    if hint := _EXCEL_HINT.fullmatch(lines[0]):
+    delimiter = find_delimiter(_sample(source), 0) or ","
+    if EXCEL_HINT.fullmatch(lines[0]):
         lines = ["", *lines[1:]]
-        delimiter = hint[1] if hint[1] in _DELIMITERS else delimiter
     reader = csv.reader(
         _for_csv(lines, delimiter, source),
         delimiter=delimiter,
@@ -90,22 +97,6 @@ def _sample(source: SourceFile) -> list[str]:
     lines = source.head.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES]
     filled = [line for line in lines if line.strip()]
     return [line for line in filled if not line.startswith("# ")] or filled
-
-
-def _regularity(rows: Iterable[Sized]) -> int:
-    """How many rows have the commonest number of cells, if that is more than one."""
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return max(widths.values(), default=0)
-
-
-def _delimiter(sample: Sequence[str]) -> str:
-    unquoted = [_QUOTED_CELL.sub("x", line) for line in sample]
-    if 2 * sum("\t" in line.strip() for line in sample) > len(sample):
-        return "\t"
-    return max(
-        _DELIMITERS[1:],
-        key=lambda mark: _regularity(line.split(mark) for line in unquoted),
-    )
 
 
 def _has_quoted_cells(source: SourceFile) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from spacy_ga_ensemble.corpus.json_layouts import Fields, json_layout
-from spacy_ga_ensemble.corpus.json_layouts.fields import fields_for, mentions_of
+from spacy_ga_ensemble.corpus.layouts import Fields, json_layout
+from spacy_ga_ensemble.corpus.layouts.fields import fields_for, mentions_of
 from spacy_ga_ensemble.corpus.records import Mention, Passage
 from spacy_ga_ensemble.corpus.repairs import REJECTED, RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from spacy_ga_ensemble.corpus.json_layouts import Fields
 from spacy_ga_ensemble.corpus.json_values import whole_characters
+from spacy_ga_ensemble.corpus.layouts import Fields
 from spacy_ga_ensemble.corpus.records import Mention, Sentence
 from spacy_ga_ensemble.corpus.repairs import NO_WORD, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from spacy_ga_ensemble.corpus.json_layouts import Fields, json_layout
-from spacy_ga_ensemble.corpus.json_layouts.fields import fields_for, sentence_of
+from spacy_ga_ensemble.corpus.layouts import Fields, json_layout
+from spacy_ga_ensemble.corpus.layouts.fields import fields_for, sentence_of
 from spacy_ga_ensemble.corpus.records import DOCUMENT_MARK, Sentence
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile

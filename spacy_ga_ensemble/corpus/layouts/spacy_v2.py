@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from spacy_ga_ensemble.corpus.json_layouts import Fields, json_layout
-from spacy_ga_ensemble.corpus.json_layouts.fields import (
+from spacy_ga_ensemble.corpus.layouts import Fields, json_layout
+from spacy_ga_ensemble.corpus.layouts.fields import (
     mentions_of,
     objects_in,
     sentence_of,
