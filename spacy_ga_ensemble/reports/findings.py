@@ -111,7 +111,8 @@ class Findings:
     @cached_property
     def mistakes(self) -> list[Mistake]:
         others = [] if self._other_table is None else [self._other_table.corpus]
-        return find_mistakes(self.trial, self.candidates, others)
+        voters = self.weights.electorate.members
+        return find_mistakes(self.trial, self.candidates, others, voters)
 
     @property
     def cautions(self) -> list[str]:

@@ -2,21 +2,33 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from spacy_ga_ensemble.core.arrays import owners_of
 from spacy_ga_ensemble.core.differences import Difference, Entity, differences
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText
+from spacy_ga_ensemble.reports.usage import Usage, labelling
+from spacy_ga_ensemble.voting.electorate import Voter
 from spacy_ga_ensemble.voting.trial import Trial
 
-_SUREST = 0.995
-_LIKELY_ODDS = 10
-# Added to both counts of how a phrase is labelled elsewhere.
-_SMOOTHING = 0.5
-
-Phrase = tuple[str, ...]
-Labelling = tuple[Entity, ...]  # counted from a phrase's first token
+# A logistic model of whether the gold is at fault. docs/audit.md says how it was set.
+SIGNS = {
+    "bias": -3.2,
+    "unlabelled": 1.3,  # the gold has no entity here, which is the commonest slip
+    "vote": 0.2,  # the log odds of its confidence
+    "members": 0.25,  # the same of their mean score, which tells sure from very sure
+    # The log of 1 + the other places where the gold takes each side.
+    "document with vote": 1.3,
+    "document with gold": -1.8,
+    "elsewhere with vote": 0.35,
+    "elsewhere with gold": -0.2,
+    # The log of the document's mistakes for each entity: many show a hard document.
+    "difficulty": -0.5,
+}
+_SUREST = 0.998
+_EXTRA_ENTITIES = 10  # so that one mistake does not make a short document hard
 
 
 @dataclass(frozen=True)
@@ -27,38 +39,89 @@ class Mistake(Difference):
     # How often the gold data elsewhere sides with the prediction, and with this gold.
     with_predicted: int = 0
     with_gold: int = 0
-    suspicion: float = 0.0  # rough log odds that the gold is at fault
+    suspicion: float = 0.0  # the log odds that the gold is at fault
     count: int = 1  # of the places with the same words and the same mistake
 
     @property
     def is_likely_gold_mistake(self) -> bool:
-        is_sure = self.suspicion >= math.log(_LIKELY_ODDS)
-        return is_sure and self.with_predicted >= self.with_gold
+        return self.suspicion > 0
 
 
 def find_mistakes(
-    trial: Trial, candidates: Spans, other_gold: Sequence[LabelledText] = ()
+    trial: Trial,
+    candidates: Spans,
+    other_gold: Sequence[LabelledText] = (),
+    voters: Sequence[Voter] = (),
+) -> list[Mistake]:
+    """`rank_mistakes`, with those that are alike listed once."""
+    words = trial.text.words.to_list()
+    alike = defaultdict(list)
+    for each in rank_mistakes(trial, candidates, other_gold, voters):
+        sides = (labelling(side, each.start) for side in (each.gold, each.predicted))
+        alike[tuple(words[each.start : each.end]), *sides].append(each)
+    return [replace(group[0], count=len(group)) for group in alike.values()]
+
+
+def rank_mistakes(
+    trial: Trial,
+    candidates: Spans,
+    other_gold: Sequence[LabelledText] = (),
+    voters: Sequence[Voter] = (),
 ) -> list[Mistake]:
     """The gold is suspect where the vote is sure and the gold contradicts itself.
 
-    `candidates` carry the vote's confidence, in rejected entities too.
+    `candidates` carry the vote's confidence, and `voters` the members' label maps.
     """
-    words = trial.text.words.to_list()
-    phrases = {m: tuple(words[m.start : m.end]) for m in _clusters(trial)}
-    usage = _usage(set(phrases.values()), [trial.gold, *other_gold])
-    assert candidates.scores is not None
-    confidence = dict(zip(candidates, candidates.scores.tolist(), strict=True))
     judged = [
-        (_judged(m, usage[phrase], confidence), phrase) for m, phrase in phrases.items()
+        replace(mistake, suspicion=sum(SIGNS[name] * signs[name] for name in SIGNS))
+        for mistake, signs in signs_of_mistakes(trial, candidates, other_gold, voters)
     ]
-    alike = defaultdict(list)
-    for mistake, phrase in sorted(judged, key=lambda pair: -pair[0].suspicion):
-        sides = (
-            _labelling(x, mistake.start) for x in (mistake.gold, mistake.predicted)
-        )
-        alike[phrase, *sides].append(mistake)
-    merged = (replace(group[0], count=len(group)) for group in alike.values())
-    return sorted(merged, key=lambda mistake: not mistake.is_likely_gold_mistake)
+    return sorted(judged, key=lambda mistake: -mistake.suspicion)
+
+
+def signs_of_mistakes(
+    trial: Trial,
+    candidates: Spans,
+    other_gold: Sequence[LabelledText],
+    voters: Sequence[Voter],
+) -> Iterator[tuple[Mistake, dict[str, float]]]:
+    mistakes = list(_clusters(trial))
+    usage = Usage([(m.start, m.end) for m in mistakes], trial.gold, other_gold)
+    documents = owners_of(trial.gold.text.document_bounds)
+    entity_counts = Counter(documents[trial.gold.entities.starts].tolist())
+    mistake_counts = Counter(int(documents[mistake.start]) for mistake in mistakes)
+    confidence, members = _scores(candidates), trial.mapped(voters)
+    mean_scores: dict[Entity, float] = defaultdict(float)
+    for spans in members.values():
+        for entity, score in _scores(spans).items():
+            mean_scores[entity] += score / len(members)
+    for mistake in mistakes:
+        start, end, predicted = mistake.start, mistake.end, mistake.predicted
+        near_vote, far_vote = usage.count(start, end, predicted)
+        near_gold, far_gold = usage.count(start, end, mistake.gold)
+        near_gold = max(near_gold - 1, 0)  # this place itself
+        # Members miss new names all the time, so their silence counts for nothing.
+        # Nor does an entity that a rule made, and not the vote.
+        sure, backing = None, 0.5
+        if predicted and all(entity in confidence for entity in predicted):
+            sure = min(confidence[entity] for entity in predicted)
+            backing = min(mean_scores[entity] for entity in predicted)
+        document = int(documents[start])
+        signs = {
+            "bias": 1.0,
+            "unlabelled": float(not mistake.gold),
+            "vote": _log_odds(0.5 if sure is None else sure),
+            "members": _log_odds(backing),
+            "document with vote": math.log1p(near_vote),
+            "document with gold": math.log1p(near_gold),
+            "elsewhere with vote": math.log1p(far_vote),
+            "elsewhere with gold": math.log1p(far_gold),
+            "difficulty": math.log(
+                mistake_counts[document] / (entity_counts[document] + _EXTRA_ENTITIES)
+            ),
+        }
+        sides = near_vote + far_vote, near_gold + far_gold
+        yield Mistake(mistake.gold, predicted, sure, *sides), signs
 
 
 def _clusters(trial: Trial) -> Iterator[Mistake]:
@@ -66,52 +129,11 @@ def _clusters(trial: Trial) -> Iterator[Mistake]:
         yield Mistake(found.gold, found.predicted)
 
 
-def _judged(
-    mistake: Mistake,
-    usage: Counter[Labelling],
-    confidence: Mapping[Entity, float],
-) -> Mistake:
-    gold, predicted = mistake.gold, mistake.predicted
-    with_predicted = usage[_labelling(predicted, mistake.start)]
-    with_gold = max(usage[_labelling(gold, mistake.start)] - 1, 0)
-    known = None
-    if not predicted:
-        # Members miss new names all the time, so their silence alone proves nothing.
-        sure = (1 - confidence.get(gold[0], 0.0)) / 2
-    elif all(entity in confidence for entity in predicted):
-        sure = known = min(confidence[entity] for entity in predicted)
-    else:
-        sure = 0.5  # a rule made this entity, and not the vote
-    sure = min(max(sure, 1 - _SUREST), _SUREST)
-    odds = sure / (1 - sure) * (with_predicted + _SMOOTHING) / (with_gold + _SMOOTHING)
-    return Mistake(gold, predicted, known, with_predicted, with_gold, math.log(odds))
+def _scores(spans: Spans) -> dict[Entity, float]:
+    scores = [1.0] * len(spans) if spans.scores is None else spans.scores.tolist()
+    return dict(zip(spans, scores, strict=True))
 
 
-def _labelling(entities: Iterable[Entity], offset: int) -> Labelling:
-    return tuple((start - offset, end - offset, x) for start, end, x in entities)
-
-
-def _usage(
-    phrases: Collection[Phrase], corpora: Sequence[LabelledText]
-) -> dict[Phrase, Counter[Labelling]]:
-    """How the gold labels each phrase, wherever it is not part of a longer entity."""
-    usage = {phrase: Counter[Labelling]() for phrase in phrases}
-    lengths = defaultdict(set)
-    for phrase in phrases:
-        lengths[phrase[0]].add(len(phrase))
-    for corpus in corpora:
-        words = corpus.text.words.to_list()
-        starting = {entity[0]: entity for entity in corpus.entities}
-        inner = {
-            i for start, end, _ in starting.values() for i in range(start + 1, end)
-        }
-        for start, word in enumerate(words):
-            for length in () if start in inner else lengths.get(word, ()):
-                end = start + length
-                counts = usage.get(tuple(words[start:end]))
-                if counts is None or end > len(words) or end in inner:
-                    continue
-                if not corpus.unknown[start:end].any():
-                    found = (starting[i] for i in range(start, end) if i in starting)
-                    counts[_labelling(found, start)] += 1
-    return usage
+def _log_odds(probability: float) -> float:
+    probability = min(max(probability, 1 - _SUREST), _SUREST)
+    return math.log(probability / (1 - probability))

@@ -76,7 +76,7 @@ def test_gold_that_contradicts_itself_comes_first(trial_of):
     text = [[["Oslo", "beat", "Ajax"]] * 6]
     oslo, ajax = ([(i, i + 1, "LOC") for i in range(at, 18, 3)] for at in (0, 2))
     gold = [*oslo[:5], (15, 16, "PER"), *((s, e, "ORG") for s, e, _ in ajax)]
-    slip, habit = mistakes_of(trial_of(text, gold, oslo + ajax))
+    slip, habit = mistakes_of(trial_of(text, gold, oslo + ajax, one=oslo + ajax))
     assert (slip.start, slip.with_predicted, slip.with_gold) == (15, 5, 0)
     assert slip.is_likely_gold_mistake
     assert (habit.count, habit.with_predicted, habit.with_gold) == (6, 0, 5)
