@@ -9,6 +9,7 @@ from spacy_ga_ensemble.core.arrays import Doubles, Ints, Mask, owners_of
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.voting.candidates import Candidates
+from spacy_ga_ensemble.voting.cues import cues_of
 from spacy_ga_ensemble.voting.electorate import Electorate
 from spacy_ga_ensemble.voting.table import VoteTable
 
@@ -35,6 +36,12 @@ class Evidence:
     @cached_property
     def candidates(self) -> Candidates:
         return self.electorate.candidates(self.table.spans)
+
+    @cached_property
+    def cues(self) -> Doubles:
+        """(candidates, cues). The token rule has none, so they are 0 there."""
+        cues = cues_of(self.candidates, self.table.corpus.text)
+        return cues * (self.electorate.rule == "span")
 
     @cached_property
     def gold(self) -> Spans:

@@ -11,7 +11,7 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.voting.candidates import DOUBT_STEPS, OVERLAPPING, Candidates
-from spacy_ga_ensemble.voting.context import context_features
+from spacy_ga_ensemble.voting.cues import MENTIONS, cues_of
 from spacy_ga_ensemble.voting.electorate import Electorate
 
 STANCES = ("for", "rival", "overlap", "doubt")
@@ -37,7 +37,7 @@ class SpanStacker:
     electorate: Electorate
     coefficients: Doubles  # (members, labels, stances)
     biases: Doubles  # (labels,)
-    context: Doubles  # (context features,)
+    context: Doubles  # for the cues about other mentions
 
     @property
     def scales(self) -> Doubles:
@@ -47,7 +47,8 @@ class SpanStacker:
         margins = self.contributions(candidates).sum(axis=1)
         margins += self.biases[candidates.classes]
         if self.context.any():
-            margins += (context_features(candidates, text) * self.context).sum(axis=1)
+            mentions = cues_of(candidates, text)[:, MENTIONS]
+            margins += (mentions * self.context).sum(axis=1)
         return margins
 
     def contributions(self, candidates: Candidates) -> Doubles:

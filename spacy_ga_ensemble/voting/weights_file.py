@@ -17,7 +17,7 @@ from spacy_ga_ensemble.core.limits import MAX_LABELS, MAX_MEMBERS
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.core.storage import State, StoredFormat, require
 from spacy_ga_ensemble.voting.calibration import PRIOR, Calibration
-from spacy_ga_ensemble.voting.context import CONTEXT_FEATURES
+from spacy_ga_ensemble.voting.cues import CUES, MENTIONS
 from spacy_ga_ensemble.voting.electorate import Electorate, Voter
 from spacy_ga_ensemble.voting.stacking import STANCES, SpanStacker, TokenStacker
 from spacy_ga_ensemble.voting.tally import SCORE_WEIGHT, Tally, WeightedTally
@@ -131,7 +131,7 @@ def _stacker_state(tally: Tally) -> State | None:
     names, classes = tally.electorate.names, tally.electorate.classes
     state: State = {"biases": dict(zip(classes, tally.biases.tolist(), strict=True))}
     if isinstance(tally, SpanStacker):
-        context = dict(zip(CONTEXT_FEATURES, tally.context.tolist(), strict=True))
+        context = dict(zip(CUES[MENTIONS], tally.context.tolist(), strict=True))
         state = {"kind": "logistic", **state, "context": context}
     else:
         state, classes = {"kind": "svm", **state}, (*classes, OUTSIDE)
@@ -215,7 +215,7 @@ def _stacker(state: State, electorate: Electorate) -> Tally:
         table = coefficients((*classes, OUTSIDE), len(classes))
         return TokenStacker(electorate, table, biases)
     require(kind == ("logistic", "span"), "the stacker does not fit the rule")
-    context = np.array(_numbers(state["context"], CONTEXT_FEATURES, "the coefficient"))
+    context = np.array(_numbers(state["context"], CUES[MENTIONS], "the coefficient"))
     return SpanStacker(electorate, coefficients(classes, len(STANCES)), biases, context)
 
 
