@@ -77,7 +77,8 @@ class _Ballots:
         self.heard = saw & knows.T[self.classes]
         self.rival = (self.choices >= 0) & ~self.voted
         self.silent = (self.choices < 0) & self.heard
-        moves_on = np.diff(candidates.rows[:, :2], axis=0, prepend=-1).any(axis=1)
+        steps = np.diff(candidates.rows[:, :2], axis=0, prepend=-1)
+        moves_on = (steps[:, 0] != 0) | (steps[:, 1] != 0)
         self.firsts: Ints = moves_on.nonzero()[0].astype(np.int32)
         self.extents: Ints = moves_on.cumsum(dtype=np.int32) - 1
         count = len(candidates)
