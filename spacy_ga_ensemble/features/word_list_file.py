@@ -47,7 +47,7 @@ def read_entries(path: Path) -> list[Entry]:
         return _pattern_entries(lines, path)
     sample = [line for _, line in lines[:_SAMPLED_LINES]]
     delimiter = find_delimiter(sample)
-    rows = [
+    rows: Sequence[Row] = [
         (number, _cells(line, delimiter) if delimiter else [line])
         for number, line in lines
         if not EXCEL_HINT.fullmatch(line)
