@@ -1,22 +1,41 @@
-"""From a user's file or folder to a DocBin."""
+"""From a user's file or folder to one file in another format."""
 
+import io
 from pathlib import Path
-
-from spacy.tokens import DocBin
 
 from spacy_ga_ensemble.core.errors import InputError, warn
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
+from spacy_ga_ensemble.writing.docs import gold_texts
+from spacy_ga_ensemble.writing.formats import format_for
 
 
-def convert(source: Path, output: Path, options: CorpusOptions) -> Corpus:
-    # This also keeps swapped arguments from overwriting the user's labelled file.
-    if output.suffix != ".spacy" or output.is_dir():
-        raise InputError("the output must be a file whose name ends in .spacy.", output)
+def convert(
+    source: Path, output: Path, options: CorpusOptions, *, overwrite: bool = False
+) -> Corpus:
+    written = format_for(output)
+    if output.is_dir():
+        raise InputError("this is a folder. Give the name of a file to write.", output)
     if output.exists() and source.exists() and output.samefile(source):
         raise InputError("the output would overwrite the input.", output)
     corpus = options.read(source, quiet=True, exclude=[output])
-    if not corpus.counts.entities:
+    counts = corpus.counts
+    if not counts.entities:
         warn(f"{source} has no entities.")
-    write_whole(output, DocBin(docs=corpus).to_bytes())
+    buffer = io.BytesIO()
+    written.join([written.encode(gold_texts(corpus))], buffer)
+    # Swapped arguments would otherwise overwrite the user's labelled file.
+    is_guarded = not overwrite and output.suffix != ".spacy" and output.exists()
+    if is_guarded and output.read_bytes() not in (b"", buffer.getvalue()):
+        raise InputError(
+            "this file exists and may hold labels, so it is left as it is. Give "
+            "--overwrite to replace it.",
+            output,
+        )
+    if counts.unknown_tokens and not written.marks_unknown:
+        warn(
+            f"{counts.unknown_tokens:,} unknown tokens will count as outside any "
+            f"entity, since {output.suffix} cannot mark them. .spacy and .conll can."
+        )
+    write_whole(output, buffer.getvalue())
     return corpus

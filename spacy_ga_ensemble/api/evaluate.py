@@ -1,73 +1,145 @@
-"""Scores of a pipeline, and of each of its members, on a labelled corpus."""
+"""Scores of a pipeline and its members, or of saved predictions, on a corpus."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.util import is_package
 
-from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of, load_pipeline
+from spacy_ga_ensemble.api.evaluation import Evaluation, evaluation_of
+from spacy_ga_ensemble.api.inputs import (
+    CorpusArgument,
+    check_outside,
+    docs_of,
+    load_pipeline,
+)
+from spacy_ga_ensemble.api.systems import read_system
+from spacy_ga_ensemble.api.threshold import at_threshold
 from spacy_ga_ensemble.components.vote import WeightedVote
-from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument
-from spacy_ga_ensemble.core.scoring import Score, score, score_by_label
-from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
+from spacy_ga_ensemble.corpus.language import blank_pipeline
+from spacy_ga_ensemble.documents.annotations import labelled_text
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
+from spacy_ga_ensemble.evolution.settings import check_probability
 from spacy_ga_ensemble.fitting.running import pipeline_trial
 from spacy_ga_ensemble.voting.electorate import Voter
+from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
+from spacy_ga_ensemble.voting.trial import Trial
+from spacy_ga_ensemble.writing.docs import predicted_texts
+from spacy_ga_ensemble.writing.formats import format_for
 
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Entity-level exact-match scores, on the corpus's own tokens."""
-
-    overall: Score
-    labels: dict[str, Score]
-    members: dict[str, Score]
-
-    def to_json(self) -> dict[str, object]:
-        """The top-level keys are those of `spacy evaluate`."""
-        return {
-            **{f"ents_{key}": value for key, value in _rates(self.overall).items()},
-            "ents_per_type": {name: _rates(s) for name, s in self.labels.items()},
-            "members": {name: _rates(s) for name, s in self.members.items()},
-        }
-
-
-def _rates(result: Score) -> dict[str, float]:
-    return {"p": result.precision, "r": result.recall, "f": result.f1}
+_SIGNS_OF_A_PIPELINE = ("config.cfg", "meta.json", "vocab")
 
 
 def evaluate(
     pipeline: PathArgument | Language,
     corpus: CorpusArgument,
     *,
+    threshold: float | None = None,
+    predictions: PathArgument | None = None,
+    work_dir: PathArgument | None = None,
     options: CorpusOptions | None = None,
     on_read: Callable[[Corpus], None] | None = None,
 ) -> Evaluation:
-    """Score a saved or loaded pipeline on a path, or on Docs."""
-    nlp = load_pipeline(pipeline)
-    docs = docs_of(corpus, options or CorpusOptions(), nlp, on_read)
-    trial = pipeline_trial(nlp, docs)
-    gold, unknown = trial.gold.entities, trial.gold.unknown
+    """Score a saved or loaded pipeline, or a file of predictions, on a path or Docs.
+
+    threshold: the least confidence of an entity, in place of the vote's own.
+    predictions: where to write the entities that were scored. Its suffix chooses how.
+    work_dir: the folder of the vote table, which knows the training entities.
+    """
+    options = options or CorpusOptions()
+    check_probability("threshold", threshold)
+    saved = None if isinstance(pipeline, Language) else _predictions_at(pipeline)
+    if predictions is not None:
+        format_for(Path(predictions))
+        check_outside(predictions, corpus, saved or ())
+    if saved is None:
+        nlp = load_pipeline(pipeline)
+        training = _training_text(nlp, pipeline, work_dir)
+        docs = docs_of(corpus, options, nlp, on_read)
+        with at_threshold(nlp, threshold):
+            trial = pipeline_trial(nlp, docs, scored=predictions is not None)
+        _check_labels(trial, nlp)
+    else:
+        if threshold is not None:
+            raise EnsembleError("--threshold needs a pipeline, not saved predictions.")
+        nlp = blank_pipeline(options.lang)
+        training = _training_text(nlp, saved, work_dir)
+        docs = docs_of(corpus, options, nlp, on_read)
+        trial = _saved_trial(saved, docs, options)
+        _check_labels(trial, None)
+    if predictions is not None:
+        texts = predicted_texts(docs, trial.entities)
+        format_for(Path(predictions)).write(Path(predictions), texts)
+    members = trial.mapped(list(_voters(nlp)))
+    return evaluation_of(trial.entities, trial.gold, members, training)
+
+
+def _predictions_at(source: PathArgument) -> Path | None:
+    """A file, or a folder of files with nothing of a pipeline's among them."""
+    path = Path(source)
+    if path.is_dir() and not is_package(str(source)):
+        is_pipeline = any(any(path.rglob(name)) for name in _SIGNS_OF_A_PIPELINE)
+        return path if any(path.iterdir()) and not is_pipeline else None
+    return path if path.is_file() else None
+
+
+def _saved_trial(path: Path, docs: Sequence[Doc], options: CorpusOptions) -> Trial:
+    batch = DocBatch(docs)
+    entities = read_system(str(path), path, docs, options)
+    return Trial(labelled_text(docs, batch), batch.text, (), entities)
+
+
+def _check_labels(trial: Trial, nlp: Language | None) -> None:
+    gold = trial.gold.entities
     if not len(gold):
         raise EnsembleError("The test corpus has no entities to score against.")
-    known = {label for labels in nlp.pipe_labels.values() for label in labels}
+    known = {x for labels in (nlp.pipe_labels.values() if nlp else ()) for x in labels}
     if strange := sorted(set(gold.labels) - known - set(trial.entities.labels)):
+        subject = "The pipeline does not know" if nlp else "The predictions never have"
         warn(
-            f"The pipeline does not know the labels {', '.join(strange)}, so all "
-            "their entities count as missed. --label-map renames or drops labels."
+            f"{subject} the labels {', '.join(strange)}, so all their entities count "
+            "as missed. --label-map renames or drops labels."
         )
-    labels = score_by_label(trial.entities, gold, unknown)
-    members = {
-        name: score(Spans.from_triples(spans), gold, unknown)  # each span once
-        for name, spans in trial.mapped(list(_voters(nlp))).items()
-    }
-    return Evaluation(sum(labels.values(), Score()), labels, members)
+
+
+def _training_text(
+    nlp: Language, source: PathArgument | Language, work_dir: PathArgument | None
+) -> LabelledText | None:
+    """What the members were fitted on. Only a table that was asked for must open."""
+    tables = {vote.weights.table for vote in _votes(nlp) if vote.weights} - {None}
+    if work_dir is not None:
+        file = Path(work_dir, TABLE_FILE)
+        if not file.is_file():
+            raise InputError("there is no vote table here.", file)
+    elif tables and not isinstance(source, Language):
+        file = work_folder(Path(source)) / TABLE_FILE
+        if not file.is_file():
+            return None
+    else:
+        return None
+    try:
+        table = VoteTable.load(file)
+        if tables and table.fingerprint() not in tables:
+            raise InputError("this vote table belongs to another pipeline.", file)
+    except (InputError, OSError) as error:
+        if work_dir is not None:
+            raise
+        warn(f"Seen and new entities are not scored apart. {error}")
+        return None
+    return table.corpus.select(~table.dev_sentences)
+
+
+def _votes(nlp: Language) -> list[WeightedVote]:
+    return [each for _, each in nlp.pipeline if isinstance(each, WeightedVote)]
 
 
 def _voters(nlp: Language) -> Iterator[Voter]:
     """The weights' label maps come last, as they include those that training added."""
-    for _, vote in nlp.pipeline:
-        if isinstance(vote, WeightedVote):
-            yield from (Voter(n, frozenset(), m) for n, m in vote.label_maps.items())
-            yield from vote.weights.electorate.members if vote.weights else ()
+    for vote in _votes(nlp):
+        yield from (Voter(n, frozenset(), m) for n, m in vote.label_maps.items())
+        yield from vote.weights.electorate.members if vote.weights else ()

@@ -48,6 +48,19 @@ def docs_of(
     return docs
 
 
+def check_outside(output: PathArgument, *inputs: object) -> None:
+    """Refuse an output that is one of these paths, or lies in one of these folders."""
+    output = Path(output)
+    if output.is_dir():
+        raise InputError("this is a folder. Give the name of a file to write.", output)
+    for path in (Path(each) for each in inputs if isinstance(each, str | PathLike)):
+        is_same = output.exists() and path.exists() and output.samefile(path)
+        if is_same or output.resolve().is_relative_to(path.resolve()):
+            raise InputError(
+                "the output must lie outside the text that is read.", output
+            )
+
+
 def load_pipeline(pipeline: PathArgument | Language) -> Language:
     if isinstance(pipeline, Language):
         return pipeline

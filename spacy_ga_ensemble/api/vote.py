@@ -9,10 +9,12 @@ from spacy_ga_ensemble.core.errors import InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus import CorpusOptions
-from spacy_ga_ensemble.corpus.predictions import read_text, write_tags
+from spacy_ga_ensemble.corpus.predictions import read_text
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.evolution.settings import check_probability
 from spacy_ga_ensemble.voting.weights_file import load_weights
+from spacy_ga_ensemble.writing.docs import predicted_texts
+from spacy_ga_ensemble.writing.formats import format_for
 
 
 def vote(
@@ -25,7 +27,10 @@ def vote(
     explain: PathArgument | None = None,
     options: CorpusOptions | None = None,
 ) -> Spans:
-    """Write the text with the winning tags, and any explanations as JSON lines."""
+    """Write the text with the winning entities, and any explanations as JSON lines.
+
+    output: its suffix chooses the format, and an unknown one gives columns.
+    """
     options = options or CorpusOptions()
     check_probability("threshold", threshold)
     inputs = weights_file, text_file, *systems.values()
@@ -60,5 +65,6 @@ def vote(
         )
         lines = "".join(f"{json.dumps(record)}\n" for record in records)
         write_whole(Path(explain), lines.encode())
-    write_tags(Path(output), docs, entities)
+    written = format_for(Path(output), otherwise=".conll")
+    written.write(Path(output), predicted_texts(docs, entities))
     return entities

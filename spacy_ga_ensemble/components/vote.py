@@ -24,7 +24,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
-from spacy_ga_ensemble.documents.entities import with_earlier
+from spacy_ga_ensemble.documents.entities import SETS_ENTS, with_earlier
 from spacy_ga_ensemble.documents.groups import read_groups, write_groups
 from spacy_ga_ensemble.evolution.majority import majority_weights
 from spacy_ga_ensemble.evolution.settings import SearchSettings, check_probability
@@ -205,7 +205,7 @@ class WeightedVote(BatchPipe):
             entities = Spans(weights.labels, _NO_ROWS, _NO_SCORES)
         groups = write_groups(docs, self.name, entities, batch)
         for doc, group in zip(docs, groups, strict=True):
-            found = list(group)
+            found, group.attrs[SETS_ENTS] = list(group), True
             doc.set_ents(found if self.overwrite else with_earlier(doc, found))
 
     def _read(

@@ -8,12 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from spacy_ga_ensemble.core.errors import InputError, warn
-from spacy_ga_ensemble.core.files import write_whole
-from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
-from spacy_ga_ensemble.core.tags import TagSet
+from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus.corpus import Corpus
 from spacy_ga_ensemble.corpus.options import CorpusOptions
-from spacy_ga_ensemble.corpus.records import DOCUMENT_MARK
 from spacy_ga_ensemble.corpus.repairs import RepairKind, Repairs, quoted
 from spacy_ga_ensemble.corpus.source import Purpose
 from spacy_ga_ensemble.corpus.tag_lines import holds_tags_alone, read_tag_lines
@@ -58,22 +55,6 @@ def read_predictions(
     for repair in repairs:
         warn(str(repair))
     return Spans.from_triples(entities)
-
-
-def write_tags(path: Path, text: Corpus, spans: Spans) -> None:
-    """Write one token a line with its IOB2 tag, keeping sentences and documents."""
-    tokens = text.token_list
-    tag_set = TagSet(spans.labels, "iob2")
-    tags = tag_set.encode(spans, len(tokens.words)).tolist()
-    lines = []
-    for start, end in tokens.sentences():
-        if start in tokens.document_marks:
-            lines += [f"{DOCUMENT_MARK}\t{OUTSIDE}", ""]
-        for word, tag in zip(tokens.words[start:end], tags[start:end], strict=True):
-            cell = word.replace("\t", " ").replace("\r", " ").replace("\n", " ")
-            lines.append(f"{cell}\t{tag_set.names[tag]}")
-        lines.append("")
-    write_whole(path, "".join(f"{line}\n" for line in lines).encode())
 
 
 def _aligned(predicted: Corpus, text: TokenList) -> list[Entity]:

@@ -1,7 +1,13 @@
 """A Doc's entities: adding to them, and how sure their pipeline is of them."""
 
+import math
+from bisect import bisect_left
+
 from spacy.language import Language
 from spacy.tokens import Doc, Span
+
+# In a span group's attrs: its component also made these spans the Doc's entities.
+SETS_ENTS = "sets_ents"
 
 
 def with_earlier(doc: Doc, found: list[Span]) -> list[Span]:
@@ -32,3 +38,23 @@ def entity_scores(nlp: Language, doc: Doc) -> list[float | None]:
         for span, score in zip(group, group.attrs.get("scores", ()), strict=False)
     }
     return [scores.get((span.start, span.end, span.label)) for span in doc.ents]
+
+
+def confidence_of(span: Span) -> float | None:
+    """`Span._.ga_ensemble_score`. It needs no pipeline, so it works on saved Docs."""
+    groups = span.doc.spans
+    # Past `groups[name]`, which looks at every token.
+    names = [name for name, group in groups.data.items() if group.attrs.get(SETS_ENTS)]
+    for name in reversed(names):
+        group = groups[name]
+        place = bisect_left(group, span.start, key=lambda each: each.start)
+        scores = group.attrs.get("scores", ())
+        if place < len(group) == len(scores):
+            found = group[place]
+            if (found.start, found.end, found.label) == (
+                span.start,
+                span.end,
+                span.label,
+            ):
+                return None if math.isnan(scores[place]) else float(scores[place])
+    return None

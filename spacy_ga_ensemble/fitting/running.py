@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc
 
@@ -15,10 +16,10 @@ from spacy_ga_ensemble.components.member_labels import group_of, known_labels
 from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
-from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.documents.annotations import annotated_text
 from spacy_ga_ensemble.documents.batching import batches
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
+from spacy_ga_ensemble.documents.entities import entity_scores
 from spacy_ga_ensemble.documents.groups import read_groups
 from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.documents.token_map import TokenMap
@@ -32,12 +33,16 @@ Components = Sequence[tuple[str, Any]]
 
 
 def pipeline_trial(
-    nlp: Language, docs: Sequence[Doc], examined: WeightedVote | None = None
+    nlp: Language,
+    docs: Sequence[Doc],
+    examined: WeightedVote | None = None,
+    *,
+    scored: bool = False,
 ) -> Trial:
     """What any pipeline, and each member in it, finds in the Docs.
 
     With a vote to examine, the members are that vote's. Pruned ones run too, and each
-    of ours is timed alone.
+    of ours is timed alone. If `scored`, entities have their confidence, or else NaN.
     """
     names, enabled = examined.members if examined else (), set(nlp.pipe_names)
     components = [
@@ -56,7 +61,7 @@ def pipeline_trial(
     run.apply(components[done:])
     if examined:
         run.time_alone()
-    return run.trial()
+    return run.trial(scored)
 
 
 def outside_votes(
@@ -154,10 +159,22 @@ class _Run:
             seconds = rate * len(self._text)
             self.votes[name] = replace(self.votes[name], tag_seconds=seconds)
 
-    def trial(self) -> Trial:
+    def trial(self, scored: bool) -> Trial:
         batch = DocBatch(self.docs)
         found = batch.from_docs(doc.ents for doc in self.docs)
+        if scored:
+            found = replace(found, scores=np.array(self._scores(), np.float32))
+        found = TokenMap(batch, self._gold.batch).spans(found)
         # Entities on the parts of one gold token are now the same.
-        entities = Spans.from_triples(TokenMap(batch, self._gold.batch).spans(found))
+        _, firsts = np.unique(found.rows, axis=0, return_index=True)
+        entities = found.take(firsts.astype(np.int32))
         members = tuple(self.votes[name] for name in self._names if name in self.votes)
         return Trial(self._gold.labelled, self._text, members, entities)
+
+    def _scores(self) -> list[float | None]:
+        return [
+            score
+            for doc in self.docs
+            for ent, score in zip(doc.ents, entity_scores(self._nlp, doc), strict=True)
+            if not all(token.is_space for token in ent)
+        ]

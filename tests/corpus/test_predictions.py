@@ -3,7 +3,9 @@ from spacy.tokens import DocBin
 
 from spacy_ga_ensemble import EnsembleError
 from spacy_ga_ensemble.corpus import CorpusOptions
-from spacy_ga_ensemble.corpus.predictions import read_predictions, read_text, write_tags
+from spacy_ga_ensemble.corpus.predictions import read_predictions, read_text
+from spacy_ga_ensemble.writing.docs import predicted_texts
+from spacy_ga_ensemble.writing.formats import format_for
 
 OPTIONS = CorpusOptions()
 GOLD = "-DOCSTART- O\n\nInes B-PER\nVaz I-PER\nleft O\n\nNorth-Porto B-LOC\nslept O\n"
@@ -106,6 +108,8 @@ def test_a_text_needs_no_tags(write, content, name):
 
 def test_written_tags_keep_the_lines_of_the_text(write, gold, tmp_path):
     spans = read_predictions(write(TAGS, "tags"), gold, OPTIONS)
-    write_tags(tmp_path / "out", gold, spans)
+    format_for(tmp_path / "out", ".conll").write(
+        tmp_path / "out", predicted_texts(gold, spans)
+    )
     expected = f"-DOCSTART- O\n\n{COLUMNS}\n".replace(" ", "\t")
     assert (tmp_path / "out").read_text() == expected

@@ -5,6 +5,7 @@ import typer
 
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
+from spacy_ga_ensemble.cli.output_options import FORMATS_HELP
 from spacy_ga_ensemble.corpus import CorpusOptions
 
 
@@ -14,14 +15,15 @@ def convert_command(
     source: Annotated[
         Path, typer.Argument(metavar="INPUT", help="A labelled file, or a folder.")
     ],
-    output: Annotated[
-        Path, typer.Argument(metavar="OUTPUT.spacy", help="The file to write.")
-    ],
+    output: Annotated[Path, typer.Argument(metavar="OUTPUT", help=FORMATS_HELP)],
     *,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an OUTPUT that is not .spacy.")
+    ] = False,
     corpus: CorpusOptions,
 ) -> None:
-    """Convert a labelled file or folder to spaCy's binary format."""
+    """Convert a labelled file or folder to another format."""
     from spacy_ga_ensemble.api.convert import convert
 
-    print_corpus(convert(source, output, corpus))
+    print_corpus(convert(source, output, corpus, overwrite=overwrite))
     print(f"Wrote {output}")

@@ -3,13 +3,15 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from wasabi import table
 
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
+from spacy_ga_ensemble.cli.evaluation_summary import print_evaluation
+from spacy_ga_ensemble.cli.output_options import FORMATS_HELP
+from spacy_ga_ensemble.cli.search_options import ThresholdOption
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
+from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.files import write_whole
-from spacy_ga_ensemble.core.scoring import Score
 from spacy_ga_ensemble.corpus import CorpusOptions
 
 
@@ -17,7 +19,11 @@ from spacy_ga_ensemble.corpus import CorpusOptions
 @with_corpus_options
 def evaluate_command(
     pipeline: Annotated[
-        str, typer.Argument(metavar="DIR", help="A pipeline, by path or name.")
+        str,
+        typer.Argument(
+            metavar="DIR",
+            help="A pipeline, by path or name, or a file of predictions on TEST.",
+        ),
     ],
     source: Annotated[
         Path, typer.Argument(metavar="TEST", help="A labelled file, or a folder.")
@@ -27,26 +33,55 @@ def evaluate_command(
         Path | None,
         typer.Option("--output", "-o", help="Also write the scores as JSON."),
     ] = None,
+    predictions: Annotated[
+        Path | None,
+        typer.Option(help=f"Also write the entities that were found. {FORMATS_HELP}"),
+    ] = None,
+    threshold: ThresholdOption = None,
+    work_dir: Annotated[
+        Path | None,
+        typer.Option(
+            help="The vote table's folder, to score seen and new entities apart. "
+            "Default: DIR.work."
+        ),
+    ] = None,
     code: CodeOption = None,
     corpus: CorpusOptions,
 ) -> None:
-    """Score a pipeline on a labelled corpus, by label and by member."""
+    """Score a pipeline, or predictions, on a labelled corpus."""
     from spacy_ga_ensemble.api.evaluate import evaluate
 
+    if output is not None:
+        _check_output(output, pipeline, source, predictions, work_dir)
     import_user_code(code)
-    result = evaluate(pipeline, source, options=corpus, on_read=print_corpus)
-    _print_scores("Label", [*result.labels.items(), ("all labels", result.overall)])
-    if result.members:
-        _print_scores("Member", [*result.members.items(), ("pipeline", result.overall)])
+    result = evaluate(
+        pipeline,
+        source,
+        threshold=threshold,
+        predictions=predictions,
+        work_dir=work_dir,
+        options=corpus,
+        on_read=print_corpus,
+    )
+    print_evaluation(result)
+    if predictions is not None:
+        print(f"Wrote {predictions}")
     if output is not None:
         write_whole(output, json.dumps(result.to_json(), indent=2).encode())
         print(f"Wrote {output}")
 
 
-def _print_scores(heading: str, scores: list[tuple[str, Score]]) -> None:
-    rows = [
-        (name, *(f"{100 * rate:.2f}" for rate in (s.precision, s.recall, s.f1)), s.gold)
-        for name, s in scores
-    ]
-    header = (heading, "Precision", "Recall", "F1", "Entities")
-    print(table(rows, header=header, divider=True, aligns=("l", "r", "r", "r", "r")))
+def _check_output(
+    output: Path,
+    pipeline: str,
+    source: Path,
+    predictions: Path | None,
+    work_dir: Path | None,
+) -> None:
+    from spacy_ga_ensemble.api.saved_ensemble import own_files
+    from spacy_ga_ensemble.api.systems import check_not_an_input
+
+    inputs = [source, *source.rglob("*"), *own_files(pipeline, work_dir)]
+    check_not_an_input(output, *inputs)
+    if predictions is not None and predictions.resolve() == output.resolve():
+        raise InputError("the scores and the predictions need a file each.", output)

@@ -6,6 +6,7 @@ import typer
 from spacy_ga_ensemble.cli import search_options as shared
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import with_corpus_options
+from spacy_ga_ensemble.cli.output_options import FORMATS_HELP
 from spacy_ga_ensemble.corpus import CorpusOptions
 
 
@@ -25,7 +26,9 @@ def vote_command(
     *,
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", help="Gets one token a line, and its IOB2 tag."),
+        typer.Option(
+            "--output", "-o", help=f"{FORMATS_HELP} Any other gives .conll's."
+        ),
     ],
     threshold: shared.ThresholdOption = None,
     explain: Annotated[

@@ -30,6 +30,7 @@ class OutputFormat:
 
     encode: Encoder
     join: Joiner
+    marks_unknown: bool  # whether it can tell an unknown token from one outside
 
     def write(self, path: Path, texts: Sequence[TaggedText]) -> None:
         with writing_whole(path) as file:
@@ -40,11 +41,12 @@ _by_suffix: Registry[OutputFormat] = Registry("output suffix", __name__)
 
 
 def output_format(
-    *suffixes: str, join: Joiner | None = None
+    *suffixes: str, join: Joiner | None = None, marks_unknown: bool = False
 ) -> Callable[[Encoder], Encoder]:
     def register(encode: Encoder) -> Encoder:
+        made = OutputFormat(encode, join or framed(), marks_unknown)
         for suffix in suffixes:
-            _by_suffix.register(suffix)(OutputFormat(encode, join or framed()))
+            _by_suffix.register(suffix)(made)
         return encode
 
     return register

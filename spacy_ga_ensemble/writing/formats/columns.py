@@ -13,7 +13,7 @@ _UNKNOWN = "_"
 _ONE_CELL = str.maketrans("\t\r\n", "   ")
 
 
-@output_format(".conll", ".iob", ".iob2", ".bio", ".tsv", ".txt")
+@output_format(".conll", ".iob", ".iob2", ".bio", ".tsv", ".txt", marks_unknown=True)
 def encode_columns(texts: Sequence[TaggedText]) -> bytes:
     return "".join(f"{line}\n" for text in texts for line in _lines(text)).encode()
 

@@ -70,7 +70,7 @@ def _packed(
             yield srsly.msgpack_dumps(value)
 
 
-@output_format(".spacy", join=_join)
+@output_format(".spacy", join=_join, marks_unknown=True)
 def encode_docbin(texts: Sequence[TaggedText]) -> bytes:
     """A Doc that was cut into several texts is stored whole, under the first's id."""
     docs = DocBin(store_user_data=True)

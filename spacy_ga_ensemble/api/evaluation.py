@@ -1,0 +1,100 @@
+"""The scores that `evaluate` gives."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+
+from spacy_ga_ensemble.core.differences import count_kinds, differences
+from spacy_ga_ensemble.core.partial_scores import PartialScore, partial_scores
+from spacy_ga_ensemble.core.scoring import Score, score, score_by_label
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.core.text import LabelledText
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Entity-level scores on the corpus's own tokens: exact matches, unless partial."""
+
+    overall: Score
+    labels: dict[str, Score]
+    members: dict[str, Score]
+    errors: dict[str, int] = field(default_factory=dict)  # by kind
+    # Under the gold's label, or the predicted one where the gold has no entity.
+    errors_by_label: dict[str, dict[str, int]] = field(default_factory=dict)
+    partial_match: dict[str, PartialScore] = field(default_factory=dict)  # by scheme
+    # Entities whose words were, or were not, an entity in training, if that is known.
+    seen: Score | None = field(default=None, compare=False)
+    new: Score | None = field(default=None, compare=False)
+
+    def to_json(self) -> dict[str, object]:
+        """The keys that start with `ents_` are those of `spacy evaluate`."""
+        parts = {"seen": self.seen, "new": self.new}
+        return {
+            **{f"ents_{key}": value for key, value in _rates(self.overall).items()},
+            "ents_per_type": {name: _rates(s) for name, s in self.labels.items()},
+            "members": {name: _rates(s) for name, s in self.members.items()},
+            "errors": self.errors,
+            "errors_by_label": self.errors_by_label,
+            "partial_match": {
+                name: _rates(s) | asdict(s) for name, s in self.partial_match.items()
+            },
+            **{name: _rates(s) | asdict(s) for name, s in parts.items() if s},
+        }
+
+
+def evaluation_of(
+    predicted: Spans,
+    gold: LabelledText,
+    members: Mapping[str, Spans],
+    training: LabelledText | None,
+) -> Evaluation:
+    """A prediction that touches an unknown token is neither right nor wrong."""
+    predicted = predicted.take(~predicted.touching(gold.unknown))
+    labels = score_by_label(predicted, gold.entities)
+    found = list(differences(predicted, gold.entities))
+    by_label = defaultdict(list)
+    for difference in found:
+        by_label[(difference.gold or difference.predicted)[0][2]].append(difference)
+    return Evaluation(
+        sum(labels.values(), Score()),
+        labels,
+        {
+            # Each span counts once.
+            name: score(Spans.from_triples(spans), gold.entities, gold.unknown)
+            for name, spans in members.items()
+        },
+        count_kinds(found),
+        {label: count_kinds(by_label[label]) for label in labels},
+        partial_scores(list(predicted), list(gold.entities)),
+        *(
+            _seen_and_new(predicted, gold, training)
+            if training is not None
+            else (None, None)
+        ),
+    )
+
+
+def _seen_and_new(
+    predicted: Spans, gold: LabelledText, training: LabelledText
+) -> tuple[Score, Score]:
+    known = set(_names(training.entities, training))
+    ours, theirs = (
+        np.array([name in known for name in _names(spans, gold)], dtype=bool)
+        for spans in (predicted, gold.entities)
+    )
+    return (
+        score(predicted.take(ours), gold.entities.take(theirs)),
+        score(predicted.take(~ours), gold.entities.take(~theirs)),
+    )
+
+
+def _names(spans: Spans, corpus: LabelledText) -> list[str]:
+    """Without spaces, since two corpora may split a name into different tokens."""
+    words = corpus.text.words.to_list()
+    return ["".join(words[start:end]) for start, end, _ in spans]
+
+
+def _rates(result: Score | PartialScore) -> dict[str, float]:
+    return {"p": result.precision, "r": result.recall, "f": result.f1}

@@ -1,0 +1,62 @@
+"""What each text of a file or folder is called in the output."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from spacy.tokens import Doc
+
+from spacy_ga_ensemble.corpus.corpus import Corpus
+from spacy_ga_ensemble.corpus.token_list import Origin
+
+
+class Heading(NamedTuple):
+    """All of a record but its text and its entities."""
+
+    id: Any
+    fields: Mapping[str, Any]
+
+
+class RecordIds:
+    """Names the records that are read under `root`, in their order."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._file, self._number = root, 0
+
+    def of_file(self, file: Path) -> Heading:
+        """For a file that is one text."""
+        is_root = file == self._root or not file.is_relative_to(self._root)
+        name = file.name if is_root else file.relative_to(self._root).as_posix()
+        return Heading(name, {})
+
+    def of_next(self, file: Path, fields: Mapping[str, Any]) -> Heading:
+        """A record's own id, or else its number from 1, in a folder after its file."""
+        self._number = self._number + 1 if file == self._file else 1
+        self._file = file
+        name = fields.get("id")
+        if name is None or name == "":
+            is_root = file == self._root
+            name = (
+                self._number if is_root else f"{self.of_file(file).id}:{self._number}"
+            )
+        return Heading(name, {key: fields[key] for key in fields if key != "id"})
+
+
+def corpus_headings(docs: Sequence[Doc]) -> Iterator[tuple[Origin, list[Heading]]]:
+    """For each Doc: one heading, or one for each sentence if it only gathers them."""
+    if not isinstance(docs, Corpus):
+        ids, origin = RecordIds(Path()), Origin(Path(), "", np.empty(0, np.int32))
+        for doc in docs:
+            yield origin, [ids.of_next(Path(), {"id": doc.user_data.get("id")})]
+        return
+    ids = RecordIds(docs.path)
+    for doc, origin in zip(docs, docs.origins, strict=True):
+        if origin.path.suffix == ".ann":
+            yield origin, [ids.of_file(origin.path.with_suffix(".txt"))]
+            continue
+        records = origin.kept or [{"id": doc.user_data.get("id")}]
+        if origin.is_marked and not any(records):
+            records = records[:1]
+        yield origin, [ids.of_next(origin.path, each or {}) for each in records]

@@ -1,0 +1,78 @@
+"""From Docs to the texts that writers take."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from spacy.tokens import Doc
+from spacy.util import filter_spans
+
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.corpus.record_ids import Heading, corpus_headings
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
+from spacy_ga_ensemble.documents.entities import SETS_ENTS
+from spacy_ga_ensemble.documents.groups import write_groups
+from spacy_ga_ensemble.documents.inputs import without_entities
+from spacy_ga_ensemble.writing.tagged import TaggedText, TextSpan, text_spans
+
+_GROUP = "vote"
+
+
+def doc_texts(
+    doc: Doc,
+    spans: Sequence[TextSpan],
+    headings: Sequence[Heading],
+    *,
+    starts_document: bool,
+    has_unknown: bool = False,
+) -> Iterator[TaggedText]:
+    """The whole Doc under one heading, or else each sentence under its own."""
+    if len(headings) == 1:
+        # Tokens that came without their spacing all have a space after them.
+        text = doc[:].text if doc.has_unknown_spaces else doc.text
+        yield TaggedText(
+            text, spans, *headings[0], doc[:], starts_document, has_unknown
+        )
+        return
+    starts = [span.start for span in spans]
+    for sentence, heading in zip(doc.sents, headings, strict=False):
+        first, last = sentence.start_char, sentence.end_char
+        inside = [
+            span._replace(start=span.start - first, end=min(span.end, last) - first)
+            for span in spans[bisect_left(starts, first) : bisect_left(starts, last)]
+        ]
+        is_marked = starts_document and sentence.start == 0
+        yield TaggedText(
+            sentence.text, inside, *heading, sentence, is_marked, has_unknown
+        )
+
+
+def gold_texts(docs: Sequence[Doc]) -> list[TaggedText]:
+    """A corpus with its own entities."""
+    return [
+        text
+        for doc, (origin, headings) in zip(docs, corpus_headings(docs), strict=True)
+        for text in doc_texts(
+            doc,
+            text_spans(doc.ents),
+            headings,
+            starts_document=origin.is_marked,
+            has_unknown=True,
+        )
+    ]
+
+
+def predicted_texts(docs: Sequence[Doc], entities: Spans) -> list[TaggedText]:
+    """A corpus with these entities in place of its own. Its Docs are not changed."""
+    copies = [without_entities(doc, doc.vocab) for doc in docs]
+    groups = write_groups(copies, _GROUP, entities, DocBatch(copies))
+    texts: list[TaggedText] = []
+    for doc, copy, group, (origin, headings) in zip(
+        docs, copies, groups, corpus_headings(docs), strict=True
+    ):
+        copy.has_unknown_spaces, group.attrs[SETS_ENTS] = doc.has_unknown_spaces, True
+        copy.set_ents(filter_spans(group))
+        scores = (None if math.isnan(p) else p for p in group.attrs.get("scores", ()))
+        spans = text_spans(group, scores)
+        texts += doc_texts(copy, spans, headings, starts_document=origin.is_marked)
+    return texts
