@@ -27,6 +27,7 @@ class Purpose(Enum):
     """What a file is read for."""
 
     GOLD = auto()
+    ANSWERS = auto()  # as gold, but each person's labels of a text are a record
     WORDS = auto()  # it need have no tags, and any that it has are not read
     PREDICTIONS = auto()  # its last tags count, and bad ones are only reported
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from spacy_ga_ensemble.core.registry import Registry
+from spacy_ga_ensemble.corpus.annotators import SIGNATURE, signed_records
 from spacy_ga_ensemble.corpus.records import Passage, Record, Sentence
 from spacy_ga_ensemble.corpus.repairs import quoted
-from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 
 Fields = dict[str, Any]
 Reader = Callable[[Fields, SourceFile, int], Iterable[Record]]
@@ -55,13 +56,19 @@ def _read(
             fields = value
         case _:
             raise source.error(f"expected a record, but found {quoted(value)}.", line)
+    if source.purpose is Purpose.ANSWERS and SIGNATURE not in fields:
+        for signed in signed_records(fields):
+            yield from _read(signed, layouts, source, line)
+        return
     for layout in layouts:
         if layout.recognises(fields, source):
             # Label Studio keeps what was imported under "data".
             own = (
                 fields | fields["data"] if type(fields.get("data")) is dict else fields
             )
-            kept = {name: own[name] for name in ("id", "meta") if name in own}
+            kept = {
+                name: own[name] for name in ("id", "meta", SIGNATURE) if name in own
+            }
             for record in layout.read(fields, source, line):
                 is_ours = kept and isinstance(record, Passage | Sentence)
                 yield replace(record, kept=kept) if is_ours else record  # type: ignore[type-var]

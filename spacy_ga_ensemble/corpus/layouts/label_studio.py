@@ -14,7 +14,8 @@ from spacy_ga_ensemble.corpus.source import SourceFile
 
 NOT_ANNOTATED = RepairKind("task with no annotation", "left out", fails_strict=False)
 SEVERAL = RepairKind(
-    "task with annotations that differ", "the ground truth or else the latest is kept"
+    "task with annotations that differ",
+    "the ground truth or else the latest is kept, but `adjudicate` can merge them",
 )
 
 
