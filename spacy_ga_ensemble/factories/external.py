@@ -14,6 +14,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError
     default_config={
         "pipeline": None,
         "transformer": None,
+        "revision": None,
         "function": None,
         "label_map": {},
         "labels": None,
@@ -27,6 +28,7 @@ def make_external_ner(
     name: str,
     pipeline: str | None,
     transformer: str | None,
+    revision: str | None,
     function: Callable[..., Any] | None,
     label_map: dict[str, str],
     labels: list[str] | None,
@@ -35,14 +37,18 @@ def make_external_ner(
 ) -> Pipe:
     from spacy_ga_ensemble.components.external.component import ExternalMember
     from spacy_ga_ensemble.components.external.function import FunctionSystem
-    from spacy_ga_ensemble.components.external.loading import load_system
+    from spacy_ga_ensemble.components.external.loading import OutsideModel, load_system
     from spacy_ga_ensemble.components.external.system import System
 
+    if revision and not transformer:
+        raise EnsembleError(f"{name}: `revision` is for a `transformer` only.")
     system: System
     if pipeline and not (transformer or function):
-        system = load_system(nlp, name, "pipeline", pipeline)
+        model = OutsideModel("pipeline", pipeline, None, label_map)
+        system = load_system(nlp, name, model)
     elif transformer and not (pipeline or function):
-        system = load_system(nlp, name, "transformer", transformer)
+        model = OutsideModel("transformer", transformer, revision, label_map)
+        system = load_system(nlp, name, model)
     elif function and not (pipeline or transformer):
         system = FunctionSystem(name, function)
     else:

@@ -41,11 +41,13 @@ class ExternalMember(BatchPipe):
             )
         super().__init__(nlp, name)
         self.system = system
-        self.label_map = dict(label_map)
+        # A transformer has already applied the entries that name whole tags.
+        applied = getattr(system, "mapped_tags", ())
+        self.label_map = {k: v for k, v in label_map.items() if k not in applied}
         self.by_sentence = system.by_sentence if by_sentence is None else by_sentence
         self.alignment_mode = alignment_mode
         self._only = None if labels is None else frozenset(labels)
-        self._labels = _known_labels(name, system.labels, label_map, labels)
+        self._labels = _known_labels(name, system.labels, self.label_map, labels)
         self._warned = False
         # Now, since a string first added inside `memory_zone` would be evicted.
         for label in self._labels:

@@ -26,7 +26,10 @@ class System(Protocol):
     labels: tuple[str, ...]  # empty if the system does not say
     version: str | None
     by_sentence: bool  # whether it reads single sentences unless told otherwise
-    longest_passage: int | None  # in characters
+
+    @property
+    def longest_passage(self) -> int | None:
+        """In characters."""
 
     def find(self, passages: Sequence[Excerpt]) -> Iterable[Sequence[CharacterSpan]]:
         """The spans of each passage, in order."""

@@ -1,7 +1,8 @@
 """A Hugging Face token-classification model as a system."""
 
+import hashlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,44 +10,59 @@ import torch
 from thinc.api import get_current_ops
 from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer
 
+from spacy_ga_ensemble.components.external.model_tags import bilou_tags, tag_entries
 from spacy_ga_ensemble.components.external.system import CharacterSpan, Excerpt
-from spacy_ga_ensemble.components.external.word_pieces import PieceTags, Window
+from spacy_ga_ensemble.components.external.word_pieces import (
+    PieceTags,
+    Window,
+    piece_offsets,
+)
 from spacy_ga_ensemble.core.arrays import Floats
 
 _LONGEST_WINDOW = 512  # attention costs the square of this
 _BATCH_PIECES = 2048
+_SAMPLED_VALUES = 1024  # of each tensor: hashing them all would slow loading
 # Each call sets truncation on the tokenizer, which two threads may not do at once.
 _tokenizing = threading.Lock()
 
 
 class TransformerSystem:
-    version: str | None = None
     by_sentence = True  # as most such models were trained
     longest_passage: int | None = None
 
-    def __init__(self, source: str) -> None:
-        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+    def __init__(
+        self,
+        source: str,
+        revision: str | None,
+        label_map: Mapping[str, str],
+        saved_labels: Collection[str],
+    ) -> None:
+        loading: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+        config = AutoConfig.from_pretrained(source, **loading)
         kinds = config.architectures or []
         if kinds and not any(kind.endswith("TokenClassification") for kind in kinds):
             raise ValueError(f"it is a {kinds[0]}, not a token-classification model")
-        self._tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        names = [str(config.id2label[i]) for i in range(config.num_labels)]
+        literal = set(names) & set(saved_labels)
+        self._tags = PieceTags(bilou_tags(names, label_map, literal))
+        self.labels = self._tags.labels
+        self.mapped_tags = tuple(tag_entries(names, label_map, literal))
+        self._tokenizer = AutoTokenizer.from_pretrained(source, **loading)
         if not self._tokenizer.is_fast:
             raise ValueError("its tokenizer does not give character offsets")
         self._tokenizer.padding_side = self._tokenizer.truncation_side = "right"
         model, report = AutoModelForTokenClassification.from_pretrained(
-            source, trust_remote_code=False, output_loading_info=True
+            source, output_loading_info=True, **loading
         )
         if report["missing_keys"]:
             raise ValueError(f"it has no weights for {min(report['missing_keys'])}")
+        self.version: str | None = _fingerprint(model)
+        self.commit: str | None = getattr(config, "_commit_hash", None)
         on_gpu = get_current_ops().device_type == "gpu"  # after `spacy.prefer_gpu()`
-        self._model = model.to("cuda" if on_gpu else "cpu").eval()
-        self._window = min(
-            self._tokenizer.model_max_length,
-            getattr(config, "max_position_embeddings", _LONGEST_WINDOW),
-            _LONGEST_WINDOW,
-        )
-        self._tags = PieceTags([config.id2label[i] for i in range(config.num_labels)])
-        self.labels = self._tags.labels
+        # Half precision is several times slower on most CPUs.
+        self._model = (model.to("cuda") if on_gpu else model.float()).eval()
+        limits = self._tokenizer.model_max_length, _positions(model), _LONGEST_WINDOW
+        self._window = min(limit for limit in limits if limit and limit > 0)
 
     def find(self, passages: Sequence[Excerpt]) -> Iterator[list[CharacterSpan]]:
         with _tokenizing:
@@ -61,7 +77,7 @@ class TransformerSystem:
         windows: list[list[Window]] = [[] for _ in passages]
         for row, probabilities in enumerate(self._probabilities(encoded)):
             is_text = np.array([i is not None for i in encoded.sequence_ids(row)], bool)
-            offsets = np.array(encoded["offset_mapping"][row], np.int32).reshape(-1, 2)
+            offsets = piece_offsets(encoded.tokens(row), encoded["offset_mapping"][row])
             window = Window(offsets[is_text], probabilities[is_text])
             windows[encoded["overflow_to_sample_mapping"][row]].append(window)
         for passage, its_windows in zip(passages, windows, strict=True):
@@ -85,3 +101,22 @@ class TransformerSystem:
             padded = logits.float().softmax(-1).cpu().numpy()
             found |= {row: padded[i, : lengths[row]] for i, row in enumerate(rows)}
         return [found[row] for row in range(len(lengths))]
+
+
+def _positions(model: Any) -> int | None:
+    """XLNet says -1 for no limit, and RoBERTa counts on from its padding's id."""
+    embeddings = getattr(model.base_model, "embeddings", None)
+    table = getattr(embeddings, "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    size = getattr(model.config, "max_position_embeddings", None)
+    return size if size is None or padding is None else size - padding - 1
+
+
+def _fingerprint(model: Any) -> str:
+    """Of the weights, since a folder has no version and a commit may change none."""
+    samples = (
+        tensor.detach().flatten()[:: tensor.numel() // _SAMPLED_VALUES + 1]
+        for tensor in model.parameters()
+    )
+    ordered = sorted(sample.float().numpy().tobytes() for sample in samples)
+    return hashlib.sha256(b"".join(ordered)).hexdigest()[:12]

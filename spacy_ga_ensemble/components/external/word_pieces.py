@@ -1,8 +1,8 @@
 """Entities from the tags that a model gives to word pieces."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from spacy_ga_ensemble.core.arrays import Floats, Ints, bounds_of
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.core.tags import TagSet
 
-_PREFIXED = re.compile(r"([BILUES])[-_](.+)")
-_AS_BILOU = {"E": "L", "S": "U"}
+# What byte-level and SentencePiece tokenizers write for the space before a word.
+_SPACE_MARKS = ("Ġ", "▁")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +24,9 @@ class Window:
 
 
 class PieceTags:
-    """A model's tags, in IO, IOB1, IOB2, BIOES or BILOU."""
+    """The BILOU tag of each of a model's outputs."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        tags = [_bilou(name) for name in names]
+    def __init__(self, tags: Sequence[str]) -> None:
         self.labels = tuple(sorted({tag[2:] for tag in tags if tag != OUTSIDE}))
         self._tag_set = TagSet(self.labels)
         self._ids = np.array([self._tag_set.names.index(t) for t in tags], np.int32)
@@ -55,12 +54,17 @@ class PieceTags:
         ]
 
 
-def _bilou(name: str) -> str:
-    if name == OUTSIDE:
-        return name
-    match = _PREFIXED.fullmatch(name)
-    prefix, label = match.groups() if match else ("I", name)
-    return f"{_AS_BILOU.get(prefix, prefix)}-{label}"
+def piece_offsets(pieces: Sequence[str], given: Sequence[tuple[int, int]]) -> Ints:
+    """A lone mark for a space covers no letter, but is the first piece of its word."""
+    offsets = np.array(given, np.int32).reshape(-1, 2)
+    for i, (piece, following) in enumerate(pairwise(pieces)):
+        if (
+            piece in _SPACE_MARKS
+            and not following.startswith(_SPACE_MARKS)
+            and offsets[i, 0] <= offsets[i + 1, 0] <= offsets[i, 1]
+        ):
+            offsets[i] = offsets[i + 1]
+    return offsets
 
 
 def _first_pieces(words: Ints, windows: Sequence[Window]) -> tuple[Ints, Ints, Floats]:
