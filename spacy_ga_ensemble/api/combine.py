@@ -24,6 +24,7 @@ from spacy_ga_ensemble.evolution.search import search
 from spacy_ga_ensemble.evolution.settings import SearchSettings, check_probability
 from spacy_ga_ensemble.evolution.strategy import make_strategy
 from spacy_ga_ensemble.training.parallel import workers
+from spacy_ga_ensemble.voting.label_meanings import OnMapped, worked_out_map
 from spacy_ga_ensemble.voting.leakage import warn_if_trained_on
 from spacy_ga_ensemble.voting.table import TABLE_FILE, work_folder
 from spacy_ga_ensemble.voting.weights_file import save_weights
@@ -41,8 +42,9 @@ def combine(
     min_votes: int | None = None,
     threshold: float | None = None,
     fallback: bool = SearchSettings.fallback,
-    prune: bool = SearchSettings.prune,
+    prune: bool = False,
     label_maps: Mapping[str, LabelMap] | None = None,
+    map_labels: bool = False,
     other_labels: str = "drop",
     seed: int = 0,
     jobs: int = 1,
@@ -50,6 +52,7 @@ def combine(
     options: CorpusOptions | None = None,
     progress: Callable[[int, int], None] | None = None,
     on_read: Callable[[Corpus], None] | None = None,
+    on_mapped: OnMapped | None = None,
 ) -> SearchResult:
     """Learn how to weigh the systems, and write the weights to `output` if given.
 
@@ -84,6 +87,8 @@ def combine(
     maps = {}
     for member in table.members:
         own = own_maps.get(member.name, {})
+        if map_labels:
+            own = worked_out_map(member, table.corpus, own, other_labels, on_mapped)
         warn_if_trained_on(table.corpus, member, own)
         # Reading has applied the shared map. The weights keep it for later files.
         later = {k: own.get(v, v) for k, v in shared.items() if k not in member.labels}

@@ -76,7 +76,7 @@ def select_features(
         preset = _PRESETS.get(method)
     path = config_path(preset, config)
     _check_output(output, path)
-    nlp, _ = build_pipeline(path, lang=options.lang, seed=seed)
+    nlp = build_pipeline(path, lang=options.lang, seed=seed).nlp
     settings = SelectionSettings(population, generations, fixed_rates, seed_of(nlp))
     members = _members(nlp, member, path)
     configs = nlp.config.interpolate()["components"]

@@ -1,10 +1,11 @@
 """From a labelled corpus to a saved pipeline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -13,17 +14,23 @@ from spacy.training import Example
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of, load_pipeline
 from spacy_ga_ensemble.api.output import check_output, saving
 from spacy_ga_ensemble.blueprints.additions import Additions
-from spacy_ga_ensemble.blueprints.building import blaming, build_pipeline, config_path
+from spacy_ga_ensemble.blueprints.building import (
+    blaming,
+    build_pipeline,
+    config_path,
+    config_text,
+)
+from spacy_ga_ensemble.blueprints.outside_members import language_of
 from spacy_ga_ensemble.components.dense_source import dense_sources
 from spacy_ga_ensemble.components.encoder import keeping_states
 from spacy_ga_ensemble.components.member import Member, enabled_members
 from spacy_ga_ensemble.components.pruning import disable_pruned
 from spacy_ga_ensemble.components.vote import WeightedVote
-from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.checks import check_corpora
-from spacy_ga_ensemble.corpus.label_map import load_label_map
+from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.raw_text import stream_texts
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.documents.inputs import without_entities
@@ -32,18 +39,20 @@ from spacy_ga_ensemble.evolution.settings import check_count
 from spacy_ga_ensemble.factories.encoder import DEFAULT_LAYERS
 from spacy_ga_ensemble.features.recipe import TemplateSpec, expand
 from spacy_ga_ensemble.features.templates.word_lists import WordList
+from spacy_ga_ensemble.fitting.label_maps import map_outside_labels
 from spacy_ga_ensemble.fitting.pipeline import (
     Fitting,
     StageProgress,
     recipe_of,
     seed_of,
 )
-from spacy_ga_ensemble.fitting.running import pipeline_trial
+from spacy_ga_ensemble.fitting.raw_trial import try_on_raw_text
 from spacy_ga_ensemble.fitting.teaching import taught_docs
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import read_resources
 from spacy_ga_ensemble.training.fitter import Resources
 from spacy_ga_ensemble.training.parallel import local_cores, workers
+from spacy_ga_ensemble.voting.label_meanings import OnMapped
 from spacy_ga_ensemble.voting.table import TABLE_FILE, work_folder
 
 
@@ -62,6 +71,9 @@ def train(
     dev: CorpusArgument | None = None,
     preset: str | None = None,
     config: PathArgument | None = None,
+    members: Sequence[PathArgument] = (),
+    label_maps: Mapping[str, LabelMap] | None = None,
+    map_labels: bool = False,
     encoders: Sequence[PathArgument] = (),
     encoder_layers: int = DEFAULT_LAYERS,
     teacher: PathArgument | Language | None = None,
@@ -77,40 +89,43 @@ def train(
     options: CorpusOptions | None = None,
     progress: StageProgress | None = None,
     on_read: Callable[[Corpus], None] | None = None,
+    on_mapped: OnMapped | None = None,
 ) -> TrainingResult:
     """Fit the members, evolve the vote, and save a pipeline that `spacy.load` opens.
 
     corpus, dev: paths, or Docs such as `read_corpus` gives.
+    members, label_maps: as `--member` and `--member-map`.
     The other arguments are the options of the `train` command.
     """
     options = options or CorpusOptions()
     output = Path(output)
     work = work_folder(output, None if work_dir is None else Path(work_dir))
     check_output(output, work)
-    for spec in features:
-        expand(spec)  # now, or the config would be blamed for it
-    if isinstance(encoders, str | PathLike):
-        encoders = [encoders]
-    check_count("--encoder-layers", encoder_layers, 1)
     if teacher is not None and unlabelled is None:
         raise EnsembleError("--teacher needs raw text to label: give --unlabelled.")
     path = config_path(preset, config)
-    nlp, sourced = build_pipeline(
+    additions = _additions(
+        path,
+        members=members,
+        label_maps=label_maps,
+        features=features,
+        lowercase=lowercase,
+        encoders=encoders,
+        encoder_layers=encoder_layers,
+        vectors=vectors,
+        unlabelled=unlabelled if teacher is None else None,
+        encoding=options.encoding,
+        gazetteers=gazetteers,
+    )
+    for member in additions.members:
+        if Path(member).expanduser().resolve() == output.resolve():
+            raise InputError("a --member cannot be replaced by the output.", member)
+    nlp, sourced, added = build_pipeline(
         path,
         lang=lang or options.lang,
-        docs_lang=_lang_of(corpus),
+        docs_lang=_lang_of(corpus) or language_of(additions.members),
         seed=seed,
-        additions=Additions(
-            features=features,
-            lowercase=lowercase,
-            encoders=encoders,
-            encoder_layers=encoder_layers,
-            keeps_members=path != config_path(None, None),
-            vectors=vectors,
-            unlabelled=unlabelled if teacher is None else None,
-            encoding=options.encoding,
-            gazetteers=gazetteers,
-        ),
+        additions=additions,
     )
     for source in dense_sources(nlp).values():
         assert source.pretrained  # now, as a wrong name should not wait for the corpus
@@ -118,11 +133,11 @@ def train(
     corpora = {"train": corpus} if dev is None else {"train": corpus, "dev": dev}
     strings = set(nlp.vocab.strings)
     with nlp.select_pipes(disable=[n for n in sourced if n in nlp.pipe_names]):
-        members, vote = enabled_members(nlp), _vote_of(nlp, path)
+        ours, vote = enabled_members(nlp), _vote_of(nlp, path)
         docs = {name: docs_of(c, options, nlp, on_read) for name, c in corpora.items()}
         for message in check_corpora(docs):
             warn(message)
-        resources = read_resources([recipe_of(member) for member in members])
+        resources = read_resources([recipe_of(member) for member in ours])
         _check_word_lists(resources, docs["train"])
         with blaming(path):
             _initialize_others(nlp, docs["train"])
@@ -133,22 +148,74 @@ def train(
             workers(jobs, scheduler),
             keeping_states(nlp, work, local_cores(), progress),
         ):
+            if vote is not None and (added or map_labels):
+                names = vote.members if map_labels else added
+                votes = map_outside_labels(nlp, vote, names, docs["train"], on_mapped)
+                fitting = replace(fitting, outside=votes)
             if teacher is not None and unlabelled is not None:
                 fitting = _taught(
                     fitting, teacher, unlabelled, docs["train"], options, work
                 )
-            fitted = fitting.fit(members, vote, docs["train"], docs.get("dev", ()))
+            fitted = fitting.fit(ours, vote, docs["train"], docs.get("dev", ()))
     if vote is not None and fitted is not None:
         # Leaving `select_pipes` enabled them.
         disable_pruned(nlp, vote.name, fitted[1].pruned)
     # A pipeline that cannot tag must not replace one that can.
     with blaming(path), keeping_states(nlp, work, 1, progress):
-        pipeline_trial(nlp, docs["train"][:1])
+        try_on_raw_text(nlp, docs["train"])
     strings.update(label for labels in nlp.pipe_labels.values() for label in labels)
     with saving(nlp, output, strings):
         if fitted is not None:
             fitted[0].save(work / TABLE_FILE)
     return TrainingResult(nlp, output, fitted and fitted[1])
+
+
+def starting_config(
+    preset: str | None,
+    config: PathArgument | None,
+    lang: str | None,
+    seed: int | None,
+    **settings: Any,
+) -> str:
+    """What `--print-config` prints. `settings` are the fields of `Additions`."""
+    path = config_path(preset, config)
+    additions = _additions(path, **settings)
+    usual = language_of(additions.members)
+    return config_text(path, lang=lang, docs_lang=usual, seed=seed, additions=additions)
+
+
+def _additions(
+    path: Path,
+    members: Sequence[PathArgument],
+    label_maps: Mapping[str, LabelMap] | None,
+    encoders: Sequence[PathArgument],
+    **others: Any,
+) -> Additions:
+    """Checked now, or the config would be blamed for them."""
+    additions = Additions(
+        members=_listed(members),
+        label_maps={k: _member_map(each) for k, each in (label_maps or {}).items()},
+        encoders=_listed(encoders),
+        keeps_members=path != config_path(None, None),
+        **others,
+    )
+    for spec in additions.features:
+        expand(spec)
+    check_count("--encoder-layers", additions.encoder_layers, 1)
+    return additions
+
+
+def _listed(given: Sequence[PathArgument]) -> list[str]:
+    return [
+        str(each) for each in ([given] if isinstance(given, str | PathLike) else given)
+    ]
+
+
+def _member_map(given: LabelMap) -> dict[str, str]:
+    try:
+        return load_label_map(given)
+    except EnsembleError as error:
+        raise EnsembleError(str(error).replace("--label-map", "--member-map")) from None
 
 
 def _lang_of(corpus: CorpusArgument) -> str | None:

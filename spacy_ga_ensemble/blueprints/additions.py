@@ -1,7 +1,7 @@
 """What the options of `train` add to a config."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from spacy.language import Language
@@ -12,6 +12,7 @@ from spacy_ga_ensemble.blueprints.heads import (
     add_vectors,
     can_take_vectors,
 )
+from spacy_ga_ensemble.blueprints.outside_members import add_members
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.factories.encoder import DEFAULT_LAYERS
 from spacy_ga_ensemble.features.recipe import TemplateSpec
@@ -28,8 +29,11 @@ class Additions:
     unlabelled: PathArgument | None = None
     encoding: str = "utf-8"
     gazetteers: Sequence[PathArgument] = ()
+    members: Sequence[str] = ()
+    label_maps: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
-    def apply(self, config: Config) -> None:
+    def apply(self, config: Config) -> list[str]:
+        """Returns the names that `members` got."""
         features = list(self.features)
         if self.encoders:
             models = [str(each) for each in self.encoders]
@@ -47,6 +51,9 @@ class Additions:
         for settings in config["components"].values():
             _extend(config, settings, "features", features)
             _extend(config, settings, "augment", ["lowercase"] * self.lowercase)
+        if not (self.members or self.label_maps):
+            return []
+        return add_members(config, self.members, self.label_maps)
 
 
 def _extend(

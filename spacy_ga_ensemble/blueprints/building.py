@@ -4,6 +4,7 @@ import configparser
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from spacy.language import Language
 from spacy.util import (
@@ -11,12 +12,14 @@ from spacy.util import (
     load_config_from_str,
     load_model_from_config,
 )
+from thinc.api import Config
 
 from spacy_ga_ensemble.blueprints.additions import Additions
 from spacy_ga_ensemble.blueprints.grid import expand_grid
-from spacy_ga_ensemble.blueprints.presets import preset_path
+from spacy_ga_ensemble.blueprints.presets import is_preset, preset_path
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, check_range
 from spacy_ga_ensemble.core.files import PathArgument
+from spacy_ga_ensemble.core.unspaced import split_unspaced
 from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.factories.tokenizer import OWN_TOKENIZER
 
@@ -37,8 +40,16 @@ def blaming(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, OSError, configparser.Error) as error:
+        if isinstance(error, EnsembleError) and is_preset(path):
+            raise  # an option is at fault
         line = getattr(error, "lineno", None)
         raise InputError(str(error).strip(), path, line) from error
+
+
+class Built(NamedTuple):
+    nlp: Language  # untrained
+    sourced: list[str]  # the names of its sourced components
+    added: list[str]  # and of the members that `--member` added
 
 
 def build_pipeline(
@@ -48,11 +59,46 @@ def build_pipeline(
     docs_lang: str | None = None,
     seed: int | None = None,
     additions: Additions | None = None,
-) -> tuple[Language, list[str]]:
-    """The untrained pipeline, and the names of its sourced components.
+) -> Built:
+    """The language is `lang`, or else the config's, or else `docs_lang`."""
+    config, language, added = _adjusted(path, lang, docs_lang, seed, additions)
+    with blaming(path):
+        # Written out, so that the saved config says which tokenizer it is.
+        usual = language.config["nlp"]["tokenizer"]
+        if config["nlp"].get("tokenizer") == {"@tokenizers": OWN_TOKENIZER}:
+            del config["nlp"]["tokenizer"]
+        config["nlp"].setdefault("tokenizer", usual)
+        sourced = list(get_sourced_components(config))
+        nlp = load_model_from_config(config, auto_fill=True)
+    if config["nlp"]["tokenizer"] == usual:
+        split_unspaced(nlp.tokenizer, nlp.lang)
+    return Built(nlp, sourced, added)
 
-    The language is `lang`, or else the config's, or else that of the training Docs.
-    """
+
+def config_text(
+    path: Path,
+    *,
+    lang: str | None,
+    docs_lang: str | None,
+    seed: int | None,
+    additions: Additions,
+) -> str:
+    """The file as it is, comments and all, unless the options change something."""
+    config, _, added = _adjusted(path, lang, docs_lang, seed, additions)
+    text = path.read_text("utf-8-sig")
+    if config == load_config_from_str(text, interpolate=False):
+        return text
+    note = "# Train with --map-labels to work out the members' label maps.\n\n"
+    return note * bool(added) + config.to_str(interpolate=False) + "\n"
+
+
+def _adjusted(
+    path: Path,
+    lang: str | None,
+    docs_lang: str | None,
+    seed: int | None,
+    additions: Additions | None,
+) -> tuple[Config, Language, list[str]]:
     if seed is not None:
         check_range("--seed", seed, 0, 2**32 - 1)
     with blaming(path):
@@ -65,14 +111,7 @@ def build_pipeline(
             lang or (docs_lang if named in (None, "xx") else named)
         )
         config["nlp"]["lang"] = language.lang
-        # Written out, so that the saved config says which tokenizer it is.
-        if config["nlp"].get("tokenizer") == {"@tokenizers": OWN_TOKENIZER}:
-            del config["nlp"]["tokenizer"]
-        config["nlp"].setdefault("tokenizer", language.config["nlp"]["tokenizer"])
         if seed is not None:
             config.setdefault("system", {})["seed"] = seed
             config.setdefault("training", {})["seed"] = seed
-        if additions is not None:
-            additions.apply(config)
-        sourced = list(get_sourced_components(config))
-        return load_model_from_config(config, auto_fill=True), sourced
+        return config, language, additions.apply(config) if additions else []

@@ -1,15 +1,13 @@
 """The members that `--encoder` and `--vectors` add: heads on dense inputs."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from thinc.api import Config
 
+from spacy_ga_ensemble.blueprints.editing import Settings, add_before_vote, vote_of
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.factories.vote import FACTORY as VOTE
 from spacy_ga_ensemble.knowledge.vectors import vocab_with_vectors
-
-Settings = dict[str, Any]
 
 _NETWORKS = ("neural_ner", "recurrent_ner", "dense_ner")
 _EVERYTHING = ["standard", "first_pass"]
@@ -27,7 +25,7 @@ def add_encoders(
     config: Config, models: Sequence[str], layers: int, keeps_members: bool
 ) -> None:
     """Each encoder gets heads that differ in their layers, features and network."""
-    vote = _vote_of(config)
+    vote = vote_of(config)
     if vote is None:
         raise EnsembleError(
             f"--encoder adds members to a vote, and this config has no {VOTE}. Add "
@@ -40,7 +38,7 @@ def add_encoders(
         config["components"][vote]["members"] = []
     for model in dict.fromkeys(models):
         encoder = {"factory": "ner_encoder", "model": model, "layers": layers}
-        name = _add(config, vote, "encoder", encoder)
+        name = add_before_vote(config, vote, "encoder", encoder)
 
         def at(*sixths: int, name: str = name) -> list[str]:
             return sorted({f"{name}:{-(-layers * each // 6)}" for each in sixths})
@@ -57,14 +55,14 @@ def add_encoders(
             | {"inputs": at(4, 6), "features": _SPELLING, "width": 64},
         }
         for kind, settings in heads.items():
-            _add(config, vote, f"{name}_{kind}", settings, votes=True)
+            add_before_vote(config, vote, f"{name}_{kind}", settings, votes=True)
 
 
 def can_take_vectors(config: Config, pipeline: str) -> bool:
     """Other learners, and floret's vectors, are left to clusters."""
     factories = {each.get("factory") for each in config["components"].values()}
     return (
-        _vote_of(config) is not None
+        vote_of(config) is not None
         and not factories.isdisjoint(_NETWORKS)
         and vocab_with_vectors(pipeline).vectors.mode != "floret"
     )
@@ -72,9 +70,9 @@ def can_take_vectors(config: Config, pipeline: str) -> bool:
 
 def add_vectors(config: Config, pipeline: str) -> None:
     """Every member that takes inputs gets the vectors, and so do two new heads."""
-    vote = _vote_of(config)
+    vote = vote_of(config)
     assert vote is not None
-    name = _add(
+    name = add_before_vote(
         config, vote, "vectors", {"factory": "ner_vectors", "pipeline": pipeline}
     )
     for each, settings in config.interpolate()["components"].items():
@@ -91,28 +89,4 @@ def add_vectors(config: Config, pipeline: str) -> None:
             "features": features,
             "width": 64,
         }
-        _add(config, vote, f"{name}_{kind}", head, votes=True)
-
-
-def _vote_of(config: Config) -> str | None:
-    components = config["components"].items()
-    return next(
-        (name for name, each in components if each.get("factory") == VOTE), None
-    )
-
-
-def _add(
-    config: Config, vote: str, name: str, settings: Settings, *, votes: bool = False
-) -> str:
-    """Put a component before the vote, and return the name that was free for it."""
-    resolved, components = config.interpolate(), config["components"]
-    numbered = (f"{name}{number}" for number in range(2, len(components) + 3))
-    name = next(each for each in (name, *numbered) if each not in components)
-    components[name] = settings
-    order = list(resolved["nlp"]["pipeline"])
-    order.insert(order.index(vote), name)
-    config["nlp"]["pipeline"] = order
-    if votes:
-        members = resolved["components"][vote].get("members", ())
-        components[vote]["members"] = [*members, name]
-    return name
+        add_before_vote(config, vote, f"{name}_{kind}", head, votes=True)

@@ -19,6 +19,10 @@ def preset_path(name: str) -> Path:
     return _folder() / f"{name}.cfg"
 
 
+def is_preset(path: Path) -> bool:
+    return path.parent == _folder()
+
+
 def _folder() -> Path:
     # A wheel has the presets inside the package, and a checkout has them beside it.
     # `python -m` in a checkout imports the checkout even when a wheel is installed.

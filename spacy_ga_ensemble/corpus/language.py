@@ -5,8 +5,10 @@ from spacy.language import Language
 
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.punctuation import split_at_dandas
+from spacy_ga_ensemble.core.unspaced import split_unspaced
 
 MULTILINGUAL = "xx"
+RULE_BASED = {"@tokenizers": "spacy.Tokenizer.v1"}
 _NO_SUCH_LANGUAGE = "[E048]"
 
 
@@ -28,14 +30,13 @@ def resolve_language(lang: str | None) -> str:
 
 
 def blank_pipeline(lang: str | None) -> Language:
-    """An empty pipeline whose tokenizer also splits at dandas."""
+    """An empty pipeline, whose tokenizer also splits at dandas and in unspaced text."""
     code = resolve_language(lang)
     try:
         nlp = spacy.blank(code)
-    except ImportError as error:
-        raise EnsembleError(
-            f"The tokenizer for {code!r} needs another package: {error} "
-            f"Install it, or use --lang {MULTILINGUAL}."
-        ) from None
+    except ImportError:
+        # Japanese, Korean, Thai and Vietnamese, without their word segmenters.
+        nlp = spacy.blank(code, config={"nlp": {"tokenizer": RULE_BASED}})
     split_at_dandas(nlp.tokenizer)
+    split_unspaced(nlp.tokenizer, code)
     return nlp

@@ -1,5 +1,6 @@
 """Finding the members that add nothing."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,9 @@ from spacy_ga_ensemble.voting.evidence import Evidence, f_measure
 _TOLERANCE = 0.001
 
 
-def needless_members(problem: Problem, importance: Doubles) -> list[str]:
+def needless_members(
+    problem: Problem, importance: Doubles, may_go: Callable[[str], bool]
+) -> list[str]:
     """Drop members, weakest first, for as long as the held-out score holds.
 
     Each set of members is judged by a logistic stacker, which is quick and has none
@@ -39,7 +42,7 @@ def needless_members(problem: Problem, importance: Doubles) -> list[str]:
     best = held_out_score([])
     dropped: list[str] = []
     # Halving groups, so that many needless members take few trials.
-    waiting = [[electorate.names[i] for i in ranks]]
+    waiting = [list(filter(may_go, (electorate.names[i] for i in ranks)))]
     while waiting:
         group = waiting.pop()
         if can_spare(evidence.electorate, dropped + group):

@@ -54,7 +54,8 @@ def search(
     member_counts = dict(zip(everyone.names, evidence.member_counts, strict=True))
 
     if settings.prune:
-        problem = _without(problem, needless_members(problem, importance))
+        needless = needless_members(problem, importance, settings.may_prune)
+        problem = _without(problem, needless)
     fits = {
         name: cross_validate(make_strategy(name, {}), problem, importance, seed)
         for name in BASELINES
@@ -79,7 +80,7 @@ def search(
     kept = choice.name
     if choice.is_member:
         if settings.prune:
-            problem = _without(problem, _all_that_can_go(problem, kept))
+            problem = _without(problem, _all_that_can_go(problem, kept, settings))
         tally = lone_member_tally(problem.evidence.electorate, kept)
         fitted = Fitted(tally, [(part, tally) for part in parts_of(problem)])
     else:
@@ -121,10 +122,12 @@ def _without(problem: Problem, names: list[str]) -> Problem:
     return replace(problem, evidence=Evidence(table, electorate.without(names)))
 
 
-def _all_that_can_go(problem: Problem, kept: str) -> list[str]:
+def _all_that_can_go(
+    problem: Problem, kept: str, settings: SearchSettings
+) -> list[str]:
     electorate = problem.evidence.electorate
     dropped: list[str] = []
-    for name in electorate.names:
+    for name in filter(settings.may_prune, electorate.names):
         if name != kept and can_spare(electorate, [*dropped, name]):
             dropped.append(name)
     return dropped

@@ -1,6 +1,7 @@
 """What a search for weights can be told. Importing this loads nothing heavy."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +20,7 @@ class SearchSettings:
     fallback: bool = True
     beta: float = 1.0
     min_votes: int | None = None
-    prune: bool = False
+    prune: bool | list[str] = False  # or the only members that may be dropped
     label_maps: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     other_labels: str = "auto"  # what becomes of labels that the gold data lacks
 
@@ -37,6 +38,8 @@ class SearchSettings:
             )
         if self.min_votes is not None:
             check_count("min_votes", self.min_votes, 1)
+        maps = {name: _from_pairs(each) for name, each in self.label_maps.items()}
+        object.__setattr__(self, "label_maps", maps)
         for member, label_map in self.label_maps.items():
             if not isinstance(label_map, Mapping) or not all(
                 isinstance(label, str) and label for label in label_map.values()
@@ -46,7 +49,16 @@ class SearchSettings:
                     'such as {"GPE": "LOC", "DATE": "O"}.'
                 )
 
+    def may_prune(self, member: str) -> bool:
+        return self.prune is True or member in (self.prune or ())
+
     def check_members(self, names: tuple[str, ...]) -> None:
+        listed = () if isinstance(self.prune, bool) else self.prune
+        if strangers := sorted(set(listed) - set(names)):
+            raise EnsembleError(
+                f"`prune` names {', '.join(strangers)}, but the members are: "
+                f"{', '.join(names)}."
+            )
         if strangers := sorted(set(self.label_maps) - set(names)):
             raise EnsembleError(
                 f"There is a label map for {', '.join(strangers)}, but the members "
@@ -57,6 +69,20 @@ class SearchSettings:
                 f"min_votes is {self.min_votes}, but the vote has only "
                 f"{len(names)} members."
             )
+
+
+def for_config(label_map: Mapping[str, str]) -> dict[str, str] | list[list[str]]:
+    """As pairs, if a label such as `per:title` would be misread as a config's key."""
+    if all(re.fullmatch(r"\w+([ -]\w+)*", label) for label in label_map):
+        return dict(label_map)
+    return [list(pair) for pair in label_map.items()]
+
+
+def _from_pairs(label_map: Any) -> Any:
+    is_paired = isinstance(label_map, list) and all(
+        isinstance(pair, list) and len(pair) == 2 for pair in label_map
+    )
+    return dict(label_map) if is_paired else label_map
 
 
 def is_number(value: object) -> bool:

@@ -1,6 +1,7 @@
-"""The `external_ner` factory."""
+"""The factories of members that are only run."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
@@ -65,3 +66,10 @@ def make_external_ner(
         by_sentence=by_sentence,
         alignment_mode=alignment_mode,
     )
+
+
+@Language.factory("pattern_ner", assigns=["doc.spans"])
+def make_pattern_ner(nlp: Language, name: str, path: str) -> Pipe:
+    from spacy_ga_ensemble.components.external.patterns import PatternMember
+
+    return PatternMember(nlp, name, Path(path).expanduser())

@@ -12,7 +12,17 @@ OWN_TOKENIZER = "ga_ensemble.own_tokenizer.v1"
 @registry.tokenizers(OWN_TOKENIZER)
 def own_tokenizer() -> Callable[[Language], Any]:
     def create(nlp: Language) -> Any:
-        settings = {"tokenizer": nlp.default_config["nlp"]["tokenizer"]}
-        return registry.resolve(settings)["tokenizer"](nlp)
+        from spacy_ga_ensemble.core.unspaced import split_unspaced
+        from spacy_ga_ensemble.corpus.language import RULE_BASED
+
+        def made(settings: dict[str, Any]) -> Any:
+            return registry.resolve({"tokenizer": settings})["tokenizer"](nlp)
+
+        try:
+            tokenizer = made(nlp.default_config["nlp"]["tokenizer"])
+        except ImportError:
+            tokenizer = made(RULE_BASED)
+        split_unspaced(tokenizer, nlp.lang)
+        return tokenizer
 
     return create

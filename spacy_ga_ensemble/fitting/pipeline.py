@@ -56,6 +56,8 @@ class Fitting:
     progress: StageProgress = lambda stage, done, total: None
     # Docs that a teacher labelled: members learn from them, but are not scored there.
     taught: Sequence[Doc] = ()
+    # The votes on the training text of members that are only run, if they have been.
+    outside: Sequence[MemberVotes] = ()
 
     def fit(
         self,
@@ -98,7 +100,7 @@ class Fitting:
         }
         others = [name for name in vote.members if name not in ours]
         # First, since a mistake among these should not wait for training to end.
-        votes = outside_votes(self.nlp, vote, others, gold)
+        votes = list(self.outside) or outside_votes(self.nlp, vote, others, gold)
         for each in votes:
             warn_if_trained_on(gold.labelled, each, vote.label_maps.get(each.name, {}))
         data, on_dev = self._data(gold, members, *filter(None, [dev_gold]))

@@ -10,6 +10,7 @@ from spacy_ga_ensemble.voting.electorate import Voter
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
 
 _LABELS_SHOWN = 8
+_HINT = "--map-labels works one out."
 
 
 def gold_labels(table: VoteTable) -> tuple[str, ...]:
@@ -91,7 +92,7 @@ def _advice(spans: Spans, gold: Spans, others: set[str]) -> str:
         for (own, meant), count in pairs.items()
         if meant and own in others and count > totals[own] / 2
     }
-    return f" A label map could send {_listed(likely)}." if likely else ""
+    return f" A label map could send {_listed(likely)}; {_HINT}" if likely else ""
 
 
 def _used_labels(spans: Spans) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import typer
 from spacy_ga_ensemble.cli import search_options as shared
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
+from spacy_ga_ensemble.cli.label_map_summary import print_label_map
 from spacy_ga_ensemble.cli.progress import progress_bars
 from spacy_ga_ensemble.cli.search_summary import print_search
 from spacy_ga_ensemble.cli.worker_options import JobsOption
@@ -38,6 +39,12 @@ def combine_command(
             metavar="NAME=MAP", help="One system's label map: a JSON object or file."
         ),
     ] = None,
+    map_labels: Annotated[
+        bool,
+        typer.Option(
+            "--map-labels", help="Work out each system's label map from the gold."
+        ),
+    ] = False,
     other_labels: Annotated[
         str, typer.Option(help="Labels that the gold lacks: drop, keep or auto.")
     ] = "drop",
@@ -70,6 +77,7 @@ def combine_command(
             fallback=fallback,
             prune=prune,
             label_maps=shared.by_name(member_map, "NAME=MAP, such as sm=map.json"),
+            map_labels=map_labels,
             other_labels=other_labels,
             seed=seed,
             jobs=jobs,
@@ -77,6 +85,7 @@ def combine_command(
             options=corpus,
             progress=partial(progress, "Evolving"),
             on_read=print_corpus,
+            on_mapped=print_label_map,
         )
     print_search(result)
     print(f"Wrote {output}")

@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -6,9 +7,10 @@ import typer
 
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
+from spacy_ga_ensemble.cli.label_map_summary import print_label_map
 from spacy_ga_ensemble.cli.progress import progress_bars
+from spacy_ga_ensemble.cli.search_options import by_name
 from spacy_ga_ensemble.cli.training_options import (
-    TrainArgument,
     TrainingOptions,
     with_training_options,
 )
@@ -21,14 +23,41 @@ from spacy_ga_ensemble.factories.encoder import DEFAULT_LAYERS
 @with_corpus_options
 @with_training_options
 def train_command(
-    source: TrainArgument,
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="TRAIN", help="A labelled file, or a folder.", show_default=False
+        ),
+    ] = None,
     *,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The folder for the pipeline.")
-    ],
+        Path | None, typer.Option("--output", "-o", help="The folder for the pipeline.")
+    ] = None,
     dev: Annotated[
         Path | None, typer.Option(help="More labelled text, which shapes the weights.")
     ] = None,
+    member: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME_OR_PATH",
+            help="One more member: a spaCy pipeline, a Hugging Face NER model, or a "
+            "file of a ruler's patterns. Repeatable.",
+        ),
+    ] = None,
+    member_map: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=MAP",
+            help="Rows of a member's label map: a JSON object or file. Repeatable.",
+        ),
+    ] = None,
+    map_labels: Annotated[
+        bool,
+        typer.Option(
+            "--map-labels",
+            help="Also work out the label maps of the config's outside members.",
+        ),
+    ] = False,
     encoder: Annotated[
         list[str] | None,
         typer.Option(
@@ -66,29 +95,59 @@ def train_command(
     lowercase: Annotated[
         bool, typer.Option("--lowercase", help="Also learn to tag lower-cased text.")
     ] = False,
+    print_config: Annotated[
+        bool,
+        typer.Option(
+            "--print-config",
+            help="Print the config that these options make, and train nothing.",
+        ),
+    ] = False,
     training: TrainingOptions,
     corpus: CorpusOptions,
 ) -> None:
     """Fit the members, evolve their vote, and save a spaCy pipeline."""
-    from spacy_ga_ensemble.api.train import train
+    from spacy_ga_ensemble.api.train import starting_config, train
     from spacy_ga_ensemble.cli.search_summary import print_search
 
+    additions: dict[str, Any] = {
+        "members": member or (),
+        "label_maps": by_name(member_map, "NAME=MAP, such as en_core_web_sm=map.json"),
+        "encoders": encoder or (),
+        "encoder_layers": encoder_layers,
+        "vectors": vectors,
+        "gazetteers": gazetteer or (),
+        "features": [_template_spec(each) for each in feature or ()],
+        "lowercase": lowercase,
+    }
+    if print_config:
+        text = starting_config(
+            training["preset"],
+            training["config"],
+            corpus.lang,
+            training["seed"],
+            unlabelled=None if teacher else unlabelled,
+            encoding=corpus.encoding,
+            **additions,
+        )
+        print(text, end="")
+        return
+    if source is None or output is None:
+        missing = "argument 'TRAIN'" if source is None else "option '--output'"
+        print(f"Error: Missing {missing}. Try --help.", file=sys.stderr)
+        raise typer.Exit(2)
     with progress_bars() as progress:
         result = train(
             source,
             output,
             dev=dev,
-            encoders=encoder or (),
-            encoder_layers=encoder_layers,
+            map_labels=map_labels,
             teacher=teacher,
-            vectors=vectors,
             unlabelled=unlabelled,
-            gazetteers=gazetteer or (),
-            features=[_template_spec(each) for each in feature or ()],
-            lowercase=lowercase,
             options=corpus,
             progress=progress,
             on_read=print_corpus,
+            on_mapped=print_label_map,
+            **additions,
             **training,
         )
     if result.search is not None:

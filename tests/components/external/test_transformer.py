@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import spacy
 
+from spacy_ga_ensemble import train
 from spacy_ga_ensemble.core.errors import EnsembleError, EnsembleWarning
 
 PIECES = {
@@ -262,6 +263,22 @@ def test_a_disabled_member_loads_its_model_only_if_it_runs(model_folder, tmp_pat
     (tmp_path / "away").rename(folder)
     again.enable_pipe("bert")
     assert found(again("Oslo")) == [("Oslo", "LOC")]
+
+
+@pytest.mark.slow
+def test_train_adds_a_numbered_model_and_maps_its_labels(model_folder, tmp_path):
+    folder = renamed(model_folder, tmp_path / "bert", NUMBERED)
+    (tmp_path / "gold.conll").write_text("Ada B-NAME\nand O\nOslo B-TOWN\n\n" * 12)
+    result = train(
+        tmp_path / "gold.conll",
+        tmp_path / "model",
+        members=[folder],
+        label_maps={"bert": TAGS},
+        jobs=1,
+    )
+    expected = {"PER": "NAME", "LOC": "TOWN", "LENGTH": "O"}
+    assert result.nlp.get_pipe("vote").label_maps["bert"] == expected
+    assert result.search.members["bert"].f1 == 1
 
 
 def test_a_model_of_another_kind_is_refused(model_folder):
