@@ -40,7 +40,11 @@ class Mistake(Difference):
     with_predicted: int = 0
     with_gold: int = 0
     suspicion: float = 0.0  # the log odds that the gold is at fault
-    count: int = 1  # of the places with the same words and the same mistake
+    repeats: tuple[int, ...] = ()  # where else the same words have the same mistake
+
+    @property
+    def count(self) -> int:
+        return 1 + len(self.repeats)
 
     @property
     def is_likely_gold_mistake(self) -> bool:
@@ -59,7 +63,10 @@ def find_mistakes(
     for each in rank_mistakes(trial, candidates, other_gold, voters):
         sides = (labelling(side, each.start) for side in (each.gold, each.predicted))
         alike[tuple(words[each.start : each.end]), *sides].append(each)
-    return [replace(group[0], count=len(group)) for group in alike.values()]
+    return [
+        replace(first, repeats=tuple(sorted(each.start for each in others)))
+        for first, *others in alike.values()
+    ]
 
 
 def rank_mistakes(
