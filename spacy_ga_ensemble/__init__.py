@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from spacy_ga_ensemble.api.report import report
     from spacy_ga_ensemble.api.select_features import select_features
     from spacy_ga_ensemble.api.suggest import suggest
+    from spacy_ga_ensemble.api.tag import tag
     from spacy_ga_ensemble.api.train import train
     from spacy_ga_ensemble.api.vote import vote
     from spacy_ga_ensemble.corpus import CorpusOptions, read_corpus
@@ -29,6 +30,7 @@ __all__ = [
     "report",
     "select_features",
     "suggest",
+    "tag",
     "train",
     "vote",
 ]

@@ -1,22 +1,24 @@
 """From unlabelled text to the sentences that are most worth labelling."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from spacy.language import Language
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 
-from spacy_ga_ensemble.api.inputs import load_pipeline
+from spacy_ga_ensemble.api.inputs import check_outside, load_pipeline
+from spacy_ga_ensemble.api.labelled_sentences import LabelledSentences, labelled_in
 from spacy_ga_ensemble.components.member_labels import known_labels
 from spacy_ga_ensemble.components.vote import WeightedVote
-from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
-from spacy_ga_ensemble.corpus.raw_text import stream_texts
+from spacy_ga_ensemble.corpus.raw_text import GivenTexts, RawReader, RawText, pieces_of
+from spacy_ga_ensemble.documents.batching import text_chunks
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.documents.groups import read_groups
 from spacy_ga_ensemble.evolution.settings import check_count
@@ -29,65 +31,71 @@ from spacy_ga_ensemble.features.templates.spelling import (
 from spacy_ga_ensemble.training.querying.disagreement import disputes
 from spacy_ga_ensemble.training.querying.shortlist import Shortlist
 from spacy_ga_ensemble.writing.tagged import TaggedText, text_spans
-from spacy_ga_ensemble.writing.tools import tool_record, write_tool_file
+from spacy_ga_ensemble.writing.tools import (
+    Record,
+    tool_named,
+    tool_record,
+    write_tool_file,
+)
 
 MAX_SUGGESTIONS = 100_000
-_CHUNK_CHARACTERS, _CHUNK_TEXTS = 100_000, 1_000
-
-Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Suggestions:
     records: list[Record]  # as written, the most useful first
     sentences: int  # that were read
+    excluded: int = 0  # of those, for being labelled already
 
     @property
     def disputed(self) -> int:
-        return sum(record["meta"]["disagreement"] > 0 for record in self.records)
+        metas = (record.get("data", record)["meta"] for record in self.records)
+        return sum(meta["disagreement"] > 0 for meta in metas)
 
 
 def suggest(
     pipeline: PathArgument | Language,
-    text: PathArgument | Iterable[str],
+    text: PathArgument | GivenTexts,
     output: PathArgument | None = None,
     *,
     count: int = 100,
+    exclude: PathArgument | Iterable[PathArgument | Doc] = (),
+    tool: str | None = None,
+    text_column: str | None = None,
+    id_column: str | None = None,
     encoding: str = "utf-8",
     progress: Callable[[int], None] = lambda sentences: None,
 ) -> Suggestions:
     """Choose the sentences on which the pipeline's members disagree most.
 
-    text: a file or folder of raw text, or strings. Either is read as a stream.
-    output: where to write the records as JSONL, if anywhere.
+    text: a file or folder of raw text, or strings or records. It is read as a stream.
+    output: where to write the records, if anywhere.
+    exclude: corpora or Docs that are labelled already, whose sentences are passed over.
+    tool: "prodigy", "doccano" or "label-studio", for records in its own format.
     """
     check_count("count", count, 1, MAX_SUGGESTIONS)
-    if isinstance(text, str | PathLike):
-        if output is not None:
-            _check_output(Path(output), Path(text))
-        text = stream_texts(text, encoding)
+    tool = tool_named(tool)
+    excluded = [exclude] if isinstance(exclude, str | PathLike) else list(exclude)
+    if output is not None:
+        check_outside(output, text, *excluded)
     nlp = load_pipeline(pipeline)
     vote, members = _committee(nlp)
-    shortlist: Shortlist[Record] = Shortlist(count)
-    passages = sentences = 0
-    for chunk in _chunks(text):
+    choice = _Choice(vote, members, count, tool, labelled_in(excluded, nlp, encoding))
+    reader = RawReader(encoding=encoding, text_column=text_column, id_column=id_column)
+    passages = (
+        _Passage(piece, raw, number, offset)
+        for number, raw in enumerate(reader.read(text))
+        for offset, piece in pieces_of(raw.text)
+    )
+    for chunk in text_chunks(passages, lambda passage: len(passage.text)):
         # Or the vocab would keep every word of the stream.
         with nlp.memory_zone():
-            docs = list(nlp.pipe(chunk))
-            sentences += _consider(docs, vote, members, passages, shortlist)
-        passages += len(chunk)
-        progress(sentences)
-    records = shortlist.best()
+            choice.consider(list(nlp.pipe(each.text for each in chunk)), chunk)
+        progress(choice.sentences)
+    records = choice.shortlist.best()
     if output is not None:
-        write_tool_file(Path(output), records)
-    return Suggestions(records, sentences)
-
-
-def _check_output(output: Path, text: Path) -> None:
-    if output.is_dir():
-        raise InputError("--output is a JSONL file, and this is a folder.", output)
-    if output.resolve().is_relative_to(text.resolve()):
-        raise InputError("--output must lie outside the text that is read.", output)
+        write_tool_file(Path(output), records, tool)
+    return Suggestions(records, choice.sentences, choice.excluded)
 
 
 def _committee(nlp: Language) -> tuple[WeightedVote, Sequence[str]]:
@@ -102,47 +110,62 @@ def _committee(nlp: Language) -> tuple[WeightedVote, Sequence[str]]:
     )
 
 
-def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
-    chunk: list[str] = []
-    size = 0
-    for text in texts:
-        chunk.append(text)
-        size += len(text)
-        if size >= _CHUNK_CHARACTERS or len(chunk) >= _CHUNK_TEXTS:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+class _Passage(NamedTuple):
+    text: str  # the whole of the input's text, unless that is very long
+    raw: RawText
+    number: int
+    offset: int
 
 
-def _consider(
-    docs: Sequence[Doc],
-    vote: WeightedVote,
-    members: Sequence[str],
-    passages_before: int,
-    shortlist: Shortlist[Record],
-) -> int:
-    """Offer the Docs' sentences to the shortlist, and return their number."""
-    batch = DocBatch(docs)
-    text, spelling = batch.text, spelling_of(batch)
-    found = disputes([_votes(docs, vote, name, batch) for name in members], text)
-    for number, (start, end) in enumerate(pairwise(text.sentence_bounds.tolist())):
-        if not shortlist.wants(end - start, found[number]):
-            continue
-        words = spelling[FOLDED, start:end][spelling[CASE, start:end] != SYMBOL]
-        if len(words):
-            place = int(text.document_bounds.searchsorted(start, side="right")) - 1
-            first, last = batch.positions[[start, end - 1]].tolist()
-            sentence = docs[place][first : last + 1]
-            meta = {
-                "passage": passages_before + place,
-                "start_char": sentence.start_char,
-                "disagreement": round(sum((d.split for d in found[number]), 0.0), 3),
-            }
-            spans = text_spans(sentence.ents, origin=sentence.start_char)
-            record = tool_record(TaggedText(sentence.text, spans, None, {"meta": meta}))
-            shortlist.add(words.tolist(), end - start, found[number], record)
-    return text.sentence_count
+class _Choice:
+    def __init__(
+        self,
+        vote: WeightedVote,
+        members: Sequence[str],
+        count: int,
+        tool: str | None,
+        labelled: LabelledSentences,
+    ) -> None:
+        self._vote, self._members = vote, members
+        self._tool, self._labelled = tool, labelled
+        self.shortlist: Shortlist[Record] = Shortlist(count)
+        self.sentences = self.excluded = 0
+
+    def consider(self, docs: Sequence[Doc], passages: Sequence[_Passage]) -> None:
+        """Offer the Docs' sentences to the shortlist."""
+        batch = DocBatch(docs)
+        text, spelling = batch.text, spelling_of(batch)
+        votes = [_votes(docs, self._vote, name, batch) for name in self._members]
+        is_labelled = self._labelled.among(text)
+        self.sentences += text.sentence_count
+        self.excluded += int(is_labelled.sum())
+        bounds = pairwise(text.sentence_bounds.tolist())
+        for (start, end), found, is_out in zip(
+            bounds, disputes(votes, text), is_labelled, strict=True
+        ):
+            if is_out or not self.shortlist.wants(end - start, found):
+                continue
+            words = spelling[FOLDED, start:end][spelling[CASE, start:end] != SYMBOL]
+            if len(words):
+                place = int(text.document_bounds.searchsorted(start, side="right")) - 1
+                first, last = batch.positions[[start, end - 1]].tolist()
+                split = sum((dispute.split for dispute in found), 0.0)
+                sentence = docs[place][first : last + 1]
+                record = self._record(sentence, passages[place], split)
+                self.shortlist.add(words.tolist(), end - start, found, record)
+
+    def _record(self, sentence: Span, passage: _Passage, split: float) -> Record:
+        name, fields = passage.raw.heading
+        own = fields.get("meta")
+        meta = {
+            **(own if isinstance(own, dict) else {"input_meta": own} if own else {}),
+            "passage": passage.number,
+            "start_char": passage.offset + sentence.start_char,
+            "disagreement": round(split, 3),
+        }
+        spans = text_spans(sentence.ents, origin=sentence.start_char)
+        tagged = TaggedText(sentence.text, spans, name, {"meta": meta}, sentence)
+        return tool_record(tagged, self._tool)
 
 
 def _votes(

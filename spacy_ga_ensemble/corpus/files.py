@@ -13,6 +13,9 @@ _SYSTEM_NAME = re.compile(r"\..*|~\$.*|.*~|__MACOSX|thumbs\.db|desktop\.ini", re
 _COMPANION_NAME = re.compile(
     r"(readme|licen[cs]e|copying)(\.txt)?|.*\.(md|rst|conf|cfg|py|sh|pdf|ya?ml)", re.I
 )
+# Beside labels these are notes, but they are text like any other.
+_PROSE_NAME = re.compile(r"(?!readme|licen[cs]e).*\.(md|rst)", re.I)
+_MEDIA_NAME = re.compile(r".*\.(png|jpe?g|gif|svg|webp|ico|mp[34]|wav)", re.I)
 
 
 def files_under(path: Path, repairs: Repairs, *, with_spans: bool = True) -> list[Path]:
@@ -29,7 +32,9 @@ def files_under(path: Path, repairs: Repairs, *, with_spans: bool = True) -> lis
         parts = file.relative_to(path).parts
         if not file.is_file() or any(map(_SYSTEM_NAME.fullmatch, parts)):
             continue
-        if _COMPANION_NAME.fullmatch(file.name):
+        is_prose = not with_spans and _PROSE_NAME.fullmatch(file.name)
+        is_companion = _COMPANION_NAME.fullmatch(file.name) and not is_prose
+        if is_companion or _MEDIA_NAME.fullmatch(file.name):
             repairs.add(NOT_DATA, file, None)
         else:
             files.append(file)

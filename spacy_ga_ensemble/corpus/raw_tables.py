@@ -2,71 +2,198 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from spacy_ga_ensemble.core.delimiters import find_delimiter
+from spacy_ga_ensemble.core.delimiters import EXCEL_HINT, find_delimiter
+from spacy_ga_ensemble.core.errors import InputError
+from spacy_ga_ensemble.corpus.limits import MAX_TEXT_LENGTH
+from spacy_ga_ensemble.corpus.raw_lines import Line, Lines, NotRunningText, TokenRows
+from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
-from spacy_ga_ensemble.corpus.tables.header import column_named
-from spacy_ga_ensemble.corpus.tables.rows import trimmed
+from spacy_ga_ensemble.corpus.tables.header import TITLE, column_named, columns_for
 from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
 
 TABLE_SUFFIXES = (".csv", ".tsv")
+TEXT_NAMES = ("text", "sentence", "content", "body")
 
-_TEXT_COLUMNS = ("text", "sentence", "content", "body")
-_SEARCHED_LINES = 20
+_WORD_NAMES = ("word", "token")
+_LONGEST_HEADER = 100_000  # the csv module's own limit on a cell is a little more
 _CELL_BREAK = re.compile(r"[\s,;]+")
 
-Line = tuple[int, str]
+Row = tuple[int, dict[str, Any]]  # its first line, and its values by name
 
 
-def table_texts(lines: Iterator[Line], source: SourceFile) -> Iterator[str]:
-    """The cells of the column of text, a row at a time."""
-    header_line, delimiter, header, column = _header(lines, source)
-    rest = (line for _, line in lines)
-    reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True)
-    line = header_line + 1
-    try:
-        for cells in map(trimmed, reader):
-            if len(cells) > len(header):
+def table_rows(
+    lines: Lines, source: SourceFile, text_column: str | None
+) -> tuple[str, Iterator[Row]]:
+    """The name of the column of text, and the rows below the header."""
+    header_line, delimiter, header, column = _header(lines.head, source, text_column)
+    names = _distinct(header)
+    # People who type `id, text` put a space after the commas below it too.
+    is_spaced = any(cell.startswith(" ") for cell in header[1:])
+    below = (line for line in lines if line[0] > header_line)
+
+    def rows() -> Iterator[Row]:
+        for line, cells in _cells(below, delimiter, is_spaced, source):
+            if any(cell.strip() for cell in cells[len(names) :]):
                 raise source.error(
-                    f"this row has {len(cells)} cells, and the header {len(header)}. "
+                    f"this row has {len(cells)} cells, and the header {len(names)}. "
                     "Put a text in quotes if it holds the separator.",
                     line,
                 )
-            yield from cells[column : column + 1]
-            line = header_line + reader.line_num + 1
-    except csv.Error as error:
-        problem = f"not valid CSV: {error}. Is a quote left open?"
-        raise source.error(problem, line) from None
+            # With one column, a row that is not a blank line holds an empty text.
+            is_empty = not "".join(cells).strip() and len(names) > 1
+            if not is_empty and (cells != header or len(names) == 1):
+                cells += [""] * (len(names) - len(cells))
+                yield line, dict(zip(names, cells, strict=False))
+
+    return names[column], rows()
 
 
 def refuse_tagged_tokens(head: Sequence[Line], source: SourceFile) -> None:
     """Or their tags would be taken for words."""
-    filled = [(n, line.strip()) for n, line in head if line.strip() and line[0] != "#"]
+    filled = [(n, line.strip()) for n, line in head if line[0] != "#"]
     rows = [_CELL_BREAK.split(line) for _, line in filled]
     tags = [row[-1] for row in rows if len(row) > 1 and looks_like_tag(row[-1])]
     is_tagged = "O" in tags and len(tags) > max(0.8 * len(rows), 2)
     if filled and (is_tagged or source.suffix == ".conllu"):
-        raise source.error(
-            "this has a token and its tags on each line. Give running text, or JSONL "
-            'with a "text" field.',
-            filled[0][0],
-        )
+        raise TokenRows(source.path, filled[0][0])
+
+
+def starts_with_header(head: Sequence[Line]) -> bool:
+    """For a table in a pipe or a .txt file. Prose has spaces after its commas."""
+    cells = _split(head[0][1])[1] if head else []
+    is_prose = any(cell.startswith(" ") for cell in cells)
+    return len(cells) > 1 and not is_prose and "text" in map(str.lower, cells)
 
 
 def _header(
-    lines: Iterator[Line], source: SourceFile
+    head: Sequence[Line], source: SourceFile, text_column: str | None
 ) -> tuple[int, str, list[str], int]:
-    for number, line in islice(lines, _SEARCHED_LINES):
-        # A header of one name gets the tab, so that commas below it stay text.
-        delimiter = find_delimiter([line]) or "\t"
-        cells = line.split(delimiter)
-        for name in _TEXT_COLUMNS:
-            if (column := column_named(name, cells)) is not None:
-                return number, delimiter, cells, column
-    raise source.error(
-        'a table needs a header that names one column "text". If this is plain text, '
-        "end its name in .txt.",
-        1,
+    """Its line, the delimiter, its cells, and which of them names the text."""
+    if text_column is not None and text_column.isdecimal():
+        return _by_number(head, int(text_column), source)
+    head = [line for line in head if not EXCEL_HINT.fullmatch(line[1].strip())] or head
+    widest: list[str] = []
+    widest_line = head[0][0]
+    for place, (number, line) in enumerate(head):
+        delimiter, cells = _split(line)
+        # A title is narrower than the header. Any other row above it would be lost.
+        if _width(cells) <= _width(widest) and _width(widest) > 1:
+            continue
+        column = _text_column(cells, text_column)
+        if column is not None:
+            if text_column is None and _holds_tokens(cells, column, head[place + 1 :]):
+                raise TokenRows(source.path, number)
+            for title_line, title in head[:place]:
+                if _width(_split(title)[1]):
+                    source.repair(TITLE, title_line, quoted(title.strip()))
+            return number, delimiter, cells, column
+        if _width(cells) > _width(widest):
+            widest_line, widest = number, cells
+    names = quoted([cell.strip() for cell in widest])
+    if text_column is not None:
+        problem = f"--text-column {text_column} names no column. The header is {names}."
+        raise source.error(problem, widest_line)
+    raise (NotRunningText if columns_for("word", widest) else InputError)(
+        f'a table needs a header that names one column "text", and this has {names}. '
+        "Give another's name or number with --text-column. If this is plain text, end "
+        "its name in .txt.",
+        source.path,
+        widest_line,
     )
+
+
+def _text_column(header: Sequence[str], asked: str | None) -> int | None:
+    names = TEXT_NAMES if asked is None else [asked]
+    columns = (column_named(name, header) for name in names)
+    return next((column for column in columns if column is not None), None)
+
+
+def _holds_tokens(header: Sequence[str], column: int, below: Sequence[Line]) -> bool:
+    """Beside a column of words, `Sentence` holds ids such as `Sentence: 1`."""
+    rows = (_split(line)[1] for _, line in below)
+    cells = (row[column] for row in rows if len(row) > column)
+    has_words = any(column_named(name, header) is not None for name in _WORD_NAMES)
+    return has_words and all(len(cell.split()) <= 2 for cell in cells)
+
+
+def _width(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _by_number(
+    head: Sequence[Line], column: int, source: SourceFile
+) -> tuple[int, str, list[str], int]:
+    """The first row is a header only if it has a usual name."""
+    delimiter = find_delimiter([line for _, line in head], share=0.9) or "\t"
+    line, cells = next(_cells(head, delimiter, False, source))
+    if not 1 <= column <= len(cells):
+        problem = f"--text-column {column} is not among the columns, 1 to {len(cells)}."
+        raise source.error(problem, line)
+    if any(column_named(name, cells) is not None for name in ("id", *TEXT_NAMES)):
+        return line, delimiter, cells, column - 1
+    return 0, delimiter, [""] * len(cells), column - 1
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
+    """A column with no name, or with an earlier one's, goes by its number."""
+    names: dict[str, None] = {}
+    for number, name in enumerate(map(str.strip, header), 1):
+        while not name or name in names:
+            name = f"{name or 'column'}_{number}"
+        names[name] = None
+    return list(names)
+
+
+def _split(line: str) -> tuple[str, list[str]]:
+    """One line's delimiter and cells, for telling a header."""
+    # A header of one name gets the tab, so that commas below it stay text.
+    delimiter = find_delimiter([line]) or "\t"
+    start = line[:_LONGEST_HEADER].rstrip("\r\n")
+    cells = next(csv.reader([start], delimiter=delimiter), [])
+    return delimiter, [cell.replace('"', "") for cell in cells]
+
+
+def _cells(
+    lines: Iterable[Line], delimiter: str, is_spaced: bool, source: SourceFile
+) -> Iterator[tuple[int, list[str]]]:
+    """Quotes count only around a whole cell, as a TSV's text may start with one."""
+    rest = iter(lines)
+    again: list[Line] = []  # read past a stray quote, the last first
+    taken: list[Line] = []
+
+    def feed() -> Iterator[str]:
+        while line := (again.pop() if again else next(rest, None)):
+            taken.append(line)
+            yield line[1]
+
+    def parse(skips_spaces: bool) -> list[str] | None:
+        again.extend(reversed(taken))
+        taken.clear()
+        reader = csv.reader(
+            feed(), delimiter=delimiter, skipinitialspace=skips_spaces, strict=True
+        )
+        return next(reader, None)
+
+    while True:
+        taken.clear()
+        # The limit is the whole process's.
+        limit = csv.field_size_limit(MAX_TEXT_LENGTH)
+        try:
+            cells = parse(is_spaced)
+            if cells and any(cell.startswith(' "') for cell in cells):
+                cells = parse(True)
+        except csv.Error as error:
+            if delimiter != "\t" and (len(taken) > 1 or "end of data" in str(error)):
+                problem = f"not valid CSV: {error}. Is a quote left open?"
+                raise source.error(problem, taken[0][0]) from None
+            again += reversed(taken[1:])
+            cells = taken[0][1].rstrip("\r\n").split(delimiter)
+        finally:
+            csv.field_size_limit(limit)
+        if cells is None:
+            return
+        if taken[0][1].strip():
+            yield taken[0][0], cells

@@ -25,10 +25,14 @@ class RecordIds:
         self._root = root
         self._file, self._number = root, 0
 
+    def is_root(self, file: Path) -> bool:
+        return file == self._root
+
     def of_file(self, file: Path) -> Heading:
         """For a file that is one text."""
-        is_root = file == self._root or not file.is_relative_to(self._root)
-        name = file.name if is_root else file.relative_to(self._root).as_posix()
+        name = (
+            file.name if self.is_root(file) else file.relative_to(self._root).as_posix()
+        )
         return Heading(name, {})
 
     def of_next(self, file: Path, fields: Mapping[str, Any]) -> Heading:
@@ -37,24 +41,26 @@ class RecordIds:
         self._file = file
         name = fields.get("id")
         if name is None or name == "":
-            is_root = file == self._root
-            name = (
-                self._number if is_root else f"{self.of_file(file).id}:{self._number}"
-            )
+            name = self._number
+            if not self.is_root(file):
+                name = f"{self.of_file(file).id}:{name}"
         return Heading(name, {key: fields[key] for key in fields if key != "id"})
 
 
-def corpus_headings(docs: Sequence[Doc]) -> Iterator[tuple[Origin, list[Heading]]]:
+def corpus_headings(
+    docs: Sequence[Doc], ids: RecordIds | None = None
+) -> Iterator[tuple[Origin, list[Heading]]]:
     """For each Doc: one heading, or one for each sentence if it only gathers them."""
     if not isinstance(docs, Corpus):
         ids, origin = RecordIds(Path()), Origin(Path(), "", np.empty(0, np.int32))
         for doc in docs:
             yield origin, [ids.of_next(Path(), {"id": doc.user_data.get("id")})]
         return
-    ids = RecordIds(docs.path)
+    ids = ids or RecordIds(docs.path)
     for doc, origin in zip(docs, docs.origins, strict=True):
         if origin.path.suffix == ".ann":
-            yield origin, [ids.of_file(origin.path.with_suffix(".txt"))]
+            name = Path(ids.of_file(origin.path).id).with_suffix(".txt").as_posix()
+            yield origin, [Heading(name, {})]
             continue
         records = origin.kept or [{"id": doc.user_data.get("id")}]
         if origin.is_marked and not any(records):

@@ -31,13 +31,17 @@ def entity_setters(nlp: Language) -> list[str]:
 
 def entity_scores(nlp: Language, doc: Doc) -> list[float | None]:
     """For `doc.ents`. spaCy's `ner` has none, and ours are in a span group."""
-    groups = [doc.spans[name] for name in entity_setters(nlp) if name in doc.spans]
+    return [score for _, score in scored_entities(doc, entity_setters(nlp))]
+
+
+def scored_entities(doc: Doc, setters: list[str]) -> list[tuple[Span, float | None]]:
+    groups = [doc.spans[name] for name in setters if name in doc.spans]
     scores = {
         (span.start, span.end, span.label): float(score)
         for group in groups
         for span, score in zip(group, group.attrs.get("scores", ()), strict=False)
     }
-    return [scores.get((span.start, span.end, span.label)) for span in doc.ents]
+    return [(span, scores.get((span.start, span.end, span.label))) for span in doc.ents]
 
 
 def confidence_of(span: Span) -> float | None:

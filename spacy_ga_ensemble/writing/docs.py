@@ -25,11 +25,16 @@ def doc_texts(
     *,
     starts_document: bool,
     has_unknown: bool = False,
+    text: str | None = None,
 ) -> Iterator[TaggedText]:
-    """The whole Doc under one heading, or else each sentence under its own."""
+    """The whole Doc under one heading, or else each sentence under its own.
+
+    text: the Doc's, if it is at hand, since a Doc is slow to give it.
+    """
     if len(headings) == 1:
-        # Tokens that came without their spacing all have a space after them.
-        text = doc[:].text if doc.has_unknown_spaces else doc.text
+        if text is None:
+            # Tokens that came without their spacing all have a space after them.
+            text = doc[:].text if doc.has_unknown_spaces else doc.text
         yield TaggedText(
             text, spans, *headings[0], doc[:], starts_document, has_unknown
         )

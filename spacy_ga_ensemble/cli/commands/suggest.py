@@ -5,6 +5,8 @@ import typer
 from tqdm import tqdm
 
 from spacy_ga_ensemble.cli.app import command
+from spacy_ga_ensemble.cli.output_options import ToolOption
+from spacy_ga_ensemble.cli.text_options import IdColumnOption, TextColumnOption
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
 
 
@@ -16,20 +18,36 @@ def suggest_command(
     text: Annotated[
         Path,
         typer.Argument(
-            metavar="TEXT", help='Raw text, or JSONL with "text": a file or a folder.'
+            metavar="TEXT",
+            help="Text, a table or JSONL: a file, a folder, or - for standard input.",
         ),
     ],
     *,
     output: Annotated[
-        Path, typer.Option("--output", "-o", help="The JSONL file to write.")
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            help="The file to write: JSONL, or .json for Label Studio.",
+        ),
     ],
     count: Annotated[
         int, typer.Option("--count", "-n", help="How many sentences to choose.")
     ] = 100,
+    exclude: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="LABELLED",
+            help="A corpus whose sentences are passed over. May be repeated.",
+        ),
+    ] = None,
+    tool: ToolOption = None,
+    text_column: TextColumnOption = None,
+    id_column: IdColumnOption = None,
     encoding: Annotated[str, typer.Option(help="The encoding of the text.")] = "utf-8",
     code: CodeOption = None,
 ) -> None:
-    """Choose the sentences most worth labelling, for Prodigy or doccano."""
+    """Choose the sentences most worth labelling."""
     from spacy_ga_ensemble.api.suggest import suggest
 
     import_user_code(code)
@@ -39,13 +57,24 @@ def suggest_command(
             bar.update(sentences - bar.n)
 
         result = suggest(
-            pipeline, text, output, count=count, encoding=encoding, progress=show
+            pipeline,
+            text,
+            output,
+            count=count,
+            exclude=exclude or (),
+            tool=tool,
+            text_column=text_column,
+            id_column=id_column,
+            encoding=encoding,
+            progress=show,
         )
     chosen = len(result.records)
     print(
         f"Chose {chosen:,} of {result.sentences:,} sentences. "
         f"The members disagree on {result.disputed:,} of them."
     )
-    if chosen < min(count, result.sentences):
+    if exclude:
+        print(f"Passed over {result.excluded:,} that are labelled already.")
+    if chosen < min(count, result.sentences - result.excluded):
         print("The others were near-duplicates, or had no words.")
     print(f"Wrote {output}")

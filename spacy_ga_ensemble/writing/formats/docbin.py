@@ -11,6 +11,7 @@ from typing import IO, Any, BinaryIO
 
 import srsly
 from spacy.tokens import DocBin
+from srsly.msgpack import Packer
 
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.writing.formats import output_format
@@ -27,6 +28,8 @@ def _join(parts: Iterable[bytes], file: BinaryIO) -> None:
     """`DocBin.merge` would hold every Doc, so each value waits in a file instead."""
     empty = _unpacked(DocBin(store_user_data=True).to_bytes())
     sizes = Counter[str]()
+    # `msgpack_dumps` looks through every package's entry points at each call.
+    packer = Packer(use_bin_type=True)
     with ExitStack() as stack:
         spools = {
             key: stack.enter_context(TemporaryFile())
@@ -43,7 +46,7 @@ def _join(parts: Iterable[bytes], file: BinaryIO) -> None:
                         "input, or write .jsonl."
                     )
                 if isinstance(value, list):
-                    value = b"".join(map(srsly.msgpack_dumps, value))
+                    value = b"".join(map(packer.pack, value))
                 spool.write(value)
         compressor = zlib.compressobj()
         for block in _packed(empty, spools, sizes):

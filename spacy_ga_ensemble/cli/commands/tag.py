@@ -1,0 +1,92 @@
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from tqdm import tqdm
+
+from spacy_ga_ensemble.cli.app import command
+from spacy_ga_ensemble.cli.corpus_options import with_corpus_options
+from spacy_ga_ensemble.cli.output_options import FORMATS_HELP
+from spacy_ga_ensemble.cli.search_options import ThresholdOption
+from spacy_ga_ensemble.cli.text_options import IdColumnOption, TextColumnOption
+from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
+from spacy_ga_ensemble.cli.worker_options import JobsOption
+from spacy_ga_ensemble.corpus import CorpusOptions
+
+
+@command("tag")
+@with_corpus_options
+def tag_command(
+    pipeline: Annotated[
+        str, typer.Argument(metavar="DIR", help="A pipeline, by path or name.")
+    ],
+    text: Annotated[
+        Path,
+        typer.Argument(
+            metavar="INPUT",
+            help="Text, a table, JSONL, a corpus, a folder of those, or - for "
+            "standard input.",
+        ),
+    ],
+    *,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help=f"{FORMATS_HELP} Default: JSONL on standard output."
+        ),
+    ] = None,
+    text_column: TextColumnOption = None,
+    id_column: IdColumnOption = None,
+    split: Annotated[
+        str | None,
+        typer.Option(
+            metavar="UNIT",
+            help="What one text is in a text file: file, paragraph or line. "
+            "Default: file in a folder, and else paragraph.",
+        ),
+    ] = None,
+    threshold: ThresholdOption = None,
+    jobs: JobsOption = 1,
+    code: CodeOption = None,
+    corpus: CorpusOptions,
+) -> None:
+    """Find the entities in raw text."""
+    from spacy_ga_ensemble.api.tag import tag
+
+    import_user_code(code)
+    is_piped = output is None or str(output) == "-"
+    # A bar would be drawn among the records.
+    is_hidden = is_piped and sys.stdout.isatty()
+    with tqdm(
+        desc="Tagging", unit=" texts", mininterval=1, delay=1, disable=is_hidden
+    ) as bar:
+
+        def show(texts: int) -> None:
+            bar.update(texts - bar.n)
+
+        try:
+            result = tag(
+                pipeline,
+                text,
+                output or "-",
+                threshold=threshold,
+                text_column=text_column,
+                id_column=id_column,
+                split=split,
+                jobs=jobs,
+                options=corpus,
+                progress=show,
+            )
+        except BrokenPipeError:  # as after `| head`, which is no fault
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return
+    total = sum(result.entities.values())
+    summary = (
+        f"Found {total:,} {'entity' if total == 1 else 'entities'} in "
+        f"{result.texts:,} {'text' if result.texts == 1 else 'texts'}."
+    )
+    print(summary, file=sys.stderr if is_piped else sys.stdout)
+    if not is_piped:
+        print(f"Wrote {output}")

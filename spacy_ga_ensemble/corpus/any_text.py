@@ -1,0 +1,122 @@
+"""What there is to tag: unlabelled text as a stream, or the words of any corpus."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from spacy.tokens import Doc
+
+from spacy_ga_ensemble.core.errors import InputError, warn
+from spacy_ga_ensemble.corpus.corpus import Corpus, Tokenizer
+from spacy_ga_ensemble.corpus.formats import Format, formats
+from spacy_ga_ensemble.corpus.options import CorpusOptions
+from spacy_ga_ensemble.corpus.raw_lines import Lines, NotRunningText, TokenRows
+from spacy_ga_ensemble.corpus.raw_text import GivenTexts, RawReader, RawText, root_of
+from spacy_ga_ensemble.corpus.record_ids import Heading, RecordIds, corpus_headings
+from spacy_ga_ensemble.corpus.repairs import Repairs
+from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
+
+_CORPUS_SUFFIXES = (".spacy", ".ann", ".conll", ".conllu", ".iob", ".iob2", ".bio")
+_ROW_FORMATS = ("csv", "json")
+# Any file passes for conll, and brat's text file is plain text.
+_UNSIGNED_FORMATS = (*_ROW_FORMATS, "conll", "brat")
+
+
+class InputText(NamedTuple):
+    content: str | Doc | bytes  # a Doc, or its bytes, where the file fixes its tokens
+    headings: Sequence[Heading]  # one, or one for each sentence of the Doc
+    path: Path
+    line: int | None
+    starts_document: bool = True
+
+
+@dataclass(frozen=True)
+class AnyTextReader:
+    raw: RawReader
+    options: CorpusOptions
+    tokenizer: Tokenizer
+
+    def read(self, text: str | PathLike[str] | GivenTexts) -> Iterator[InputText]:
+        if isinstance(text, str | PathLike):
+            return self._files(root_of(text))
+        return map(_from_raw, self.raw.read(text))
+
+    def _files(self, root: Path) -> Iterator[InputText]:
+        repairs, ids = Repairs(self.options.strict), RecordIds(root)
+        named = (self.options.format or "").lower()
+        raw = replace(self.raw, format=named if named in _ROW_FORMATS else None)
+        is_corpus = self.options.word_column is not None or bool(
+            named and not raw.format
+        )
+        with_signs = [
+            formats.get(name)
+            for name in formats.names()
+            if name not in _UNSIGNED_FORMATS
+        ]
+        for source in raw.sources(root, repairs):
+            if source.path.is_file() and (
+                is_corpus or source.suffix in _CORPUS_SUFFIXES
+            ):
+                yield from _texts_of(self._corpus(source.path), ids)
+                continue
+            lines = Lines(source)
+            if is_corpus or (
+                raw.kind_of(source, lines, ids) is None
+                and _is_one_of(with_signs, source, lines)
+            ):
+                yield from _texts_of(self._corpus_in(source, lines), ids)
+                continue
+            try:
+                yield from map(_from_raw, raw.texts(source, lines, ids))
+            except NotRunningText as error:
+                try:
+                    corpus = self._corpus_in(source, lines)
+                except InputError as other:
+                    raise (other if isinstance(error, TokenRows) else error) from None
+                yield from _texts_of(corpus, ids)
+        for repair in repairs:
+            warn(str(repair))
+
+    def _corpus(self, path: str | PathLike[str], encoding: str | None = None) -> Corpus:
+        options = replace(
+            self.options, label_map=None, encoding=encoding or self.options.encoding
+        )
+        return options.read(path, self.tokenizer, purpose=Purpose.WORDS)
+
+    def _corpus_in(self, source: SourceFile, lines: Lines) -> Corpus:
+        """A pipe cannot be read again, so what came through it goes to a file."""
+        if source.path.is_file():
+            return self._corpus(source.path)
+        with TemporaryDirectory() as folder:
+            copy = Path(folder, "input")
+            copy.write_bytes(lines.whole().encode())
+            try:
+                corpus = self._corpus(copy, "utf-8")
+            except InputError as error:
+                raise source.error(error.problem, error.line) from None
+        corpus.origins = [replace(each, path=source.path) for each in corpus.origins]
+        return corpus
+
+
+def _is_one_of(known: Sequence[Format], source: SourceFile, lines: Lines) -> bool:
+    """By the file's first lines alone, so that no format reads it all."""
+    start = SourceFile(source.path, source.encoding)
+    text = "".join(line for _, line in lines.head)
+    vars(start).update(exact_text=text, data=text.encode())
+    return bool(text) and any(each.recognises(start) for each in known)
+
+
+def _from_raw(raw: RawText) -> InputText:
+    return InputText(raw.text, [raw.heading], raw.path, raw.line)
+
+
+def _texts_of(corpus: Corpus, ids: RecordIds) -> Iterator[InputText]:
+    for doc, (origin, headings) in zip(
+        corpus, corpus_headings(corpus, ids), strict=True
+    ):
+        line = int(origin.lines[0]) if len(doc) else 0
+        is_whole = origin.is_marked or not doc.has_unknown_spaces
+        yield InputText(doc, headings, origin.path, line or None, is_whole)

@@ -1,0 +1,99 @@
+"""The lines of a file or a pipe, read once and a few at a time."""
+
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from spacy_ga_ensemble.core.errors import InputError
+from spacy_ga_ensemble.corpus.json_values import JSON_SUFFIXES
+from spacy_ga_ensemble.corpus.limits import MAX_LINE_LENGTH
+from spacy_ga_ensemble.corpus.source import (
+    BOM,
+    SourceFile,
+    line_too_long,
+    undecodable,
+    unknown_encoding,
+)
+
+STANDARD_INPUT = Path("<stdin>")
+_HEAD_LINES = 20
+
+Line = tuple[int, str]  # its number from 1, and its text with its end
+
+
+class NotRunningText(InputError):
+    """The start of a file shows no texts, though it may be a corpus."""
+
+
+class TokenRows(NotRunningText):
+    def __init__(self, path: Path, line: int) -> None:
+        super().__init__(
+            "this has a token and its tags on each line. Give running text, or JSONL "
+            'with a "text" field.',
+            path,
+            line,
+        )
+
+
+class Lines:
+    """The first lines can be looked at before the rest are read."""
+
+    def __init__(self, source: SourceFile) -> None:
+        self._rest = _read(source)
+        self._held: list[Line] = []
+        self.head: list[Line] = []  # the first that are not blank
+        for line in self._rest:
+            self._held.append(line)
+            if line[1].strip():
+                self.head.append(line)
+            if len(self.head) == _HEAD_LINES:
+                break
+
+    def __iter__(self) -> Iterator[Line]:
+        yield from self._held
+        for line in self._rest:  # noqa: UP028  (`yield from` would close it)
+            yield line
+
+    def whole(self, limit: float = float("inf")) -> str:
+        """All the text, or a little more than `limit` characters of it."""
+        length = sum(len(text) for _, text in self._held)
+        while length <= limit and (line := next(self._rest, None)):
+            self._held.append(line)
+            length += len(line[1])
+        return "".join(text for _, text in self._held)
+
+
+def _read(source: SourceFile) -> Iterator[Line]:
+    number = 0
+    # A JSON export may be one line.
+    limit = sys.maxsize - 2 if source.suffix in JSON_SUFFIXES else MAX_LINE_LENGTH
+    try:
+        with _opened(source) as file:
+            while line := file.readline(limit + 2):
+                number += 1
+                if len(line.rstrip("\r\n")) > limit:
+                    raise line_too_long(source.path, number)
+                if "\0" in line[:2]:
+                    raise undecodable(source.path, source.encoding)
+                yield number, line.lstrip(BOM)
+    except UnicodeError as error:
+        raise undecodable(source.path, source.encoding, error, number) from None
+    except LookupError:
+        raise unknown_encoding(source.encoding) from None
+
+
+@contextmanager
+def _opened(source: SourceFile) -> Iterator[TextIO]:
+    if source.path != STANDARD_INPUT:
+        with source.path.open(encoding=source.encoding, newline="") as file:
+            yield file
+        return
+    pipe = io.TextIOWrapper(sys.stdin.buffer, source.encoding, newline="")
+    try:
+        yield pipe
+    finally:
+        if not pipe.closed:
+            pipe.detach()  # or standard input would be closed with it
