@@ -1,33 +1,43 @@
 """Learning weights for other systems' output."""
 
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from spacy.tokens import Doc
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
 from spacy_ga_ensemble.api.systems import (
     Systems,
     check_not_an_input,
     check_systems,
-    read_system,
-    table_of,
+    read_table,
+    words_of,
 )
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.language import blank_pipeline
-from spacy_ga_ensemble.documents.annotations import labelled_text
-from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.search import search
-from spacy_ga_ensemble.evolution.settings import SearchSettings, check_probability
+from spacy_ga_ensemble.evolution.settings import (
+    NO_GOLD,
+    SearchSettings,
+    check_probability,
+)
 from spacy_ga_ensemble.evolution.strategy import make_strategy
 from spacy_ga_ensemble.training.parallel import workers
 from spacy_ga_ensemble.voting.label_meanings import OnMapped, worked_out_map
 from spacy_ga_ensemble.voting.leakage import warn_if_trained_on
-from spacy_ga_ensemble.voting.table import TABLE_FILE, work_folder
+from spacy_ga_ensemble.voting.shared_labels import agreed_maps
+from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
 from spacy_ga_ensemble.voting.weights_file import save_weights
+
+_FIRST_LINES = 10  # a file with no labels fails in these
+_HINT = "If the text has no labels, add --no-gold."
 
 
 def combine(
@@ -35,6 +45,8 @@ def combine(
     systems: Systems,
     output: PathArgument | None = None,
     *,
+    no_gold: bool = False,
+    unlabelled: tuple[CorpusArgument, Systems] | None = None,
     strategy: str = SearchSettings.strategy,
     parameters: Mapping[str, Any] | None = None,
     rule: str = SearchSettings.rule,
@@ -45,7 +57,7 @@ def combine(
     prune: bool = False,
     label_maps: Mapping[str, LabelMap] | None = None,
     map_labels: bool = False,
-    other_labels: str = "drop",
+    other_labels: str | None = None,
     seed: int = 0,
     jobs: int = 1,
     work_dir: PathArgument | None = None,
@@ -56,12 +68,18 @@ def combine(
 ) -> SearchResult:
     """Learn how to weigh the systems, and write the weights to `output` if given.
 
-    gold: a path, or Docs such as `read_corpus` gives.
+    gold: a path, or Docs such as `read_corpus` gives. With `no_gold`, any text.
     systems: by name, each one's output on the gold text: a path, or Docs with `ents`.
+    unlabelled: more text, and the same systems' output on it.
     The other arguments are the options of the `combine` command.
     """
     options = options or CorpusOptions()
     check_systems(systems)
+    if no_gold:
+        if strategy not in (SearchSettings.strategy, NO_GOLD) or prune:
+            option = "--prune" if prune else f"--strategy {strategy}"
+            raise EnsembleError(f"{option} needs gold. Leave out it or --no-gold.")
+        strategy = NO_GOLD
     own_maps = {name: load_label_map(each) for name, each in (label_maps or {}).items()}
     settings = SearchSettings(
         rule=rule,
@@ -72,32 +90,79 @@ def combine(
         min_votes=min_votes,
         prune=prune,
         label_maps=own_maps,
-        other_labels=other_labels,
+        other_labels=other_labels or ("keep" if no_gold else "drop"),
     )
     check_probability("threshold", threshold)
     settings.check_members(tuple(systems))
     make_strategy(settings.strategy, settings.parameters)  # before the slow reading
+    more = [] if unlabelled is None else [unlabelled[0], *unlabelled[1].values()]
+    if unlabelled is not None and set(unlabelled[1]) != set(systems):
+        raise EnsembleError(
+            f"--unlabelled needs the output of each of {', '.join(sorted(systems))}. "
+            f"Given: {', '.join(sorted(unlabelled[1])) or 'none'}."
+        )
     if output is not None:
-        check_not_an_input(output, gold, *systems.values())
+        check_not_an_input(output, gold, *systems.values(), *more)
 
-    docs = docs_of(gold, options, blank_pipeline(options.lang), on_read)
-    spans = {name: read_system(name, systems[name], docs, options) for name in systems}
-    table = table_of(labelled_text(docs, DocBatch(docs)), spans)
+    docs = words_of(gold, options) if no_gold else _gold_docs(gold, options, on_read)
+    table, extra = read_table(docs, systems, options, has_gold=not no_gold), None
+    if unlabelled is not None:
+        # The format and column options describe the gold.
+        plain = replace(options, format=None, word_column=None, tag_column=None)
+        docs = words_of(unlabelled[0], plain)
+        extra = read_table(docs, unlabelled[1], options, has_gold=False)
+    if map_labels:
+        own_maps = _worked_out_maps(table, settings, on_mapped)
     shared = load_label_map(options.label_map)
     maps = {}
     for member in table.members:
         own = own_maps.get(member.name, {})
-        if map_labels:
-            own = worked_out_map(member, table.corpus, own, other_labels, on_mapped)
         warn_if_trained_on(table.corpus, member, own)
         # Reading has applied the shared map. The weights keep it for later files.
         later = {k: own.get(v, v) for k, v in shared.items() if k not in member.labels}
         maps[member.name] = {**later, **own}
     with workers(jobs):
-        result = search(table, replace(settings, label_maps=maps), seed, progress)
+        settings = replace(settings, label_maps=maps)
+        result = search(table, settings, seed, progress, extra)
     result = result.with_threshold(threshold)
     if output is not None:
         work = work_folder(Path(output), None if work_dir is None else Path(work_dir))
-        table.save(work / TABLE_FILE)
+        if not no_gold:
+            table.save(work / TABLE_FILE)
         save_weights(result.weights, Path(output))
     return result
+
+
+def _gold_docs(
+    gold: CorpusArgument,
+    options: CorpusOptions,
+    on_read: Callable[[Corpus], None] | None,
+) -> Sequence[Doc]:
+    try:
+        docs = docs_of(gold, options, blank_pipeline(options.lang), on_read)
+    except InputError as error:
+        if (error.line or 0) > _FIRST_LINES:
+            raise
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                words_of(gold, options)
+        except InputError:
+            raise error from None
+        raise InputError(f"{error.problem} {_HINT}", error.path, error.line) from None
+    if not any(doc.ents for doc in docs):
+        raise EnsembleError(f"The gold data has no entities to learn from. {_HINT}")
+    return docs
+
+
+def _worked_out_maps(
+    table: VoteTable, settings: SearchSettings, on_mapped: OnMapped | None
+) -> dict[str, dict[str, str]]:
+    given, others = settings.label_maps, settings.other_labels
+    if not len(table.corpus.entities):
+        return agreed_maps(table, given, table.names, on_mapped)
+    return {
+        m.name: worked_out_map(
+            m, table.corpus, given.get(m.name, {}), others, on_mapped
+        )
+        for m in table.members
+    }

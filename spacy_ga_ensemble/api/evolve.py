@@ -99,7 +99,7 @@ def saved_vote(
     if weights is None or weights.table is None:
         raise InputError(
             "this pipeline's vote was not learned from a vote table. Train it with "
-            "at least 2 folds.",
+            "gold, and at least 2 folds.",
             folder,
         )
     path = (

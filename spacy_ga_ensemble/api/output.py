@@ -62,7 +62,7 @@ def _earlier_files(folder: Path) -> set[str]:
 def saving(nlp: Language, folder: Path, strings: Collection[str]) -> Iterator[None]:
     """Write the pipeline aside, and put it in place if the block succeeds.
 
-    Only `strings` are saved in the vocab, which by now holds training words too.
+    Only `strings` and labels are saved in the vocab, which now holds training words.
     """
     folder = folder.resolve()
     _recover(folder)
@@ -73,7 +73,8 @@ def saving(nlp: Language, folder: Path, strings: Collection[str]) -> Iterator[No
     with replacing(folder) as new:
         nlp.meta[_MARK] = sorted({*_SPACY_FILES, *nlp.component_names})
         nlp.to_disk(new)
-        (new / "vocab" / "strings.json").write_text(json.dumps(sorted(strings)))
+        kept = sorted(set(strings).union(*nlp.pipe_labels.values()))
+        (new / "vocab" / "strings.json").write_text(json.dumps(kept))
         if folder.exists():
             ours = earlier | {entry.name for entry in new.iterdir()}
             for entry in folder.iterdir():

@@ -1,5 +1,6 @@
 """Other systems' output on one text, as members of a vote."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from spacy.tokens import Doc
 
-from spacy_ga_ensemble.api.inputs import CorpusArgument
+from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.folds import assign_folds
@@ -15,13 +16,15 @@ from spacy_ga_ensemble.core.limits import MAX_MEMBERS
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
-from spacy_ga_ensemble.corpus.predictions import read_predictions
+from spacy_ga_ensemble.corpus.language import blank_pipeline
+from spacy_ga_ensemble.corpus.predictions import read_predictions, read_text
+from spacy_ga_ensemble.documents.annotations import labelled_text
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
 
 Systems = Mapping[str, CorpusArgument]
 
-# A system may well know a label that it never gave, if the gold has so few of it.
+# A system may well know a label that it never gave, if the text has so few of it.
 _TOO_RARE_TO_TELL = 5
 _FOLDS = 3
 
@@ -65,11 +68,32 @@ def read_system(
     return DocBatch(docs).from_docs(doc.ents for doc in docs)
 
 
+def read_table(
+    docs: Sequence[Doc], systems: Systems, options: CorpusOptions, *, has_gold: bool
+) -> VoteTable:
+    spans = {name: read_system(name, systems[name], docs, options) for name in systems}
+    batch = DocBatch(docs)
+    if has_gold:
+        return table_of(labelled_text(docs, batch), spans)
+    unknown = np.ones(len(batch.text), dtype=bool)
+    return table_of(LabelledText(batch.text, Spans.from_triples([]), unknown), spans)
+
+
+def words_of(text: CorpusArgument, options: CorpusOptions) -> Sequence[Doc]:
+    """The text that systems tagged. Any labels that it has are passed over."""
+    if isinstance(text, str | PathLike):
+        return read_text(text, options)
+    return docs_of(text, options, blank_pipeline(options.lang))
+
+
 def table_of(gold: LabelledText, systems: Mapping[str, Spans]) -> VoteTable:
     """A file does not say which labels its system knows, so its spans must."""
-    counts = np.bincount(gold.entities.label_ids, minlength=len(gold.entities.labels))
-    labelled = zip(gold.entities.labels, counts.tolist(), strict=True)
-    rare = {label for label, count in labelled if count < _TOO_RARE_TO_TELL}
+    counts = Counter[str]()
+    for spans in [gold.entities] if len(gold.entities) else systems.values():
+        own = np.bincount(spans.label_ids, minlength=len(spans.labels)).tolist()
+        counts |= Counter(dict(zip(spans.labels, own, strict=True)))
+    common = {k.casefold() for k, count in counts.items() if count >= _TOO_RARE_TO_TELL}
+    rare = {label for label in counts if label.casefold() not in common}
     members = [
         MemberVotes(name, tuple(sorted({*spans.labels, *rare})), spans)
         for name, spans in sorted(systems.items())

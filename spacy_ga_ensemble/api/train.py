@@ -13,6 +13,11 @@ from spacy.training import Example
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of, load_pipeline
 from spacy_ga_ensemble.api.output import check_output, saving
+from spacy_ga_ensemble.api.without_gold import (
+    check_without_gold,
+    raw_docs,
+    vote_of_outsiders,
+)
 from spacy_ga_ensemble.blueprints.additions import Additions
 from spacy_ga_ensemble.blueprints.building import (
     blaming,
@@ -48,6 +53,7 @@ from spacy_ga_ensemble.fitting.pipeline import (
 )
 from spacy_ga_ensemble.fitting.raw_trial import try_on_raw_text
 from spacy_ga_ensemble.fitting.teaching import taught_docs
+from spacy_ga_ensemble.fitting.without_gold import estimate_vote
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import read_resources
 from spacy_ga_ensemble.training.fitter import Resources
@@ -69,6 +75,7 @@ def train(
     *,
     lang: str | None = None,
     dev: CorpusArgument | None = None,
+    no_gold: bool = False,
     preset: str | None = None,
     config: PathArgument | None = None,
     members: Sequence[PathArgument] = (),
@@ -93,7 +100,7 @@ def train(
 ) -> TrainingResult:
     """Fit the members, evolve the vote, and save a pipeline that `spacy.load` opens.
 
-    corpus, dev: paths, or Docs such as `read_corpus` gives.
+    corpus, dev: paths, or Docs such as `read_corpus` gives. With `no_gold`, raw text.
     members, label_maps: as `--member` and `--member-map`.
     The other arguments are the options of the `train` command.
     """
@@ -103,9 +110,22 @@ def train(
     check_output(output, work)
     if teacher is not None and unlabelled is None:
         raise EnsembleError("--teacher needs raw text to label: give --unlabelled.")
+    if no_gold:
+        check_without_gold(
+            has_members=bool(members or config),
+            dev=dev,
+            encoder=encoders,
+            vectors=vectors,
+            teacher=teacher,
+            unlabelled=unlabelled,
+            gazetteer=gazetteers,
+            feature=features,
+            lowercase=lowercase,
+        )
     path = config_path(preset, config)
     additions = _additions(
         path,
+        no_gold=no_gold,
         members=members,
         label_maps=label_maps,
         features=features,
@@ -127,12 +147,24 @@ def train(
         seed=seed,
         additions=additions,
     )
+    strings = set(nlp.vocab.strings)
+    trained = [name for name in sourced if name in nlp.pipe_names]
+    if no_gold:
+        vote = _vote_of(nlp, path)
+        with blaming(path):
+            vote = vote_of_outsiders(nlp, vote, sourced)
+        raw = raw_docs(nlp, corpus, options)
+        with nlp.select_pipes(disable=trained), blaming(path):
+            _initialize_others(nlp, raw)
+        mapped = vote.members if map_labels else added
+        search = estimate_vote(nlp, vote, raw, mapped, on_mapped)
+        with saving(nlp, output, strings):
+            return TrainingResult(nlp, output, search)
     for source in dense_sources(nlp).values():
         assert source.pretrained  # now, as a wrong name should not wait for the corpus
     progress = progress or (lambda stage, done, total: None)
     corpora = {"train": corpus} if dev is None else {"train": corpus, "dev": dev}
-    strings = set(nlp.vocab.strings)
-    with nlp.select_pipes(disable=[n for n in sourced if n in nlp.pipe_names]):
+    with nlp.select_pipes(disable=trained):
         ours, vote = enabled_members(nlp), _vote_of(nlp, path)
         docs = {name: docs_of(c, options, nlp, on_read) for name, c in corpora.items()}
         for message in check_corpora(docs):
@@ -163,7 +195,6 @@ def train(
     # A pipeline that cannot tag must not replace one that can.
     with blaming(path), keeping_states(nlp, work, 1, progress):
         try_on_raw_text(nlp, docs["train"])
-    strings.update(label for labels in nlp.pipe_labels.values() for label in labels)
     with saving(nlp, output, strings):
         if fitted is not None:
             fitted[0].save(work / TABLE_FILE)

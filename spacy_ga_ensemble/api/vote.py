@@ -4,21 +4,30 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from spacy_ga_ensemble.api.systems import Systems, check_not_an_input, read_system
+from spacy_ga_ensemble.api.systems import (
+    Systems,
+    check_not_an_input,
+    check_systems,
+    read_table,
+)
 from spacy_ga_ensemble.core.errors import InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus import CorpusOptions
 from spacy_ga_ensemble.corpus.predictions import read_text
-from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.evolution.settings import check_probability
+from spacy_ga_ensemble.voting.electorate import Electorate
+from spacy_ga_ensemble.voting.shared_labels import match_each_other
+from spacy_ga_ensemble.voting.table import VoteTable
+from spacy_ga_ensemble.voting.tally import majority_tally
+from spacy_ga_ensemble.voting.weights import Weights
 from spacy_ga_ensemble.voting.weights_file import load_weights
 from spacy_ga_ensemble.writing.docs import predicted_texts
 from spacy_ga_ensemble.writing.formats import format_for
 
 
 def vote(
-    weights_file: PathArgument,
+    weights_file: PathArgument | None,
     text_file: PathArgument,
     systems: Systems,
     output: PathArgument,
@@ -29,30 +38,26 @@ def vote(
 ) -> Spans:
     """Write the text with the winning entities, and any explanations as JSON lines.
 
+    weights_file: None gives a majority vote.
     output: its suffix chooses the format, and an unknown one gives columns.
     """
     options = options or CorpusOptions()
     check_probability("threshold", threshold)
-    inputs = weights_file, text_file, *systems.values()
+    inputs = text_file, *systems.values(), *filter(None, [weights_file])
     check_not_an_input(output, *inputs)
     if explain is not None:
         check_not_an_input(explain, *inputs)
         if Path(explain).resolve() == Path(output).resolve():
             raise InputError("the tags and the explanations need a file each.", output)
-    weights = load_weights(Path(weights_file)).with_threshold(threshold)
-    names = weights.electorate.names
-    if missing := [name for name in names if name not in systems]:
-        raise InputError(
-            f"these weights need the output of {', '.join(missing)}. "
-            f"Given: {', '.join(sorted(systems))}.",
-            weights_file,
-        )
-    if extra := sorted(set(systems) - set(names)):
-        warn(f"The weights give no vote to {', '.join(extra)}.")
+    check_systems(systems)
+    weights = None if weights_file is None else _weights_for(systems, weights_file)
+    names = weights.electorate.names if weights else systems
 
     docs = read_text(text_file, options)
-    text = DocBatch(docs).text
-    spans = {name: read_system(name, systems[name], docs, options) for name in names}
+    voting = {name: systems[name] for name in names}
+    table = read_table(docs, voting, options, has_gold=False)
+    spans, text = table.spans, table.corpus.text
+    weights = (weights or _majority(table)).with_threshold(threshold)
     for name in names:
         if labels := weights.uncounted(name, spans[name].labels):
             warn(f"Ignored {', '.join(labels)} from {name}: no weights for those.")
@@ -68,3 +73,23 @@ def vote(
     written = format_for(Path(output), otherwise=".conll")
     written.write(Path(output), predicted_texts(docs, entities))
     return entities
+
+
+def _weights_for(systems: Systems, file: PathArgument) -> Weights:
+    weights = load_weights(Path(file))
+    names = weights.electorate.names
+    if missing := [name for name in names if name not in systems]:
+        raise InputError(
+            f"these weights need the output of {', '.join(missing)}. "
+            f"Given: {', '.join(sorted(systems))}.",
+            file,
+        )
+    if extra := sorted(set(systems) - set(names)):
+        warn(f"The weights give no vote to {', '.join(extra)}.")
+    return weights
+
+
+def _majority(table: VoteTable) -> Weights:
+    members = match_each_other(table, {}, "keep")
+    labels = {label for member in members for label in member.labels}
+    return Weights(majority_tally(Electorate("span", tuple(labels), members)))

@@ -7,6 +7,7 @@ from typing import Any
 from spacy.language import Language
 from thinc.api import Config
 
+from spacy_ga_ensemble.blueprints.editing import remove_members, vote_of
 from spacy_ga_ensemble.blueprints.heads import (
     add_encoders,
     add_vectors,
@@ -14,6 +15,7 @@ from spacy_ga_ensemble.blueprints.heads import (
 )
 from spacy_ga_ensemble.blueprints.outside_members import add_members
 from spacy_ga_ensemble.core.files import PathArgument
+from spacy_ga_ensemble.evolution.settings import NO_GOLD
 from spacy_ga_ensemble.factories.encoder import DEFAULT_LAYERS
 from spacy_ga_ensemble.features.recipe import TemplateSpec
 
@@ -24,7 +26,8 @@ class Additions:
     lowercase: bool = False
     encoders: Sequence[PathArgument] = ()
     encoder_layers: int = DEFAULT_LAYERS
-    keeps_members: bool = True  # whether an encoder's heads join those of the config
+    keeps_members: bool = True  # or else `encoders` and `no_gold` remove the config's
+    no_gold: bool = False
     vectors: PathArgument | None = None
     unlabelled: PathArgument | None = None
     encoding: str = "utf-8"
@@ -35,6 +38,10 @@ class Additions:
     def apply(self, config: Config) -> list[str]:
         """Returns the names that `members` got."""
         features = list(self.features)
+        if self.no_gold and (vote := vote_of(config)):
+            if not self.keeps_members:
+                remove_members(config, vote)
+            config["components"][vote] |= {"strategy": NO_GOLD, "parameters": {}}
         if self.encoders:
             models = [str(each) for each in self.encoders]
             add_encoders(config, models, self.encoder_layers, self.keeps_members)

@@ -16,6 +16,14 @@ def vote_of(config: Config) -> str | None:
     )
 
 
+def remove_members(config: Config, vote: str) -> None:
+    """Those of the default preset, whose settings hold no variables."""
+    for name in config["components"][vote]["members"]:
+        config["nlp"]["pipeline"].remove(name)
+        del config["components"][name]
+    config["components"][vote]["members"] = []
+
+
 def add_before_vote(
     config: Config, vote: str, name: str, settings: Settings, *, votes: bool = False
 ) -> str:

@@ -4,7 +4,12 @@ from collections.abc import Sequence
 
 from thinc.api import Config
 
-from spacy_ga_ensemble.blueprints.editing import Settings, add_before_vote, vote_of
+from spacy_ga_ensemble.blueprints.editing import (
+    Settings,
+    add_before_vote,
+    remove_members,
+    vote_of,
+)
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.factories.vote import FACTORY as VOTE
 from spacy_ga_ensemble.knowledge.vectors import vocab_with_vectors
@@ -32,10 +37,7 @@ def add_encoders(
             "one, or write ner_encoder and dense_ner into the config."
         )
     if not keeps_members:
-        for name in config["components"][vote]["members"]:
-            config["nlp"]["pipeline"].remove(name)
-            del config["components"][name]
-        config["components"][vote]["members"] = []
+        remove_members(config, vote)
     for model in dict.fromkeys(models):
         encoder = {"factory": "ner_encoder", "model": model, "layers": layers}
         name = add_before_vote(config, vote, "encoder", encoder)

@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from spacy_ga_ensemble.voting.label_meanings import Meaning
 
 
-def print_label_map(member: str, meanings: Sequence["Meaning"]) -> None:
+def print_label_map(
+    member: str, meanings: Sequence["Meaning"], has_gold: bool = True
+) -> None:
     rows = [
         (
             each.label,
-            _fate(each),
+            _fate(each, has_gold),
             f"{each.spans:,}",
             f"{each.closest} ({each.share:.0%})" if each.closest else "none",
         )
@@ -26,7 +28,8 @@ def print_label_map(member: str, meanings: Sequence["Meaning"]) -> None:
     if not rows:
         return
     print(f"Label map of {member}:")
-    header = ("Its label", "Becomes", "Spans", "Closest gold label")
+    closest = "Closest gold label" if has_gold else "The others mostly say"
+    header = ("Its label", "Becomes", "Spans", closest)
     print(table(rows, header=header, divider=True, aligns=("l", "l", "r", "l")))
     nearest = max(meanings, key=lambda each: (each.meant != each.closest) * each.share)
     row = {nearest.label: nearest.closest or OUTSIDE}
@@ -34,6 +37,7 @@ def print_label_map(member: str, meanings: Sequence["Meaning"]) -> None:
     print(f"To set a row yourself: --member-map {shlex.quote(f'{member}={example}')}")
 
 
-def _fate(meaning: "Meaning") -> str:
+def _fate(meaning: "Meaning", has_gold: bool) -> str:
     fate = "dropped" if meaning.meant == OUTSIDE else meaning.meant
-    return fate + ", not in the gold" * meaning.is_extra + " (given)" * meaning.is_given
+    extra = ", not in the gold" if has_gold else ", its own"
+    return fate + extra * meaning.is_extra + " (given)" * meaning.is_given

@@ -1,6 +1,8 @@
 """The options that `evolve`, `combine` and `vote` share."""
 
 import os
+from itertools import takewhile
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -28,13 +30,13 @@ ThresholdOption = Annotated[
 
 # These have a default in `combine`, and the pipeline's own value in `evolve`.
 STRATEGY = typer.Option(
-    help="ga, ekbal-saha, nsga2, logistic, svm, majority, f1 or class-f1."
+    help="ga, no-gold, ekbal-saha, nsga2, logistic, svm, majority, f1 or class-f1."
 )
 RULE = typer.Option(help="span votes on whole entities, and token on tags.")
 BETA = typer.Option(help="Maximise F-beta: 2 favours recall, and 0.5 precision.")
 FALLBACK = typer.Option(
     "--fallback/--no-fallback",
-    help="Keep the best baseline or member, unless the strategy beats it.",
+    help="Keep a baseline or a member that proves better than the strategy.",
 )
 PRUNE = typer.Option("--prune/--no-prune", help="Drop the members that add nothing.")
 
@@ -56,6 +58,12 @@ def systems_of(pairs: list[str]) -> dict[str, str]:
     systems = by_name(pairs, "NAME=PREDICTIONS, such as crf=crf.conll")
     # Not every shell expands a `~` that follows an `=`.
     return {name: os.path.expanduser(path) for name, path in systems.items()}  # noqa: PTH111
+
+
+def paths_and_systems(arguments: list[str]) -> tuple[list[Path], dict[str, str]]:
+    """The paths that come before the first NAME=PREDICTIONS, and those."""
+    paths = list(takewhile(lambda a: "=" not in a or Path(a).exists(), arguments[:2]))
+    return [Path(each) for each in paths], systems_of(arguments[len(paths) :])
 
 
 def parameters_of(pairs: list[str] | None) -> dict[str, Any]:

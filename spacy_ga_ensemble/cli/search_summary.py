@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 from wasabi import table
 
 if TYPE_CHECKING:
+    from spacy_ga_ensemble.core.scoring import Score
     from spacy_ga_ensemble.evolution.result import SearchResult
 
 _FRONT_POINTS_SHOWN = 10
@@ -12,6 +13,11 @@ _FRONT_POINTS_SHOWN = 10
 
 def print_search(result: "SearchResult") -> None:
     """Held-out scores of each member and strategy, and what was kept."""
+    if result.estimates:
+        _print_estimates(result)
+    if result.estimates or not result.members:
+        print(result.reason)
+        return
     measure = f"F{result.beta:g}"
     header = ["Held out", "", "P", "R", measure]
     if result.dev_members:
@@ -46,3 +52,25 @@ def print_search(result: "SearchResult") -> None:
     if result.pruned:
         print(f"Pruned, as they add nothing: {', '.join(result.pruned)}.")
     print(result.reason)
+
+
+def _print_estimates(result: "SearchResult") -> None:
+    rows = []
+    for name, overall in result.members.items():
+        by_label = result.estimates[name]
+        scores = {"all": overall, **(by_label if len(by_label) > 1 else {})}
+        rows += [
+            (name * (i == 0), label, f"{s.predicted:,}", *_rates(s))
+            for i, (label, s) in enumerate(scores.items())
+        ]
+    vote = result.strategies[result.strategy]
+    rows.append(("the vote", "all", f"{vote.predicted:,}", *_rates(vote)))
+    header = ("Member", "Label", "Entities", "Estimated precision", "Estimated recall")
+    aligns: list[Literal["l", "r"]] = ["l", "l", "r", "r", "r"]
+    print(table(rows, header=header, divider=True, aligns=aligns, max_col=1000))
+
+
+def _rates(score: "Score") -> list[str]:
+    """Whole points, as estimates are no finer."""
+    precision = f"{100 * score.precision:.0f}" if score.predicted else "-"
+    return [precision, f"{100 * score.recall:.0f}"]

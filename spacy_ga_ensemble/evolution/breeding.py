@@ -10,22 +10,35 @@ import numpy as np
 from numpy.random import Generator
 
 from spacy_ga_ensemble.core.arrays import Doubles
-from spacy_ga_ensemble.evolution.likelihood import likeliest_genes
+from spacy_ga_ensemble.evolution.strategy import rounded
 from spacy_ga_ensemble.voting.baselines import BASELINES
 from spacy_ga_ensemble.voting.evidence import Evidence
-from spacy_ga_ensemble.voting.tally import AGAINST, SCORE_WEIGHT
+from spacy_ga_ensemble.voting.tally import (
+    AGAINST,
+    MAX_SCORE_WEIGHT,
+    SCORE_WEIGHT,
+    WeightedTally,
+)
 
 _O_STRENGTHS = (1.0, 0.75, 0.5, 0.25, 1.5)
 _STEP = 0.4  # the standard deviation of a mutation, on a log scale
 _SHIFT = 0.1  # added before scaling a weight, so that it can reach 0 and leave it
-_MAX_SCORE_WEIGHT = 3.0
 
 
 class Breeder:
-    def __init__(self, evidence: Evidence, importance: Doubles, beta: float) -> None:
+    """The cues keep the weights of `likeliest`, and the members' are bred."""
+
+    def __init__(
+        self, evidence: Evidence, importance: Doubles, likeliest: WeightedTally
+    ) -> None:
         self._knows = evidence.electorate.knows
         self._gives_scores = evidence.candidates.doubts.any(axis=0)
-        starts = [likeliest_genes(evidence, importance, beta)]
+        self.cues = None
+        if likeliest.cues is not None and evidence.electorate.rule == "span":
+            self.cues = rounded(
+                likeliest.cues * self._scales(likeliest.genes[None]).item()
+            )
+        starts = [likeliest.genes]
         starts += [baseline(evidence, importance) for baseline in BASELINES.values()]
         self._starts = self._normalised(np.array(starts))
 
@@ -68,13 +81,15 @@ class Breeder:
         """Only ratios matter, so a mean weight of 1 lets chromosomes mix fairly."""
         population = np.maximum(population, 0)
         population[..., :AGAINST] *= self._knows
-        weights = population[..., :SCORE_WEIGHT]
-        totals = weights.sum(axis=(1, 2), keepdims=True)
-        count = self._knows.sum() + len(self._knows)
-        weights *= count / np.where(totals > 0, totals, 1)
-        most = _MAX_SCORE_WEIGHT * self._gives_scores
+        population[..., :SCORE_WEIGHT] *= self._scales(population)
+        most = MAX_SCORE_WEIGHT * self._gives_scores
         population[..., SCORE_WEIGHT] = np.minimum(population[..., SCORE_WEIGHT], most)
         return population
+
+    def _scales(self, population: Doubles) -> Doubles:
+        used = np.column_stack([self._knows, np.ones(len(self._knows))])
+        totals = (population[..., :SCORE_WEIGHT] * used).sum(axis=(1, 2), keepdims=True)
+        return used.sum() / np.where(totals > 0, totals, 1)
 
 
 def _steps(shape: tuple[int, ...], expected: float, rng: Generator) -> Doubles:

@@ -11,6 +11,7 @@ from spacy_ga_ensemble.voting.evidence import f_measure
 
 _SPLITS = 200
 _CLEAR_SHARE = 0.9
+_ENOUGH_ENTITIES = 250  # on fewer, a member often looks dominant by chance
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,9 @@ def choose(
     importance: Doubles,
     *,
     fallback: bool,
+    benefit_of_doubt: float,
 ) -> Choice:
-    """Keep the best rival unless `asked` beats it. Counts are (sentences, 3)."""
+    """Keep `asked`, or its best rival. Counts are (sentences, 3)."""
     rivals = [(name, True) for name in members]
     rivals += [(name, False) for name in strategies if name != asked]
     counts = [(members if alone else strategies)[name] for name, alone in rivals]
@@ -48,10 +50,18 @@ def choose(
     verdict = f"{'beat' if own > best else 'did not beat'} {described} ({figures})"
     if not fallback:
         return Choice(asked, False, f"Kept {asked}, as asked. It {verdict}.")
-    if is_member and is_clear and best < own <= best + noise:
-        # A member that beats even the plain votes leaves little to gain.
-        verdict += f" by less than the standard error, {100 * noise:.2f}"
-    elif own > best:
+    # A member that beats even the plain votes leaves little to gain.
+    dominates = is_member and is_clear
+    if benefit_of_doubt:
+        is_proven = dominates and by_block[0, :, 2].sum() >= _ENOUGH_ENTITIES
+        is_kept = own > best if is_proven else best - own <= benefit_of_doubt * noise
+        if is_kept and own <= best:
+            verdict += ", but so small a gap may be chance"
+    else:
+        is_kept = own > best + noise * dominates
+        if not is_kept and own > best:
+            verdict += f" by less than the standard error, {100 * noise:.2f}"
+    if is_kept:
         return Choice(asked, False, f"Kept {asked}: it {verdict}.")
     return Choice(rival, is_member, f"Kept {rival}, as a fallback: {asked} {verdict}.")
 

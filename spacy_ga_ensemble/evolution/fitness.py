@@ -14,6 +14,7 @@ from spacy_ga_ensemble.core.arrays import Doubles, Ints, Mask, bounds_of, owners
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.voting.candidates import OVERLAPPING, SILENT, Candidates
 from spacy_ga_ensemble.voting.counting import choose_winners, count_margins
+from spacy_ga_ensemble.voting.cues import cue_margins
 from spacy_ga_ensemble.voting.electorate import Electorate
 from spacy_ga_ensemble.voting.evidence import Evidence
 from spacy_ga_ensemble.voting.tally import vote_terms
@@ -31,6 +32,7 @@ class Fitness:
     truth: Ints  # (candidates, 2): gold length at its start, and whether unknown
     occurrences: Doubles  # (contests, groups)
     gold: Doubles  # (groups,)
+    offsets: Doubles  # (candidates,): what the cues add to each margin
 
     def counts(self, population: Doubles) -> Doubles:
         """(sets, groups, 3): correct, predicted and gold entities."""
@@ -48,6 +50,7 @@ class Fitness:
             candidates.doubts,
             *vote_terms(electorate, population),
         )
+        margins += self.offsets[:, None]
         rows, winners = candidates.rows, choose_winners(candidates.rows, margins, 0.0)
         # (2, contests, sets): correct and predicted entities
         found = np.zeros((2, len(self.occurrences), len(population)))
@@ -83,7 +86,8 @@ class Contests:
             alone = (np.diff(bounds) == 1)[owners_of(bounds)]
             rows[alone, 1] = 1
             truth[:, 0] = (truth[:, 0] == lengths) * (rows[:, 1] - rows[:, 0])
-        parts = [rows, choices, candidates.doubts, truth]
+        cues = evidence.cues[eligible]
+        parts = [rows, choices, candidates.doubts, truth, cues]
         records = np.concatenate([part.view(np.uint8) for part in parts], axis=1)
         kinds: dict[bytes, int] = {}
         self._kinds = np.array(
@@ -100,10 +104,10 @@ class Contests:
         # Moved apart, so that no two contests touch.
         rows[:, :2] += (starts + np.arange(len(starts)))[owners_of(bounds), None]
         self._candidates = Candidates(rows, choices, candidates.doubts).take(kept)
-        self._truth = truth[kept]
+        self._truth, self._cues = truth[kept], cues[kept]
 
-    def fitness(self, importance: Doubles) -> Fitness:
-        """`importance` has the shape (groups, sentences)."""
+    def fitness(self, importance: Doubles, cues: Doubles | None = None) -> Fitness:
+        """importance: (groups, sentences). cues: their weights, the same for all."""
         occurrences = np.stack(
             [
                 np.bincount(self._kinds, group[self._sentences], len(self._sizes))
@@ -121,6 +125,7 @@ class Contests:
             self._truth[kept],
             occurrences[present],
             importance[:, self._gold_sentences].sum(axis=1),
+            cue_margins(self._cues[kept], np.zeros(1) if cues is None else cues),
         )
 
 

@@ -1,7 +1,7 @@
 """What a search found, and the record of it that the weights carry."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from spacy_ga_ensemble.core.scoring import Score
 from spacy_ga_ensemble.core.storage import State
@@ -10,7 +10,10 @@ from spacy_ga_ensemble.voting.weights import Weights
 
 @dataclass(frozen=True, eq=False)
 class SearchResult:
-    """Every score comes from text that the member or strategy was not fitted on."""
+    """Every score comes from text that the member or strategy was not fitted on.
+
+    With no gold, every score is an estimate, and `estimates` is not empty.
+    """
 
     weights: Weights
     strategy: str  # the one that was asked for
@@ -25,10 +28,16 @@ class SearchResult:
     pruned: tuple[str, ...] = ()
     history: tuple[tuple[float, ...], ...] = ()  # each run's best fitness by generation
     front: tuple[tuple[float, float], ...] = ()  # NSGA-II's precision and recall
+    # By member, and then by label.
+    estimates: Mapping[str, Mapping[str, Score]] = field(default_factory=dict)
 
     def with_threshold(self, setting: float | None) -> "SearchResult":
         """A search knows of no threshold, so one is put on its weights afterwards."""
         return replace(self, weights=self.weights.with_threshold(setting))
+
+    def recorded(self) -> "SearchResult":
+        """With the record of it in its weights."""
+        return replace(self, weights=replace(self.weights, search=self.record()))
 
     def record(self) -> State:
         """For `Weights.search`."""
@@ -41,6 +50,11 @@ class SearchResult:
             state[name] = {key: asdict(score) for key, score in scores.items()}
         for name in _CURVES:
             state[name] = [[round(x, 5) for x in row] for row in getattr(self, name)]
+        if self.estimates:
+            state["estimates"] = {
+                name: {label: asdict(score) for label, score in scores.items()}
+                for name, scores in self.estimates.items()
+            }
         return state
 
     @classmethod
@@ -66,6 +80,10 @@ class SearchResult:
                 tuple(state["pruned"]),
                 history,
                 front,
+                {
+                    name: {label: Score(**counts) for label, counts in own.items()}
+                    for name, own in state.get("estimates", {}).items()
+                },
             )
         except (KeyError, TypeError, AttributeError):
             return None

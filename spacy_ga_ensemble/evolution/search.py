@@ -21,8 +21,9 @@ from spacy_ga_ensemble.evolution.held_out import (
 )
 from spacy_ga_ensemble.evolution.pruning import can_spare, needless_members
 from spacy_ga_ensemble.evolution.result import SearchResult
-from spacy_ga_ensemble.evolution.settings import SearchSettings, check_count
+from spacy_ga_ensemble.evolution.settings import NO_GOLD, SearchSettings, check_count
 from spacy_ga_ensemble.evolution.strategy import Problem, make_strategy
+from spacy_ga_ensemble.evolution.without_gold import search_without_gold
 from spacy_ga_ensemble.voting.baselines import BASELINES, lone_member_tally
 from spacy_ga_ensemble.voting.calibration import Calibration, vote_features
 from spacy_ga_ensemble.voting.electorate import Electorate
@@ -39,17 +40,24 @@ def search(
     settings: SearchSettings | None = None,
     seed: int = 0,
     progress: Progress | None = None,
+    unlabelled: VoteTable | None = None,
 ) -> SearchResult:
-    """The same table, settings and seed give the same weights, at any job count."""
+    """The same table, settings and seed give the same weights, at any job count.
+
+    unlabelled: the same members' votes on more text.
+    """
     settings = settings or SearchSettings()
     settings.check_members(table.names)
     check_count("seed", seed, 0)
     strategy = make_strategy(settings.strategy, settings.parameters)
+    if settings.strategy == NO_GOLD and not len(table.corpus.entities):
+        whole = table if unlabelled is None else table.with_dev(unlabelled)
+        return search_without_gold(whole, settings)
     members = match_labels(table, settings.label_maps, settings.other_labels)
     rule = strategy.rule or settings.rule
     everyone = Electorate(rule, gold_labels(table), members, settings.min_votes)
     evidence = Evidence(table, everyone)
-    problem = Problem(evidence, settings.beta, blocks_of(table))
+    problem = Problem(evidence, settings.beta, blocks_of(table), unlabelled)
     importance = importance_of(evidence)
     member_counts = dict(zip(everyone.names, evidence.member_counts, strict=True))
 
@@ -76,6 +84,7 @@ def search(
         problem,
         importance,
         fallback=settings.fallback and strategy.may_fall_back,
+        benefit_of_doubt=strategy.benefit_of_doubt,
     )
     kept = choice.name
     if choice.is_member:
@@ -100,7 +109,7 @@ def search(
         },
     )
     dev = table.dev_sentences
-    result = SearchResult(
+    return SearchResult(
         weights,
         settings.strategy,
         settings.beta,
@@ -113,8 +122,7 @@ def search(
         tuple(name for name in everyone.names if name not in electorate.names),
         tuple(run.history for run in asked.runs if run.history),
         asked.runs[0].front,
-    )
-    return replace(result, weights=replace(weights, search=result.record()))
+    ).recorded()
 
 
 def _without(problem: Problem, names: list[str]) -> Problem:

@@ -8,6 +8,8 @@ from typing import Any
 
 from spacy_ga_ensemble.core.errors import EnsembleError
 
+NO_GOLD = "no-gold"  # the strategy that can do without gold
+
 _CHOICES = {"rule": ("span", "token"), "other_labels": ("auto", "keep", "drop")}
 _MAX_BETA = 100
 

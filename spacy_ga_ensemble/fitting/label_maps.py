@@ -1,6 +1,6 @@
 """Giving a vote the label maps of members that are only run."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from spacy.language import Language
@@ -41,8 +41,14 @@ def map_outside_labels(
             maps[each.name] = worked_out_map(
                 each, gold.labelled, maps.get(each.name, {}), other_labels, on_mapped
             )
+    set_label_maps(nlp, vote, maps)
+    return votes
+
+
+def set_label_maps(
+    nlp: Language, vote: WeightedVote, maps: Mapping[str, Mapping[str, str]]
+) -> None:
     vote.settings = replace(vote.settings, label_maps=maps)
     nlp.get_pipe_config(vote.name)["label_maps"] = {
         name: for_config(each) for name, each in maps.items()
     }
-    return votes

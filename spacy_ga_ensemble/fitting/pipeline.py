@@ -17,6 +17,7 @@ from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.evolution.result import SearchResult
+from spacy_ga_ensemble.evolution.settings import NO_GOLD
 from spacy_ga_ensemble.fitting.gold import (
     Gold,
     check_labels,
@@ -25,6 +26,7 @@ from spacy_ga_ensemble.fitting.gold import (
 )
 from spacy_ga_ensemble.fitting.running import outside_votes
 from spacy_ga_ensemble.fitting.teaching import CAUTION
+from spacy_ga_ensemble.fitting.without_gold import estimate_vote, first_docs
 from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.cross_validation import (
@@ -36,6 +38,8 @@ from spacy_ga_ensemble.training.data import TrainingData
 from spacy_ga_ensemble.training.fitter import MemberRecipe, Resources
 from spacy_ga_ensemble.voting.leakage import warn_if_trained_on
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
+
+_DUMMY_TOKENS = 3  # in the Doc that a bare `nlp.initialize()` makes up
 
 # Called with a stage's name, its finished steps and their total.
 StageProgress = Callable[[str, int, int], None]
@@ -77,7 +81,7 @@ class Fitting:
         result = vote.fit(table, self.seed, partial(self.progress, "Evolving"))
         if self.taught:
             result = replace(result, reason=f"{result.reason} {CAUTION}")
-            vote.set_weights(replace(result.weights, search=result.record()))
+            vote.set_weights(result.recorded().weights)
         return table, result
 
     def vote_table(
@@ -186,7 +190,14 @@ def initialize_vote(
     nlp: Language, vote: WeightedVote, examples: Iterable[Example]
 ) -> None:
     """The same for a vote, whose members have been fitted on everything by now."""
-    if vote.needs_table and (docs := _labelled_docs(nlp, examples)):
+    examples = list(examples)
+    if vote.settings.strategy == NO_GOLD and not any(
+        e.reference.ents for e in examples
+    ):
+        raw = first_docs(example.reference for example in examples)
+        if sum(map(len, raw)) > _DUMMY_TOKENS:
+            estimate_vote(nlp, vote, raw)
+    elif vote.needs_table and (docs := _labelled_docs(nlp, examples)):
         members = [m for m in enabled_members(nlp) if m.name in vote.members]
         Fitting(nlp, seed_of(nlp)).fit(members, vote, docs, refit=False)
 

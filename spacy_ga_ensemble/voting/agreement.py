@@ -46,6 +46,8 @@ def estimate_agreement(
     """knows: (members, classes). saw: (candidates, members), if not all saw all."""
     if saw is None:
         saw = np.ones(candidates.choices.shape, dtype=bool)
+    if not len(candidates):
+        return Agreement(np.zeros(0), np.ones(len(knows)), np.zeros((*knows.shape, 3)))
     ballots = _Ballots(candidates, knows, saw)
     hints = np.zeros(len(candidates))
     if cues is not None:
@@ -146,7 +148,7 @@ class _Ballots:
 
 def _shares(ballots: _Ballots) -> Doubles:
     """Copies share one voice. A distance is 1 - F1 of one member against another."""
-    step = -(-len(ballots.voted) // _CANDIDATES_COMPARED)
+    step = len(ballots.voted) // _CANDIDATES_COMPARED + 1
     voted, heard = (
         each[::step].astype(np.float32) for each in (ballots.voted, ballots.heard)
     )

@@ -45,8 +45,13 @@ class Calibration:
 
     @classmethod
     def fit(
-        cls, features: Doubles, entities: Spans, correct: Mask, importance: Doubles
+        cls,
+        features: Doubles,
+        entities: Spans,
+        correct: Mask | Doubles,
+        importance: Doubles,
     ) -> "Calibration":
+        """correct: whether each entity is, or the probability that it is."""
         labels = entities.labels
         design = np.hstack([features, np.eye(len(labels))[entities.label_ids]])
         prior = np.array([*PRIOR.values()] + [0.0] * len(labels))
@@ -147,7 +152,7 @@ def _probabilities(
 
 def _fit_logistic(
     design: Doubles,
-    correct: Mask,
+    correct: Mask | Doubles,
     importance: Doubles,
     prior: Doubles,
     penalty: Doubles,

@@ -49,6 +49,11 @@ def cues_of(candidates: Candidates, text: Text) -> Doubles:
     return cues
 
 
+def cue_margins(cues: Doubles, weights: Doubles) -> Doubles:
+    """Not through BLAS, whose rounding of a row depends on the rows around it."""
+    return (cues * weights).sum(axis=1)
+
+
 @compiled
 def _fill(
     rows: Ints,

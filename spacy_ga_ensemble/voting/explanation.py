@@ -7,8 +7,10 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
+from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.voting.candidates import Candidates
-from spacy_ga_ensemble.voting.tally import Tally
+from spacy_ga_ensemble.voting.cues import MENTIONS, cues_of
+from spacy_ga_ensemble.voting.tally import Tally, WeightedTally
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Explanation:
     outcome: str  # "accepted", or why not
     confidence: float | None  # of the entity, if accepted or below the threshold
     votes: tuple[Vote, ...]
+    # What the document's other mentions add. The candidate's voters share it.
+    mentions: float = 0.0
 
     @property
     def accepted(self) -> bool:
@@ -44,6 +48,10 @@ class Explanation:
         for vote in self.votes:
             said = f"{vote.weight:+.3f} {vote.choice}" if vote.choice else "abstains"
             lines.append(f"  {vote.member:{width}} {said}")
+        if self.mentions:
+            lines.append(
+                f"  Other mentions in the Doc give {self.mentions:+.3f} of that."
+            )
         return "\n".join(lines)
 
 
@@ -51,6 +59,7 @@ def explanations(
     tally: Tally,
     candidates: Candidates,
     margins: Doubles,
+    text: Text,
     elected: Spans,
     accepted: Spans,
     threshold: float | None,
@@ -60,7 +69,12 @@ def explanations(
     confidences = _confidences(tally, elected)
     winners = _confidences(tally, accepted)
     eligible = electorate.eligible(candidates).tolist()
-    contributions = tally.contributions(candidates) + 0.0  # no negative zero
+    mentions = np.zeros(len(candidates))
+    if isinstance(tally, WeightedTally) and tally.cues is not None:
+        mentions = cues_of(candidates, text)[:, MENTIONS] @ tally.cues[MENTIONS] + 0.0
+    shares = candidates.voters / candidates.voters.sum(axis=1, keepdims=True)
+    contributions = tally.contributions(candidates) + shares * mentions[:, None]
+    contributions += 0.0  # no negative zero
     ranked = np.lexsort((-margins, candidates.ends, candidates.starts))
     extents = set()
     for i in ranked.tolist():
@@ -95,6 +109,7 @@ def explanations(
             outcome,
             confidences.get(key) if key and eligible[i] else None,
             tuple(votes),
+            float(mentions[i]),
         )
 
 

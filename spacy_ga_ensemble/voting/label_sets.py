@@ -1,7 +1,7 @@
 """Matching the members' labels with the gold data's."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.limits import MAX_LABELS
@@ -14,7 +14,7 @@ _HINT = "--map-labels works one out."
 
 
 def gold_labels(table: VoteTable) -> tuple[str, ...]:
-    labels = _used_labels(table.corpus.entities)
+    labels = used_labels(table.corpus.entities)
     if not labels:
         raise EnsembleError("The gold data has no entities to learn weights from.")
     if len(labels) > MAX_LABELS:
@@ -37,13 +37,13 @@ def match_labels(
     known = {label for member in members for label in member.labels}
     if not known & labels:
         raise EnsembleError(
-            f"No member knows any of the gold labels ({_listed(labels)}). "
+            f"No member knows any of the gold labels ({listed(labels)}). "
             "Give the members label maps."
         )
     if len(known | labels) > MAX_LABELS:
         raise EnsembleError(f"The members have over {MAX_LABELS:,} labels, the limit.")
     if unknown := labels - known:
-        warn(f"No member knows the gold labels {_listed(unknown)}.")
+        warn(f"No member knows the gold labels {listed(unknown)}.")
     return members
 
 
@@ -54,7 +54,7 @@ def _matched(
     given: Mapping[str, str],
     other_labels: str,
 ) -> Voter:
-    own = {*votes.labels, *_used_labels(votes.spans)}
+    own = {*votes.labels, *used_labels(votes.spans)}
     label_map = dict(given)
     folded = Counter(label.casefold() for label in labels)
     respelled = {
@@ -64,9 +64,7 @@ def _matched(
         if label.casefold() in respelled:
             label_map[label] = respelled[label.casefold()]
     if read := {f"{k} as {v}" for k, v in label_map.items() if k not in given}:
-        warn(
-            f"{votes.name} differs from the gold in letter case: read {_listed(read)}."
-        )
+        warn(f"{votes.name} differs from the gold in letter case: read {listed(read)}.")
 
     if others := own - labels - set(label_map):
         related = any(label_map.get(label, label) in labels for label in own)
@@ -75,7 +73,7 @@ def _matched(
             label_map |= dict.fromkeys(others, OUTSIDE)
         fate = "go by majority vote" if keep else "are dropped"
         warn(
-            f"{votes.name} has labels that the gold data lacks: {_listed(others)}. "
+            f"{votes.name} has labels that the gold data lacks: {listed(others)}. "
             f"They {fate}.{_advice(votes.spans, gold, others)}"
         )
     known = {label_map.get(label, label) for label in own} - {OUTSIDE}
@@ -92,13 +90,13 @@ def _advice(spans: Spans, gold: Spans, others: set[str]) -> str:
         for (own, meant), count in pairs.items()
         if meant and own in others and count > totals[own] / 2
     }
-    return f" A label map could send {_listed(likely)}; {_HINT}" if likely else ""
+    return f" A label map could send {listed(likely)}; {_HINT}" if likely else ""
 
 
-def _used_labels(spans: Spans) -> tuple[str, ...]:
+def used_labels(spans: Spans) -> tuple[str, ...]:
     return tuple(sorted(spans.labels[i] for i in set(spans.label_ids.tolist())))
 
 
-def _listed(names: set[str]) -> str:
+def listed(names: Collection[str]) -> str:
     shown, rest = sorted(names)[:_LABELS_SHOWN], len(names) - _LABELS_SHOWN
     return ", ".join(shown) + (f" and {rest} more" if rest > 0 else "")

@@ -8,13 +8,15 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.core.text import Text
-from spacy_ga_ensemble.voting.candidates import DOUBT_STEPS, Candidates
+from spacy_ga_ensemble.voting.candidates import DOUBT_STEPS, OVERLAPPING, Candidates
 from spacy_ga_ensemble.voting.counting import count_margins
+from spacy_ga_ensemble.voting.cues import OVERLAPS, RIVALS, cue_margins, cues_of
 from spacy_ga_ensemble.voting.electorate import Electorate
 
 # A member's genes are its weight for each class, and then these two.
 AGAINST = -2  # its weight for `O`
 SCORE_WEIGHT = -1  # a vote counts `weight * (1 - score_weight * (1 - score))`
+MAX_SCORE_WEIGHT = 3.0
 
 Terms = tuple[Doubles, Doubles, Doubles, Doubles]
 
@@ -41,6 +43,7 @@ class WeightedTally:
 
     electorate: Electorate
     genes: Doubles  # (members, classes + 2)
+    cues: Doubles | None = None  # what each cue adds to a margin; the paper has none
 
     @cached_property
     def _terms(self) -> Terms:
@@ -53,13 +56,22 @@ class WeightedTally:
 
     def margins(self, candidates: Candidates, text: Text) -> Doubles:
         rows, choices, doubts = candidates.rows, candidates.choices, candidates.doubts
-        return count_margins(rows, choices, doubts, *self._terms).ravel()
+        margins = count_margins(rows, choices, doubts, *self._terms).ravel()
+        if self.cues is not None:
+            margins += cue_margins(cues_of(candidates, text), self.cues)
+        return margins
 
     def contributions(self, candidates: Candidates) -> Doubles:
         own = self.genes[:, candidates.classes].T
         trust = 1 - self.genes[:, SCORE_WEIGHT] * candidates.doubts / DOUBT_STEPS
         against = (candidates.choices < 0) & self.electorate.knows.T[candidates.classes]
-        return own * trust * candidates.voters - self.genes[:, AGAINST] * against
+        parts = own * trust * candidates.voters - self.genes[:, AGAINST] * against
+        if self.cues is not None:
+            rivals = (candidates.choices >= 0) & ~candidates.voters
+            overlaps = candidates.choices == OVERLAPPING
+            cues = self.cues / len(self.genes)
+            parts += cues[RIVALS] * rivals + cues[OVERLAPS] * overlaps
+        return parts
 
 
 def vote_terms(electorate: Electorate, population: Doubles) -> Terms:

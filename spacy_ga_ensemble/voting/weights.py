@@ -66,6 +66,7 @@ class Weights:
                 weights.tally,
                 candidates,
                 margins,
+                text,
                 elected.take(~displaced),
                 elected.take(accepted & ~displaced),
                 self.threshold,

@@ -25,7 +25,7 @@ from spacy_ga_ensemble.voting.weights import Weights
 
 WEIGHTS_FILE = "weights.json"
 UNTRAINED = b"null\n"  # what a vote without weights saves
-_FORMAT = StoredFormat("vote weights", 1)
+_FORMAT = StoredFormat("vote weights", 2)
 _MAX_WEIGHT = 1e6
 # JSON strings hold no raw line break, so this matches only whole lists of numbers.
 _NUMBER_LIST = re.compile(r"\[\n[-+.,\de\s]+\]")
@@ -60,6 +60,7 @@ def dump_weights(weights: Weights) -> bytes:
     }
     for name, fingerprint in weights.models.items():
         members[name]["model"] = fingerprint
+    cues = tally.cues if isinstance(tally, WeightedTally) else None
     state = _FORMAT.header() | {
         "rule": electorate.rule,
         "threshold": weights.threshold,
@@ -67,11 +68,15 @@ def dump_weights(weights: Weights) -> bytes:
         "labels": electorate.labels,
         "majority_labels": weights.majority_labels,
         "members": members,
+        "cues": cues if cues is None else dict(zip(CUES, cues.tolist(), strict=True)),
         "stacker": _stacker_state(tally),
         "calibration": weights.calibration and asdict(weights.calibration),
         "table": weights.table,
         "search": weights.search,
     }
+    if cues is None:  # all that version 2 added
+        state["version"] = 1
+        del state["cues"]
     text = json.dumps(state, indent=2, ensure_ascii=False)
     text = _NUMBER_LIST.sub(lambda found: json.dumps(json.loads(found[0])), text)
     return f"{text}\n".encode(errors="backslashreplace")
@@ -197,7 +202,16 @@ def _tally(state: State, electorate: Electorate) -> Tally:
         row.append(_number(member.get("score_weight", 0), f"score_weight of {name}"))
         require(min(row) >= 0, f"{name} has a negative weight")
         genes.append(row)
-    return WeightedTally(electorate, np.array(genes))
+    return WeightedTally(electorate, np.array(genes), _cues(state, electorate))
+
+
+def _cues(state: State, electorate: Electorate) -> Doubles | None:
+    if not (given := state.get("cues")):
+        return None
+    require(electorate.rule == "span", "the token rule has no cues")
+    for name in given:
+        require(name in CUES, f"there is no cue {name!r}")
+    return np.array(_numbers(dict.fromkeys(CUES, 0) | given, CUES, "the weight"))
 
 
 def _stacker(state: State, electorate: Electorate) -> Tally:

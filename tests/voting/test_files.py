@@ -23,7 +23,7 @@ TABLE = specialists(60)
 STORED = Path(__file__).with_name("stored")
 
 
-@pytest.fixture(scope="module", params=["class-f1", "logistic", "svm"])
+@pytest.fixture(scope="module", params=["class-f1", "logistic", "svm", "no-gold"])
 def result(request):
     return search(TABLE, SearchSettings(strategy=request.param, fallback=False))
 
@@ -77,9 +77,11 @@ def test_weights_round_trip(result):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda s: s.update(version=2), "Upgrade"),
+        (lambda s: s.update(version=3), "Upgrade"),
         (lambda s: s.update(format="other"), "not a vote weights file"),
         (lambda s: s.update(threshold=2), "threshold"),
+        (lambda s: s.update(cues={"weather": 1}), "no cue 'weather'"),
+        (lambda s: s.update(cues={"other label": "1"}), "not a number"),
         (lambda s: s.update(min_votes=4), "min_votes"),
         (lambda s: s["members"]["loc"]["weights"].pop("PER"), "no weight for PER"),
         (lambda s: s["members"]["loc"]["weights"].update(GPE=1), "lacks: GPE"),

@@ -11,6 +11,7 @@ from spacy_ga_ensemble.cli.label_map_summary import print_label_map
 from spacy_ga_ensemble.cli.progress import progress_bars
 from spacy_ga_ensemble.cli.search_summary import print_search
 from spacy_ga_ensemble.cli.worker_options import JobsOption
+from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.corpus import CorpusOptions
 
 
@@ -18,13 +19,27 @@ from spacy_ga_ensemble.corpus import CorpusOptions
 @with_corpus_options
 def combine_command(
     gold: Annotated[
-        Path, typer.Argument(metavar="GOLD", help="A labelled file, or a folder.")
+        Path,
+        typer.Argument(
+            metavar="GOLD", help="A labelled file or folder. With --no-gold, any text."
+        ),
     ],
     systems: shared.SystemsArgument,
     *,
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The JSON file for the weights.")
     ],
+    no_gold: Annotated[
+        bool,
+        typer.Option("--no-gold", help="Estimate weights from how the systems agree."),
+    ] = False,
+    unlabelled: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TEXT|NAME=PREDICTIONS",
+            help="More text, with no gold. Repeat it for each system's output on that.",
+        ),
+    ] = None,
     strategy: Annotated[str, shared.STRATEGY] = "ga",
     parameter: shared.ParameterOption = None,
     rule: Annotated[str, shared.RULE] = "span",
@@ -41,13 +56,15 @@ def combine_command(
     ] = None,
     map_labels: Annotated[
         bool,
-        typer.Option(
-            "--map-labels", help="Work out each system's label map from the gold."
-        ),
+        typer.Option("--map-labels", help="Work out each system's label map."),
     ] = False,
     other_labels: Annotated[
-        str, typer.Option(help="Labels that the gold lacks: drop, keep or auto.")
-    ] = "drop",
+        str | None,
+        typer.Option(
+            help="Labels that the gold lacks: drop (the default), keep or auto. With "
+            "--no-gold, those of one system alone: keep (the default) or drop."
+        ),
+    ] = None,
     seed: Annotated[
         int, typer.Option(help="The same seed gives the same weights.")
     ] = 0,
@@ -60,7 +77,7 @@ def combine_command(
     ] = None,
     corpus: CorpusOptions,
 ) -> None:
-    """Learn weights for other systems, from their output on gold data."""
+    """Learn weights for other systems, with gold or without."""
     from spacy_ga_ensemble.api.combine import combine
 
     with progress_bars() as progress:
@@ -68,6 +85,8 @@ def combine_command(
             gold,
             shared.systems_of(systems),
             output,
+            no_gold=no_gold,
+            unlabelled=_more_text(unlabelled) if unlabelled else None,
             strategy=strategy,
             parameters=shared.parameters_of(parameter),
             rule=rule,
@@ -85,7 +104,17 @@ def combine_command(
             options=corpus,
             progress=partial(progress, "Evolving"),
             on_read=print_corpus,
-            on_mapped=print_label_map,
+            on_mapped=partial(print_label_map, has_gold=not no_gold),
         )
     print_search(result)
     print(f"Wrote {output}")
+
+
+def _more_text(arguments: list[str]) -> tuple[Path, dict[str, str]]:
+    paths, systems = shared.paths_and_systems(sorted(arguments, key=lambda a: "=" in a))
+    if len(paths) != 1:
+        raise EnsembleError(
+            "Give --unlabelled once for the text, and once for each system's output on "
+            "it: --unlabelled more.txt --unlabelled crf=crf.more.conll"
+        )
+    return paths[0], systems

@@ -1,5 +1,6 @@
 import json
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,6 +37,13 @@ def train_command(
     dev: Annotated[
         Path | None, typer.Option(help="More labelled text, which shapes the weights.")
     ] = None,
+    no_gold: Annotated[
+        bool,
+        typer.Option(
+            "--no-gold",
+            help="TRAIN is raw text: weigh the --member systems by how they agree.",
+        ),
+    ] = False,
     member: Annotated[
         list[str] | None,
         typer.Option(
@@ -110,6 +118,7 @@ def train_command(
     from spacy_ga_ensemble.cli.search_summary import print_search
 
     additions: dict[str, Any] = {
+        "no_gold": no_gold,
         "members": member or (),
         "label_maps": by_name(member_map, "NAME=MAP, such as en_core_web_sm=map.json"),
         "encoders": encoder or (),
@@ -146,7 +155,7 @@ def train_command(
             options=corpus,
             progress=progress,
             on_read=print_corpus,
-            on_mapped=print_label_map,
+            on_mapped=partial(print_label_map, has_gold=not no_gold),
             **additions,
             **training,
         )

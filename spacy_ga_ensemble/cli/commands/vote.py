@@ -7,22 +7,21 @@ from spacy_ga_ensemble.cli import search_options as shared
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import with_corpus_options
 from spacy_ga_ensemble.cli.output_options import FORMATS_HELP
+from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.corpus import CorpusOptions
 
 
 @command("vote")
 @with_corpus_options
 def vote_command(
-    weights: Annotated[
-        Path, typer.Argument(metavar="WEIGHTS", help="The file that `combine` wrote.")
-    ],
-    text: Annotated[
-        Path,
+    files: Annotated[
+        list[str],
         typer.Argument(
-            metavar="TEXT", help="The text that the systems tagged, labelled or not."
+            metavar="[WEIGHTS] TEXT NAME=PREDICTIONS...",
+            help="The file that `combine` wrote, or none for a majority vote. Then the "
+            "text that the systems tagged, and each system's name and output file.",
         ),
     ],
-    systems: shared.SystemsArgument,
     *,
     output: Annotated[
         Path,
@@ -37,13 +36,19 @@ def vote_command(
     ] = None,
     corpus: CorpusOptions,
 ) -> None:
-    """Apply weights to the systems' output on new text."""
+    """Merge systems' output, by weights or by majority."""
     from spacy_ga_ensemble.api.vote import vote
 
+    paths, systems = shared.paths_and_systems(files)
+    if len(paths) not in (1, 2) or not systems:
+        raise EnsembleError(
+            "Expected any weights file, then the text, and then NAME=PREDICTIONS for "
+            f"each system, such as crf=crf.conll. Found: {' '.join(files)}"
+        )
     entities = vote(
-        weights,
-        text,
-        shared.systems_of(systems),
+        paths[0] if len(paths) == 2 else None,
+        paths[-1],
+        systems,
         output,
         threshold=threshold,
         explain=explain,

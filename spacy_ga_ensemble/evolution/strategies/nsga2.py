@@ -45,8 +45,8 @@ class ParetoSearch(Strategy):
         return self.min_precision is None and self.min_recall is None
 
     def run(self, problem: Problem, importance: Doubles, rng: Generator) -> Run:
-        fitness = problem.contests.fitness(importance[None])
-        breeder = Breeder(problem.evidence, importance, problem.beta)
+        breeder = Breeder(problem.evidence, importance, problem.likeliest(importance))
+        fitness = problem.contests.fitness(importance[None], breeder.cues)
         seeds = breeder.first_population(self.population, rng)
         ends = seeds[:1].repeat(len(_O_STRENGTHS), axis=0)
         ends[..., AGAINST] *= _O_STRENGTHS[:, None]
@@ -72,7 +72,7 @@ class ParetoSearch(Strategy):
                 f"nearest have {points[chosen, 0]:.3f} and {points[chosen, 1]:.3f}."
             )
         return Run(
-            WeightedTally(problem.evidence.electorate, front[chosen]),
+            WeightedTally(problem.evidence.electorate, front[chosen], breeder.cues),
             tuple(history),
             tuple(sorted({(p, r) for p, r in points.tolist()})),
             note,

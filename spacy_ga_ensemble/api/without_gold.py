@@ -1,0 +1,53 @@
+"""What `train --no-gold` asks of its options, its pipeline and its text."""
+
+from collections.abc import Collection
+from os import PathLike
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
+from spacy_ga_ensemble.components.member import enabled_members
+from spacy_ga_ensemble.components.vote import WeightedVote
+from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.corpus import CorpusOptions
+from spacy_ga_ensemble.corpus.raw_text import stream_texts
+from spacy_ga_ensemble.documents.inputs import without_entities
+from spacy_ga_ensemble.fitting.without_gold import first_docs
+
+
+def check_without_gold(*, has_members: bool, **needing_gold: object) -> None:
+    """needing_gold: the values of such options, by name."""
+    for option, value in needing_gold.items():
+        if value:
+            raise EnsembleError(
+                f"--{option} is for members that learn from gold. Leave out it or "
+                "--no-gold."
+            )
+    if not has_members:
+        raise EnsembleError(
+            "--no-gold weighs members that need no training. Give each with --member: "
+            "a spaCy pipeline, a Hugging Face NER model, or a ruler's patterns."
+        )
+
+
+def vote_of_outsiders(
+    nlp: Language, vote: WeightedVote | None, sourced: Collection[str]
+) -> WeightedVote:
+    if learners := [m.name for m in enabled_members(nlp) if m.name not in sourced]:
+        raise EnsembleError(
+            f"--no-gold cannot train {', '.join(learners)}. Leave out --preset, or "
+            "give a --config with only members that need no training."
+        )
+    if vote is None or vote.name in sourced:
+        raise EnsembleError("--no-gold needs a weighted_vote_ner that is not sourced.")
+    return vote
+
+
+def raw_docs(nlp: Language, text: CorpusArgument, options: CorpusOptions) -> list[Doc]:
+    """As much of the text as the estimate needs. Any labels are passed over."""
+    if isinstance(text, str | PathLike):
+        return first_docs(map(nlp.make_doc, stream_texts(text, options.encoding)))
+    return first_docs(
+        without_entities(d, nlp.vocab) for d in docs_of(text, options, nlp)
+    )

@@ -1,0 +1,112 @@
+"""From a vote table with no gold to weights, and to the members' estimated scores."""
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Doubles
+from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.core.scoring import Score
+from spacy_ga_ensemble.evolution.estimate import Estimate
+from spacy_ga_ensemble.evolution.result import SearchResult
+from spacy_ga_ensemble.evolution.settings import NO_GOLD, SearchSettings
+from spacy_ga_ensemble.evolution.strategy import rounded_tally
+from spacy_ga_ensemble.voting.agreement import ENOUGH_MEMBERS, Agreement
+from spacy_ga_ensemble.voting.calibration import Calibration, vote_features
+from spacy_ga_ensemble.voting.electorate import Electorate
+from spacy_ga_ensemble.voting.evidence import Evidence
+from spacy_ga_ensemble.voting.shared_labels import match_each_other, shared_labels
+from spacy_ga_ensemble.voting.table import VoteTable
+from spacy_ga_ensemble.voting.tally import majority_tally
+from spacy_ga_ensemble.voting.weights import Weights, threshold_floor
+
+_UNCHECKED = (
+    "No two members found entities of the same label, so none can check another. "
+    "This is a plain majority, in which a member decides the labels that it alone has."
+)
+_FEW_ENTITIES = 100
+_COPY_SHARE = 0.75  # a member with less of a voice than this is named as a copy
+
+
+def search_without_gold(table: VoteTable, settings: SearchSettings) -> SearchResult:
+    members = match_each_other(table, settings.label_maps, settings.other_labels)
+    electorate = Electorate("span", shared_labels(members), members, settings.min_votes)
+    known = {label for member in members for label in member.labels}
+    if not any(len(spans) for spans in table.spans.values()) or not known:
+        raise EnsembleError(
+            "No member found an entity in this text, so there is nothing to weigh. "
+            "Check the members and their label maps, or give more text."
+        )
+    evidence = Evidence(table, electorate) if electorate.labels else None
+    if evidence is None or not len(evidence.candidates):
+        everything = Electorate("span", tuple(known), members, settings.min_votes)
+        weights = Weights(majority_tally(everything))
+        return SearchResult(
+            weights, NO_GOLD, settings.beta, {}, {}, {}, {}, "majority", _UNCHECKED
+        ).recorded()
+    estimate = Estimate.of(evidence, settings.beta)
+    agreement, tally = estimate.agreement, rounded_tally(estimate.tally)
+
+    candidates, right = evidence.candidates, agreement.probabilities
+    margins = tally.margins(candidates, table.corpus.text)
+    found, rows = electorate.elect(candidates, margins, threshold_floor(electorate))
+    features = vote_features(tally, candidates, margins, found, rows)
+    calibration = Calibration.fit(features, found, right[rows], np.ones(len(found)))
+    others = tuple(sorted(known - set(electorate.labels)))
+
+    winners = rows[margins[rows] > 0]
+    own = np.array([right[winners].sum(), len(winners), right.sum()])
+    counts = dict(zip(electorate.names, agreement.counts, strict=True))
+    _warn_of_little_evidence(agreement)
+    return SearchResult(
+        Weights(tally, calibration, majority_labels=others),
+        NO_GOLD,
+        settings.beta,
+        {name: _score(each.sum(axis=0)) for name, each in counts.items()},
+        {NO_GOLD: _score(own)},
+        {},
+        {},
+        NO_GOLD,
+        _reason(electorate, agreement),
+        estimates={
+            member.name: {
+                label: _score(row)
+                for label, row in zip(
+                    electorate.labels, counts[member.name], strict=True
+                )
+                if label in member.labels
+            }
+            for member in electorate.members
+        },
+    ).recorded()
+
+
+def _score(counts: Doubles) -> Score:
+    return Score(*(round(count) for count in counts.tolist()))
+
+
+def _warn_of_little_evidence(agreement: Agreement) -> None:
+    if agreement.shares.sum() < ENOUGH_MEMBERS:
+        but_copies = " that differ" * (len(agreement.shares) > 2)
+        warn(
+            f"Little can be learned from only two members{but_copies}: where they "
+            "disagree, nothing shows which is right. The estimates say only how far "
+            "the two agree. Add a third, or label about 50 sentences."
+        )
+    elif (entities := agreement.probabilities.sum()) < _FEW_ENTITIES:
+        warn(
+            f"The text has only about {entities:.0f} entities, so the estimates are "
+            "rough. It needs no labels: give more of it."
+        )
+
+
+def _reason(electorate: Electorate, agreement: Agreement) -> str:
+    reason = (
+        "These are estimates from how the members agree, not scores against gold. "
+        "They run high, as a mistake that most members share goes unseen."
+    )
+    shares = zip(electorate.names, agreement.shares.tolist(), strict=True)
+    if copies := [name for name, share in shares if share < _COPY_SHARE]:
+        reason += (
+            f" Each of {', '.join(copies)} nearly copies another, and copies count "
+            "as one."
+        )
+    return reason

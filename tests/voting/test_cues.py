@@ -1,0 +1,77 @@
+import random
+
+import numpy as np
+import pytest
+
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.core.text import Text
+from spacy_ga_ensemble.voting.cues import CUES, cues_of
+from spacy_ga_ensemble.voting.electorate import Electorate, Voter
+from spacy_ga_ensemble.voting.tally import WeightedTally
+from spacy_ga_ensemble.voting.weights import Weights
+from tests.voting.tables import LABELS, SENTENCE, gold_triples, noisy
+
+DOCUMENT = 10 * SENTENCE
+ELECTORATE = Electorate(
+    "span", LABELS, tuple(Voter(n, frozenset(LABELS)) for n in "abc")
+)
+
+
+def repetitive(seed):
+    """Three documents of few words, and the members' triples."""
+    rng = random.Random(seed)
+    words = [rng.choice(["Oslo", "OSLO", "Bay", "Ann"]) for _ in range(3 * DOCUMENT)]
+    sentences = [words[i : i + SENTENCE] for i in range(0, len(words), SENTENCE)]
+    text = Text.from_documents([sentences[i : i + 10] for i in (0, 10, 20)])
+    gold = gold_triples(30, rng)
+    return words, text, {name: noisy(gold, 0.4, rng) for name in "abc"}
+
+
+def plain_cues(candidate, members, words):
+    def name(span):
+        return [word.lower() for word in words[span[0] : span[1]]]
+
+    start, end, label = candidate
+    votes = [s for own in members.values() for s in own]
+    votes = [s for s in votes if s[0] // DOCUMENT == start // DOCUMENT]
+    rivals = sum(s[:2] == (start, end) and s[2] != label for s in votes)
+    overlaps = sum(
+        all(s[:2] != (start, end) for s in own)
+        and any(s[0] < end and start < s[1] for s in own)
+        for own in members.values()
+    )
+    same = [s[2] for s in votes if s[:2] != (start, end) and name(s) == name(candidate)]
+    longer = [
+        s[2]
+        for s in votes
+        for word in name(s)
+        if s[1] - s[0] > 1 and votes.count(s) > 1 and [word] == name(candidate)
+    ]
+    cues = [rivals / 3, overlaps / 3]
+    for labels in (same, longer):
+        agreeing, total = labels.count(label), len(labels) + 3
+        cues += [agreeing / total, (len(labels) - agreeing) / total]
+    return cues
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cues_are_as_written_out_plainly(seed):
+    words, text, members = repetitive(seed)
+    spans = {name: Spans.from_triples(own) for name, own in members.items()}
+    candidates = ELECTORATE.candidates(spans)
+    expected = [
+        plain_cues((start, end, LABELS[label]), members, words)
+        for start, end, label in candidates.rows.tolist()
+    ]
+    assert cues_of(candidates, text) == pytest.approx(np.array(expected))
+
+
+def test_an_explanation_adds_up_to_its_margin():
+    _, text, members = repetitive(0)
+    spans = {name: Spans.from_triples(own) for name, own in members.items()}
+    rng = np.random.default_rng(0)
+    tally = WeightedTally(ELECTORATE, rng.random((3, 5)), rng.normal(size=len(CUES)))
+    explanations = Weights(tally).explain(spans, text)
+    assert any(each.mentions for each in explanations)
+    for each in explanations:
+        assert sum(vote.weight for vote in each.votes) == pytest.approx(each.margin)
