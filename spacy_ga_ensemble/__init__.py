@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from spacy_ga_ensemble.core.errors import EnsembleError, EnsembleWarning
 
 if TYPE_CHECKING:
+    from spacy_ga_ensemble.api.adjudicate import adjudicate
     from spacy_ga_ensemble.api.combine import combine
     from spacy_ga_ensemble.api.compare import compare
     from spacy_ga_ensemble.api.evaluate import evaluate
@@ -22,6 +23,7 @@ __all__ = [
     "CorpusOptions",
     "EnsembleError",
     "EnsembleWarning",
+    "adjudicate",
     "combine",
     "compare",
     "evaluate",

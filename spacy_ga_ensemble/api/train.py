@@ -35,6 +35,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.checks import check_corpora
+from spacy_ga_ensemble.corpus.conflicts import differing_labels
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.raw_text import stream_texts
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
@@ -167,7 +168,7 @@ def train(
     with nlp.select_pipes(disable=trained):
         ours, vote = enabled_members(nlp), _vote_of(nlp, path)
         docs = {name: docs_of(c, options, nlp, on_read) for name, c in corpora.items()}
-        for message in check_corpora(docs):
+        for message in check_corpora(docs) + differing_labels("train", docs["train"]):
             warn(message)
         resources = read_resources([recipe_of(member) for member in ours])
         _check_word_lists(resources, docs["train"])

@@ -22,7 +22,7 @@ def tokenized(
     if len(text) > MAX_TEXT_LENGTH:
         problem = f"this text is past the limit of {MAX_TEXT_LENGTH:,} characters."
         raise source.error(problem, line)
-    if passage.tokens and (doc := _doc_from_offsets(vocab, text, passage.tokens)):
+    if passage.tokens and (doc := doc_from_offsets(vocab, text, passage.tokens)):
         return doc
     if _LONG_RUN.search(text):
         raise source.error(
@@ -40,7 +40,7 @@ def tokenized(
     return doc
 
 
-def _doc_from_offsets(
+def doc_from_offsets(
     vocab: Vocab, text: str, tokens: Sequence[tuple[int, int]]
 ) -> Doc | None:
     """A Doc of the exact text with these tokens, or None if they do not tile it."""

@@ -1,0 +1,159 @@
+"""From several people's labels of the same texts to one set."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spacy_ga_ensemble.api.inputs import check_outside
+from spacy_ga_ensemble.core.arrays import Doubles, owners_of
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
+from spacy_ga_ensemble.core.files import PathArgument
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
+from spacy_ga_ensemble.corpus.answers import Answers, gather_answers
+from spacy_ga_ensemble.corpus.language import blank_pipeline
+from spacy_ga_ensemble.corpus.source import Purpose
+from spacy_ga_ensemble.documents.panel import Panel
+from spacy_ga_ensemble.evolution.settings import check_count
+from spacy_ga_ensemble.reports.annotators import Agreement, Annotator
+from spacy_ga_ensemble.voting.crowd import Ballots, elect, estimate_classes
+from spacy_ga_ensemble.writing.formats import format_for
+from spacy_ga_ensemble.writing.formats.jsonl import json_record
+from spacy_ga_ensemble.writing.rebuilt import with_tokens
+from spacy_ga_ensemble.writing.tagged import TaggedText, TextSpan
+from spacy_ga_ensemble.writing.tools import tool_named, tool_record, write_tool_file
+
+# Added to a text's tokens, as opening even a short one takes a reviewer some time.
+_OPENING_COST = 5
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Adjudication:
+    records: list[Record]  # one for each text, as in the JSONL output
+    disputed: list[Record]  # for review, the most disputed first
+    agreement: float | None  # F1 of one person against another, over all pairs
+    label_agreement: dict[str, float | None]
+    annotators: dict[str, Annotator]
+
+
+def adjudicate(
+    corpus: PathArgument | Sequence[PathArgument],
+    output: PathArgument | None = None,
+    *,
+    review: PathArgument | None = None,
+    count: int = 100,
+    tool: str | None = None,
+    keep_empty: bool = False,
+    options: CorpusOptions | None = None,
+    on_read: Callable[[Corpus], None] | None = None,
+) -> Adjudication:
+    """Merge people's labels of the same texts, and estimate how reliable each is.
+
+    corpus: an export that names its annotators, or a file or folder for each person.
+    review: where to write the `count` most disputed texts, in the format of `tool`.
+    keep_empty: take a text with no labels in a doccano export for an answer.
+    """
+    check_count("count", count, 1)
+    tool, options = tool_named(tool), options or CorpusOptions()
+    paths = [corpus] if isinstance(corpus, str | PathLike) else list(corpus)
+    _check_outputs([Path(each) for each in (output, review) if each], paths)
+    tokenizer = blank_pipeline(options.lang).tokenizer
+    corpora = []
+    for path in paths:
+        quiet = on_read is not None
+        corpora.append(
+            options.read(path, tokenizer, quiet=quiet, purpose=Purpose.ANSWERS)
+        )
+        if on_read is not None:
+            on_read(corpora[-1])
+    texts = gather_answers(corpora, keep_empty)
+    panel = Panel.of(texts)
+    ballots = Ballots.of(panel.text, panel.answers)
+    if not len(ballots.extents):
+        raise EnsembleError("Nobody labelled an entity, so there is nothing to merge.")
+    if unanswered := panel.unanswered:
+        warn(
+            f"Nobody gave an answer on {unanswered:,} tokens, so they are written as "
+            "outside any entity."
+        )
+    probabilities, agreement = estimate_classes(panel.text, ballots), Agreement(ballots)
+    bounds = panel.text.document_bounds
+    documents = owners_of(bounds)[ballots.extents[:, 0]]
+    splits = np.bincount(documents, agreement.splits, len(texts)).astype(float)
+    merged = list(_merged(texts, panel, elect(ballots, probabilities), splits))
+    order = np.argsort(-splits / (np.diff(bounds) + _OPENING_COST), kind="stable")
+    disputed = [
+        tool_record(_for_review(merged[i], texts[i]), tool)
+        for i in order[: min(count, np.count_nonzero(splits))].tolist()
+    ]
+    if output is not None:
+        format_for(Path(output), ".jsonl").write(Path(output), merged)
+    if review is not None:
+        write_tool_file(Path(review), disputed, tool)
+    seen = np.bincount([answer.person for answer in panel.answers]).astype(np.int32)
+    people = zip(panel.people, agreement.annotators(probabilities, seen), strict=True)
+    return Adjudication(
+        [json_record(text) for text in merged],
+        disputed,
+        agreement.overall,
+        agreement.by_label,
+        dict(people),
+    )
+
+
+def _check_outputs(outputs: Sequence[Path], inputs: Sequence[PathArgument]) -> None:
+    if not inputs:
+        raise EnsembleError("Give at least one labelled file or folder.")
+    if len({output.resolve() for output in outputs}) < len(outputs):
+        raise InputError("--output and --review need a file each.", outputs[0])
+    for output in outputs:
+        check_outside(output, *inputs)
+
+
+def _merged(
+    texts: Sequence[Answers], panel: Panel, entities: Spans, splits: Doubles
+) -> Iterator[TaggedText]:
+    assert entities.scores is not None
+    bounds = panel.text.document_bounds
+    spans = [
+        TextSpan(panel.characters[start][0], panel.characters[end - 1][1], label, score)
+        for (start, end, label), score in zip(
+            entities, entities.scores.tolist(), strict=True
+        )
+    ]
+    firsts = entities.starts.searchsorted(bounds)
+    records = [next(iter(answers.values())) for answers in texts]
+    # Each person's file numbers its own records, so those numbers may clash.
+    has_ids = len({str(record.id) for record in records}) == len(records)
+    for i, (answers, record) in enumerate(zip(texts, records, strict=True)):
+        own = record.fields.get("meta")
+        meta = (own if isinstance(own, dict) else {}) | {
+            "annotators": sorted(answers),
+            "disagreement": round(float(splits[i]), 3),
+        }
+        tagged = TaggedText(
+            record.text,
+            spans[firsts[i] : firsts[i + 1]],
+            record.id if has_ids else i + 1,
+            {"meta": meta},
+            starts_document=record.starts_document,
+        )
+        words = panel.characters[bounds[i] : bounds[i + 1]]
+        yield with_tokens(tagged, words, record.tokens.doc.vocab)
+
+
+def _for_review(merged: TaggedText, answers: Answers) -> TaggedText:
+    """With what each person said, where that is not what everyone said."""
+    said = {name: record.entities for name, record in sorted(answers.items())}
+    agreed = set.intersection(*map(set, said.values()))
+    first, own = next(iter(answers.values())), {}
+    for name, found in said.items():
+        disputed = first.in_text([entity for entity in found if entity not in agreed])
+        own[name] = [f"{first.text[a:b]}: {label}" for a, b, label in disputed]
+    return replace(merged, fields={**merged.fields, "answers": own})
