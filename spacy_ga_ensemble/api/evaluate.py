@@ -1,6 +1,7 @@
 """Scores of a pipeline and its members, or of saved predictions, on a corpus."""
 
 from collections.abc import Callable, Iterator, Sequence
+from os import PathLike
 from pathlib import Path
 
 from spacy.language import Language
@@ -31,6 +32,7 @@ from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
 from spacy_ga_ensemble.voting.trial import Trial
 from spacy_ga_ensemble.writing.docs import predicted_texts
 from spacy_ga_ensemble.writing.formats import format_for
+from spacy_ga_ensemble.writing.formats.csv import lists_entities
 
 _SIGNS_OF_A_PIPELINE = ("config.cfg", "meta.json", "vocab")
 
@@ -54,6 +56,8 @@ def evaluate(
     options = options or CorpusOptions()
     check_probability("threshold", threshold)
     saved = None if isinstance(pipeline, Language) else _predictions_at(pipeline)
+    if isinstance(corpus, str | PathLike) and Path(corpus, "config.cfg").is_file():
+        raise InputError("this is a pipeline. Give it first, then the corpus.", corpus)
     if predictions is not None:
         format_for(Path(predictions))
         check_outside(predictions, corpus, saved or ())
@@ -85,10 +89,18 @@ def _predictions_at(source: PathArgument) -> Path | None:
     if path.is_dir() and not is_package(str(source)):
         is_pipeline = any(any(path.rglob(name)) for name in _SIGNS_OF_A_PIPELINE)
         return path if any(path.iterdir()) and not is_pipeline else None
+    if path.suffix[1:].isalpha() and not path.exists():
+        raise InputError("there is no such file or folder.", path)
     return path if path.is_file() else None
 
 
 def _saved_trial(path: Path, docs: Sequence[Doc], options: CorpusOptions) -> Trial:
+    if lists_entities(path):
+        raise InputError(
+            "this lists entities without their texts, so it cannot be scored. Write "
+            "the predictions as .jsonl, .conll or .spacy.",
+            path,
+        )
     batch = DocBatch(docs)
     entities = read_system(str(path), path, docs, options)
     return Trial(labelled_text(docs, batch), batch.text, (), entities)

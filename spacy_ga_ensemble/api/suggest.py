@@ -20,6 +20,7 @@ from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.corpus.raw_text import GivenTexts, RawReader, RawText, pieces_of
 from spacy_ga_ensemble.documents.batching import text_chunks
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
+from spacy_ga_ensemble.documents.entities import confidence_of
 from spacy_ga_ensemble.documents.groups import read_groups
 from spacy_ga_ensemble.evolution.settings import check_count
 from spacy_ga_ensemble.features.templates.spelling import (
@@ -163,7 +164,8 @@ class _Choice:
             "start_char": passage.offset + sentence.start_char,
             "disagreement": round(split, 3),
         }
-        spans = text_spans(sentence.ents, origin=sentence.start_char)
+        entities = sentence.ents
+        spans = text_spans(entities, map(confidence_of, entities), sentence.start_char)
         tagged = TaggedText(sentence.text, spans, name, {"meta": meta}, sentence)
         return tool_record(tagged, self._tool)
 

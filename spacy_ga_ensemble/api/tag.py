@@ -13,7 +13,7 @@ from spacy.language import Language
 from spacy_ga_ensemble.api.inputs import check_outside, load_pipeline
 from spacy_ga_ensemble.api.tagging import ChunkTagger, Part, tagged_parts
 from spacy_ga_ensemble.api.threshold import at_threshold
-from spacy_ga_ensemble.core.errors import InputError
+from spacy_ga_ensemble.core.errors import InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument, writing_whole
 from spacy_ga_ensemble.corpus import CorpusOptions
 from spacy_ga_ensemble.corpus.any_text import AnyTextReader
@@ -54,6 +54,8 @@ def tag(
     """
     options = options or CorpusOptions()
     check_probability("threshold", threshold)
+    if options.label_map:
+        warn("--label-map is ignored: it renames a corpus's labels, and none are read.")
     is_piped = str(output) == "-"
     written = format_for(Path(output), otherwise=".jsonl" if is_piped else None)
     if not is_piped:

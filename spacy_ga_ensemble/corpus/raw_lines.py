@@ -29,13 +29,7 @@ class NotRunningText(InputError):
 
 
 class TokenRows(NotRunningText):
-    def __init__(self, path: Path, line: int) -> None:
-        super().__init__(
-            "this has a token and its tags on each line. Give running text, or JSONL "
-            'with a "text" field.',
-            path,
-            line,
-        )
+    """It has a token on each line, so it is certainly a corpus."""
 
 
 class Lines:

@@ -18,6 +18,10 @@ TABLE_SUFFIXES = (".csv", ".tsv")
 TEXT_NAMES = ("text", "sentence", "content", "body")
 
 _WORD_NAMES = ("word", "token")
+_TOKEN_ROWS = (
+    "this has a token and its tags on each line. Give running text, or JSONL with a "
+    '"text" field.'
+)
 _LONGEST_HEADER = 100_000  # the csv module's own limit on a cell is a little more
 _CELL_BREAK = re.compile(r"[\s,;]+")
 
@@ -58,7 +62,7 @@ def refuse_tagged_tokens(head: Sequence[Line], source: SourceFile) -> None:
     tags = [row[-1] for row in rows if len(row) > 1 and looks_like_tag(row[-1])]
     is_tagged = "O" in tags and len(tags) > max(0.8 * len(rows), 2)
     if filled and (is_tagged or source.suffix == ".conllu"):
-        raise TokenRows(source.path, filled[0][0])
+        raise TokenRows(_TOKEN_ROWS, source.path, filled[0][0])
 
 
 def starts_with_header(head: Sequence[Line]) -> bool:
@@ -85,7 +89,7 @@ def _header(
         column = _text_column(cells, text_column)
         if column is not None:
             if text_column is None and _holds_tokens(cells, column, head[place + 1 :]):
-                raise TokenRows(source.path, number)
+                raise TokenRows(_TOKEN_ROWS, source.path, number)
             for title_line, title in head[:place]:
                 if _width(_split(title)[1]):
                     source.repair(TITLE, title_line, quoted(title.strip()))

@@ -1,6 +1,5 @@
 """Records that annotation tools import, and whose export reads back as a corpus."""
 
-import json
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -10,11 +9,13 @@ from typing import Any
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.corpus.suggestions import SUGGESTED, fingerprint
+from spacy_ga_ensemble.writing.strict_json import json_text
 from spacy_ga_ensemble.writing.tagged import TaggedText, rounded
 
 Record = dict[str, Any]
 
 _LABEL_STUDIO = "label-studio"
+_OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".conll", ".spacy", ".html")
 
 
 def tool_named(name: str | None) -> str | None:
@@ -36,12 +37,14 @@ def write_tool_file(
     path: Path, records: Iterable[Mapping[str, Any]], tool: str | None = None
 ) -> None:
     # Escaped to ASCII, so that no tool mistakes the encoding or a line's end.
-    lines = [json.dumps(record, default=str) for record in records]
+    lines = [json_text(record, ensure_ascii=True) for record in records]
     if tool_named(tool) == _LABEL_STUDIO:
         if path.suffix != ".json":
             warn(f"Label Studio imports {path} only if its name ends in .json.")
         content = "[\n" + ",\n".join(lines) + "\n]\n"
     else:
+        if path.suffix.lower() in _OTHER_FORMATS:
+            warn(f"{path} holds JSONL, whatever its name says.")
         content = "".join(f"{line}\n" for line in lines)
     write_whole(path, content.encode())
 

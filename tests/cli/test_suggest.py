@@ -77,9 +77,57 @@ def test_the_command_s_file_is_a_corpus(trained, sample, tmp_path):
     assert found == [r["text"][a:b] for r in records for a, b, _ in r["label"]]
 
 
+def test_a_sentence_keeps_its_record_s_id_and_meta(committee):
+    given = {"id": "r7", "text": "It rained. Ada left.", "meta": {"source": "mail"}}
+    (record,) = suggest(committee, [given], count=1).records
+    assert (record["id"], record["text"]) == ("r7", "Ada left.")
+    assert record["meta"]["source"] == "mail"
+
+
+@pytest.mark.parametrize("tool", [None, "prodigy", "doccano", "label-studio"])
+def test_what_is_labelled_is_passed_over(committee, tool, tmp_path):
+    texts = ["Ada's here, at last.", "Bo went home.", "Nobody came."]
+    columns, earlier = tmp_path / "a.conll", tmp_path / "earlier.json"
+    columns.write_text("ADA B-PER\n's O\nhere O\n, O\nat O\nlast O\n. O\n")
+    suggest(committee, texts[1:2], earlier, tool=tool)
+    result = suggest(committee, texts, exclude=[columns, earlier])
+    assert [record["text"] for record in result.records] == ["Nobody came."]
+    assert result.excluded == 2
+
+
+def test_prodigy_gets_tokens_and_the_place_of_each_span_s_last(committee):
+    (record,) = suggest(committee, ["🌞 in Oslo."], tool="prodigy").records
+    assert record["tokens"][2:] == [
+        {"text": "Oslo", "start": 5, "end": 9, "id": 2, "ws": False},
+        {"text": ".", "start": 9, "end": 10, "id": 3, "ws": False},
+    ]
+    places = {"start": 5, "end": 9, "token_start": 2, "token_end": 2}
+    assert record["spans"] == [{"label": "LOC", "score": 1.0, **places}]
+
+
+def test_doccano_gets_utf_16_offsets(committee):
+    (record,) = suggest(committee, ["🌞 Ada 🌞🌞 Oslo"], tool="doccano").records
+    units = record["text"].encode("utf-16-le")
+    names = [units[2 * a : 2 * b].decode("utf-16-le") for a, b, _ in record["label"]]
+    assert names == ["Ada", "Oslo"]
+
+
+def test_label_studio_gets_a_list_of_tasks_with_predictions(committee, tmp_path):
+    suggest(committee, ["🌞 in Oslo."], tmp_path / "a.json", tool="Label Studio")
+    (task,) = json.loads((tmp_path / "a.json").read_text())
+    (region,) = task["predictions"][0]["result"]
+    assert region["value"] == {"start": 5, "end": 9, "text": "Oslo", "labels": ["LOC"]}
+    assert (region["from_name"], region["to_name"]) == ("label", "text")
+    task["annotations"] = task.pop("predictions")
+    (tmp_path / "export.json").write_text(json.dumps([task]))
+    assert [e.text for e in read_corpus(tmp_path / "export.json")[0].ents] == ["Oslo"]
+
+
 def test_mistakes(committee, tmp_path):
     with pytest.raises(EnsembleError, match="at least two"):
         suggest(spacy.blank("en"), ["Hello."])
+    with pytest.raises(EnsembleError, match="prodigy, doccano or label-studio"):
+        suggest(committee, ["Hello."], tool="brat")
     with pytest.raises(EnsembleError, match="count must be"):
         suggest(committee, ["Hello."], count=0)
     with pytest.raises(EnsembleError, match="outside the text"):

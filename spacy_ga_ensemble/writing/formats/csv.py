@@ -4,15 +4,17 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from spacy_ga_ensemble.writing.formats import framed, output_format
 from spacy_ga_ensemble.writing.tagged import TaggedText, rounded
 
+_HEADER = "id,start,end,label,text,score"
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
 _NUMBER = re.compile(r"-[0-9.]+")
 
 
-@output_format(".csv", join=framed("id,start,end,label,text,score\r\n"))
+@output_format(".csv", join=framed(f"{_HEADER}\r\n"))
 def encode_csv(texts: Sequence[TaggedText]) -> bytes:
     rows = io.StringIO()
     csv.writer(rows).writerows(
@@ -21,6 +23,14 @@ def encode_csv(texts: Sequence[TaggedText]) -> bytes:
         for a, b, label, score in each.spans
     )
     return rows.getvalue().encode(errors="backslashreplace")
+
+
+def lists_entities(path: Path) -> bool:
+    """Whether the file is of this format, which no reader takes."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_HEADER)) == _HEADER.encode()
 
 
 def _cell(value: object) -> str:
