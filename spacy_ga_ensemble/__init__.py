@@ -7,6 +7,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError, EnsembleWarning
 
 if TYPE_CHECKING:
     from spacy_ga_ensemble.api.adjudicate import adjudicate
+    from spacy_ga_ensemble.api.audit import audit
     from spacy_ga_ensemble.api.combine import combine
     from spacy_ga_ensemble.api.compare import compare
     from spacy_ga_ensemble.api.evaluate import evaluate
@@ -24,6 +25,7 @@ __all__ = [
     "EnsembleError",
     "EnsembleWarning",
     "adjudicate",
+    "audit",
     "combine",
     "compare",
     "evaluate",

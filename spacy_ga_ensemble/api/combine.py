@@ -21,6 +21,7 @@ from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.language import blank_pipeline
+from spacy_ga_ensemble.corpus.sources import SOURCES_FILE, Sources
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.search import search
 from spacy_ga_ensemble.evolution.settings import (
@@ -109,8 +110,8 @@ def combine(
     if unlabelled is not None:
         # The format and column options describe the gold.
         plain = replace(options, format=None, word_column=None, tag_column=None)
-        docs = words_of(unlabelled[0], plain)
-        extra = read_table(docs, unlabelled[1], options, has_gold=False)
+        raw = words_of(unlabelled[0], plain)
+        extra = read_table(raw, unlabelled[1], options, has_gold=False)
     if map_labels:
         own_maps = _worked_out_maps(table, settings, on_mapped)
     shared = load_label_map(options.label_map)
@@ -129,6 +130,7 @@ def combine(
         work = work_folder(Path(output), None if work_dir is None else Path(work_dir))
         if not no_gold:
             table.save(work / TABLE_FILE)
+            Sources.of([docs]).save(work / SOURCES_FILE)
         save_weights(result.weights, Path(output))
     return result
 

@@ -13,6 +13,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.language import blank_pipeline
+from spacy_ga_ensemble.corpus.sources import SOURCES_FILE
 from spacy_ga_ensemble.documents.annotations import labelled_text
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.evolution.majority import majority_weights
@@ -124,7 +125,7 @@ def own_files(source: PathArgument, work_dir: PathArgument | None) -> list[Path]
     path = Path(source)
     work = work_folder(path, None if work_dir is None else Path(work_dir))
     inside = [path / "config.cfg", path / "meta.json", *path.glob(f"*/{WEIGHTS_FILE}")]
-    return [path, work / TABLE_FILE, *inside]
+    return [path, work / TABLE_FILE, work / SOURCES_FILE, *inside]
 
 
 def _vote_of(nlp: Language, path: Path) -> WeightedVote:

@@ -38,6 +38,7 @@ from spacy_ga_ensemble.corpus.checks import check_corpora
 from spacy_ga_ensemble.corpus.conflicts import differing_labels
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.raw_text import stream_texts
+from spacy_ga_ensemble.corpus.sources import SOURCES_FILE, Sources
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.evolution.search import SearchResult
@@ -199,6 +200,7 @@ def train(
     with saving(nlp, output, strings):
         if fitted is not None:
             fitted[0].save(work / TABLE_FILE)
+            Sources.of(docs.values()).save(work / SOURCES_FILE)
     return TrainingResult(nlp, output, fitted and fitted[1])
 
 

@@ -14,6 +14,10 @@ from spacy_ga_ensemble.core.differences import Entity
 from spacy_ga_ensemble.corpus.record_ids import corpus_headings
 
 
+def without_spaces(text: str) -> str:
+    return "".join(text.split())
+
+
 @dataclass(frozen=True, eq=False)
 class Placed:
     """A sentence that came with its tags, or a whole text that came with offsets."""
@@ -22,6 +26,7 @@ class Placed:
     text: str
     file: Path | None  # None for Docs that were not read from one
     lines: Ints  # of each token, and 0 where there is none
+    is_whole_file: bool  # so that its text's lines are the file's
     starts_document: bool
     id: Any
     fields: Mapping[str, Any]
@@ -29,12 +34,12 @@ class Placed:
     @property
     def characters(self) -> str:
         """The text without its white space, which tools change."""
-        return "".join(self.text.split())
+        return without_spaces(self.text)
 
     @property
     def edges(self) -> list[int]:
         """Where in `characters` each token starts, and the last one ends."""
-        return [0, *accumulate(len("".join(t.text.split())) for t in self.tokens)]
+        return [0, *accumulate(len(without_spaces(t.text)) for t in self.tokens)]
 
     @property
     def entities(self) -> list[Entity]:
@@ -67,7 +72,7 @@ def placed_records(docs: Sequence[Doc]) -> Iterator[Placed]:
         named = headings if len(headings) > 1 else repeat(headings[0])
         file = origin.path if origin.path.name else None
         lines = origin.lines if file else np.zeros(len(doc), np.int32)
-        if origin.path.suffix == ".ann":
+        if is_brat := origin.path.suffix in (".ann", ".txt") and not lines.any():
             file = origin.path.with_suffix(".txt")
             breaks = [0, *(token.text.count("\n") for token in doc[:-1])]
             lines = 1 + np.cumsum(breaks, dtype=np.int32)
@@ -76,4 +81,4 @@ def placed_records(docs: Sequence[Doc]) -> Iterator[Placed]:
             if text.strip():
                 own, is_marked = lines[part.start : part.end], origin.is_marked
                 is_marked &= part.start == 0
-                yield Placed(part, text, file, own, is_marked, *heading)
+                yield Placed(part, text, file, own, is_brat, is_marked, *heading)

@@ -13,7 +13,7 @@ from spacy_ga_ensemble.reports.bootstrap import Bootstrap, Difference, Estimate
 from spacy_ga_ensemble.reports.cautions import cautions
 from spacy_ga_ensemble.reports.confidence import Bin, calibration_bins
 from spacy_ga_ensemble.reports.diversity import Diversity
-from spacy_ga_ensemble.reports.mistakes import Mistake, find_mistakes
+from spacy_ga_ensemble.reports.mistakes import Mistake, rank_mistakes, without_repeats
 from spacy_ga_ensemble.voting.table import VoteTable
 from spacy_ga_ensemble.voting.trial import Trial
 from spacy_ga_ensemble.voting.weights import Weights
@@ -109,10 +109,15 @@ class Findings:
         return calibration_bins(self.trial, self.elected)
 
     @cached_property
-    def mistakes(self) -> list[Mistake]:
+    def ranked_mistakes(self) -> list[Mistake]:
+        """The order of both the page and `audit`."""
         others = [] if self._other_table is None else [self._other_table.corpus]
         voters = self.weights.electorate.members
-        return find_mistakes(self.trial, self.candidates, others, voters)
+        return rank_mistakes(self.trial, self.candidates, others, voters)
+
+    @cached_property
+    def mistakes(self) -> list[Mistake]:
+        return without_repeats(self.ranked_mistakes, self.trial.text)
 
     @property
     def cautions(self) -> list[str]:

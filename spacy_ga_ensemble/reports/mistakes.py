@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from spacy_ga_ensemble.core.arrays import owners_of
 from spacy_ga_ensemble.core.differences import Difference, Entity, differences
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.core.text import LabelledText
+from spacy_ga_ensemble.core.text import LabelledText, Text
 from spacy_ga_ensemble.reports.usage import Usage, labelling
 from spacy_ga_ensemble.voting.electorate import Voter
 from spacy_ga_ensemble.voting.trial import Trial
@@ -51,16 +51,11 @@ class Mistake(Difference):
         return self.suspicion > 0
 
 
-def find_mistakes(
-    trial: Trial,
-    candidates: Spans,
-    other_gold: Sequence[LabelledText] = (),
-    voters: Sequence[Voter] = (),
-) -> list[Mistake]:
-    """`rank_mistakes`, with those that are alike listed once."""
-    words = trial.text.words.to_list()
+def without_repeats(ranked: Sequence[Mistake], text: Text) -> list[Mistake]:
+    """Those that are alike are listed once, where the first of them stands."""
+    words = text.words.to_list()
     alike = defaultdict(list)
-    for each in rank_mistakes(trial, candidates, other_gold, voters):
+    for each in ranked:
         sides = (labelling(side, each.start) for side in (each.gold, each.predicted))
         alike[tuple(words[each.start : each.end]), *sides].append(each)
     return [

@@ -10,7 +10,7 @@ from spacy_ga_ensemble.evolution.settings import SearchSettings
 from spacy_ga_ensemble.reports.additions import additions
 from spacy_ga_ensemble.reports.bootstrap import Bootstrap
 from spacy_ga_ensemble.reports.diversity import Diversity
-from spacy_ga_ensemble.reports.mistakes import find_mistakes
+from spacy_ga_ensemble.reports.mistakes import rank_mistakes, without_repeats
 
 TEXT = [[["w"] * 10]] * 60
 GOLD = [(i, i + 1, "AB"[i % 4 // 2]) for i in range(0, 600, 2)]
@@ -57,7 +57,8 @@ def test_the_strong_member_adds_most(trial_of):
 
 def mistakes_of(trial, confidence=0.8):
     scores = np.full(len(trial.entities), confidence, dtype=np.float32)
-    return find_mistakes(trial, replace(trial.entities, scores=scores))
+    ranked = rank_mistakes(trial, replace(trial.entities, scores=scores))
+    return without_repeats(ranked, trial.text)
 
 
 def test_each_kind_of_mistake_is_told_apart(trial_of):
@@ -93,5 +94,5 @@ def test_a_common_name_does_not_cast_doubt_on_a_longer_one(trial_of):
 def test_a_new_name_that_everyone_missed_is_not_blamed_on_the_gold(trial_of):
     trial = trial_of([[["Xu", "won"]]], [(0, 1, "PER")])
     nothing = Spans((), np.empty((0, 3), np.int32), np.empty(0, np.float32))
-    (mistake,) = find_mistakes(trial, nothing)
+    (mistake,) = rank_mistakes(trial, nothing)
     assert not mistake.is_likely_gold_mistake
