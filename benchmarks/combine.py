@@ -47,7 +47,6 @@ SETTINGS = {
         rule="token", strategy="ekbal-saha", fallback=False
     ),
 }
-FEW_SENTENCES, DRAWS = 200, 5
 BINS = 10
 PAPER_MEMBERS, PAPER_TOKENS = 169, 300_000
 
@@ -88,13 +87,6 @@ def accuracy(dev: VoteTable) -> None:
     rows = {name: measure(dev, test, each) for name, each in SETTINGS.items()}
     for name, members in SUBSETS.items():
         rows[name] = measure(only(dev, members), test, default)
-    orders = [
-        np.random.default_rng(i).permutation(len(dev.folds)) for i in range(DRAWS)
-    ]
-    few = [dev.select(order < FEW_SENTENCES) for order in orders]
-    for fallback, flag in ((True, ""), (False, ", --no-fallback")):
-        draws = [measure(each, test, SearchSettings(fallback=fallback)) for each in few]
-        rows[f"{FEW_SENTENCES} sentences{flag}"] = np.mean(draws, axis=0)
     cells = [
         [name, f"{members:.0f}", *(f"{rate:.2f}" for rate in rates), f"{error:.3f}"]
         for name, (members, *rates, error) in rows.items()
