@@ -9,7 +9,7 @@ import numpy as np
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
-from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError, check_member_names
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.core.limits import MAX_MEMBERS
@@ -34,6 +34,7 @@ def check_systems(systems: Systems) -> None:
         raise EnsembleError(
             f"A vote takes from 1 to {MAX_MEMBERS:,} systems, not {len(systems):,}."
         )
+    check_member_names(systems)
 
 
 def check_not_an_input(output: PathArgument, *inputs: CorpusArgument) -> None:

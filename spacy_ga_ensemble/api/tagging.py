@@ -95,7 +95,7 @@ class ChunkTagger:
                 each.line,
             )
         passage = Passage(content, (), each.line)
-        return tokenized(passage, nlp.tokenizer, nlp.vocab, SourceFile(each.path))
+        return tokenized(passage, nlp.tokenizer, nlp.vocab, SourceFile(each.path))[0]
 
     def _texts_of(self, doc: Doc, each: InputText) -> Iterator[TaggedText]:
         spans = [

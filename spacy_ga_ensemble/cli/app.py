@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from spacy_ga_ensemble.core.errors import EnsembleError, EnsembleWarning
+from spacy_ga_ensemble.core.errors import EnsembleError, EnsembleWarning, printable
 
 app = typer.Typer(
     name="ga-ensemble",
@@ -37,7 +37,7 @@ def command(name: str) -> Callable[[Command], Command]:
                 try:
                     function(*args, **kwargs)
                 except (EnsembleError, OSError) as error:
-                    print(f"Error: {error}", file=sys.stderr)
+                    print(printable(f"Error: {error}"), file=sys.stderr)
                     raise typer.Exit(1) from None
                 except (MemoryError, BrokenExecutor):
                     print(_OUT_OF_MEMORY, file=sys.stderr)
@@ -49,4 +49,4 @@ def command(name: str) -> Callable[[Command], Command]:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+    print(printable(f"Warning: {message}"), file=sys.stderr)

@@ -1,6 +1,7 @@
 """The options that every command with a corpus shares, and the corpus's summary."""
 
 import inspect
+from collections import Counter
 from dataclasses import fields
 from typing import Annotated, Any
 
@@ -9,9 +10,12 @@ from wasabi import table
 
 from spacy_ga_ensemble.cli.app import Command
 from spacy_ga_ensemble.cli.option_groups import option_group
+from spacy_ga_ensemble.core.errors import printable
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
+from spacy_ga_ensemble.corpus.example import example_sentence
 
+_READINGS_SHOWN = 5
 _COLUMN = "by number from 1 or by name, where the guess is wrong."
 # For each field of CorpusOptions: its type on the command line, and its help.
 _OPTIONS: dict[str, tuple[Any, str]] = {
@@ -19,7 +23,8 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "encoding": (str, "The encoding of text files."),
     "format": (
         str | None,
-        "brat, conll, conllu, csv, iob, json, spacy or ssf. Default: by content.",
+        "arrow, brat, conll, conllu, csv, excel, inline, iob, json, parquet, pubtator, "
+        "python, spacy, ssf or webanno. Default: by content.",
     ),
     "label_map": (
         str | None,
@@ -27,6 +32,7 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
         "or the name ekbal-saha.",
     ),
     "strict": (bool, "Stop with an error in place of repairing the input."),
+    "allow_implausible": (bool, "Only warn of a result that looks like a misreading."),
     "word_column": (str | None, f"The column of words, {_COLUMN}"),
     "tag_column": (str | None, "The column of entity tags."),
     "pos_column": (str | None, "The column of part-of-speech tags."),
@@ -68,6 +74,13 @@ def print_corpus(corpus: Corpus) -> None:
     }
     listed = ", ".join(f"{size:,} {name}" for name, size in sizes.items() if size)
     print(f"{corpus.path}: {listed}, {sum(counts.entities.values()):,} entities")
+    readings = Counter(corpus.readings.values())
+    for reading, files in readings.most_common(_READINGS_SHOWN):
+        print(f"Read {f'{files:,} files ' * (files > 1)}as {printable(reading)}")
+    if len(readings) > _READINGS_SHOWN:
+        print(f"Read other files in {len(readings) - _READINGS_SHOWN:,} more ways")
+    if example := example_sentence(corpus):
+        print(f"Example: {printable(example)}")
     if counts.entities:
         rows = [(label, f"{count:,}") for label, count in counts.entities.items()]
         print(

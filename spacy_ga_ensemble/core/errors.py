@@ -1,8 +1,12 @@
 """The errors and warnings that are meant for users."""
 
 import math
+import re
 import warnings
+from collections.abc import Iterable
 from os import PathLike
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class EnsembleError(ValueError):
@@ -27,6 +31,18 @@ class InputError(EnsembleError):
 
 class EnsembleWarning(UserWarning):
     """Something that the user should know, though the job can go on."""
+
+
+def printable(text: str) -> str:
+    """The text with the characters that would steer a terminal spelled out."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def check_member_names(names: Iterable[str]) -> None:
+    """Names are printed in tables, where such characters would steer the terminal."""
+    for name in names:
+        if _CONTROL.search(name) or "\n" in name:
+            raise EnsembleError(f"The member's name {name!r} has a control character.")
 
 
 def warn(message: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from spacy_ga_ensemble.core.token_rules import add_token_rules
 
-_UNSPACED = (
+UNSPACED = (
     "\u0e00-\u0eff"  # Thai and Lao
     "\u0f00-\u0fff"  # Tibetan
     "\u1000-\u109f"  # Burmese
@@ -19,7 +19,7 @@ _UNSPACED = (
 )
 # Korean has spaces, but writes a particle straight after a name.
 HANGUL = "\uac00-\ud7a3"
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 _PUNCTUATION = r"[!-/:-@\[-`{-~\u00ab\u00b7\u00bb\u200b\u2010-\u2027]"
 
 
@@ -32,6 +32,6 @@ def split_unspaced(tokenizer: Any, lang: str | None) -> None:
 
     Vowel signs are tokens too, as they are in corpora with a character a line.
     """
-    own = f"[{_UNSPACED}{HANGUL * (lang == 'ko')}]"
+    own = f"[{UNSPACED}{HANGUL * (lang == 'ko')}]"
     beside = f"(?<={own}){_PUNCTUATION}|{_PUNCTUATION}(?={own})"
     add_token_rules(tokenizer, own, infix=f"{beside}|(?<={own})|(?={own})")

@@ -1,72 +1,41 @@
 """From entities by character offsets to entities by tokens."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from typing import NamedTuple
-
-from spacy.attrs import IDX, LENGTH
-from spacy.tokens import Doc
+from collections.abc import Iterator, Sequence
 
 from spacy_ga_ensemble.corpus.offsets import corrected_mentions
+from spacy_ga_ensemble.corpus.overlaps import Placed, outermost
 from spacy_ga_ensemble.corpus.records import Passage
-from spacy_ga_ensemble.corpus.repairs import NESTED, RepairKind, quoted
+from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tag_sequences import Annotation
+from spacy_ga_ensemble.corpus.word_pieces import with_touching_joined
 
 PADDED = RepairKind("span with space at an edge", "trimmed")
-EMPTY = RepairKind("span with no text", "dropped")
-OUT_OF_RANGE = RepairKind("span outside its text", "marked unknown")
-INSIDE_TOKEN = RepairKind("span that ends or starts inside a token", "marked unknown")
-DUPLICATE = RepairKind("duplicate span", "kept once")
-TWO_LABELS = RepairKind("span with two labels", "marked unknown")
-CROSSING = RepairKind(
-    "spans that partly overlap", "the longer is kept, and the rest marked unknown"
+EMPTY = RepairKind("span with no text", "dropped", loses_span=True)
+OUT_OF_RANGE = RepairKind("span outside its text", "marked unknown", loses_span=True)
+INSIDE_TOKEN = RepairKind(
+    "span that ends or starts inside a token", "marked unknown", loses_span=True
 )
 
 
-class _Placed(NamedTuple):
-    start: int
-    end: int
-    label: str | None  # None for tokens that become unknown
-    line: int | None
-    detail: str
+def align(
+    passage: Passage, starts: Sequence[int], ends: Sequence[int], source: SourceFile
+) -> Annotation:
+    """starts, ends: the offsets of the text's tokens."""
+    placed = _on_tokens(passage, starts, ends, source)
+    annotation = outermost(placed, len(starts), source)
+    if not passage.is_complete:
+        annotation.unknown = list(range(len(starts)))
+    return annotation
 
 
-def align(passage: Passage, doc: Doc, source: SourceFile) -> Annotation:
-    placed = list(_on_tokens(passage, doc, source))
-    doubted = bytearray([not passage.is_complete]) * len(doc)
-    kept: dict[tuple[int, int], str | None] = {}
-    owners: list[tuple[int, int] | None] = [None] * len(doc)
-    # Longest first, so that a span can meet an earlier one only at its own ends.
-    for span in sorted(placed, key=lambda span: (span.start - span.end, span.start)):
-        start, end = extent = span.start, span.end
-        first, last = owners[start], owners[end - 1]
-        if span.label is None:
-            doubted[start:end] = b"\1" * (end - start)
-        elif first is None and last is None:
-            kept[extent] = span.label
-            owners[start:end] = [extent] * (end - start)
-        elif kept.get(extent) == span.label:
-            source.repair(DUPLICATE, span.line, span.detail)
-        elif extent in kept or first != last:
-            kind = TWO_LABELS if extent in kept else CROSSING
-            source.repair(kind, span.line, span.detail)
-            doubted[start:end] = b"\1" * (end - start)
-            if extent in kept:
-                kept[extent] = None
-        else:
-            source.repair(NESTED, span.line, span.detail)
-    return Annotation(
-        sorted((start, end, label) for (start, end), label in kept.items() if label),
-        [token for token, is_doubted in enumerate(doubted) if is_doubted],
-    )
-
-
-def _on_tokens(passage: Passage, doc: Doc, source: SourceFile) -> Iterator[_Placed]:
-    text = passage.text
-    offsets, lengths = doc.to_array([IDX, LENGTH]).T
-    starts, ends = offsets.tolist(), (offsets + lengths).tolist()
-    for mention in corrected_mentions(passage, set(starts), set(ends), source):
+def _on_tokens(
+    passage: Passage, starts: Sequence[int], ends: Sequence[int], source: SourceFile
+) -> Iterator[Placed]:
+    text, is_start = passage.text, set(starts)
+    mentions = corrected_mentions(passage, is_start, set(ends), source)
+    for mention in with_touching_joined(mentions, is_start):
         start, end = max(mention.start, 0), max(min(mention.end, len(text)), 0)
         covered = text[start:end]
         label, line = mention.label, mention.line or passage.line
@@ -84,4 +53,4 @@ def _on_tokens(passage: Passage, doc: Doc, source: SourceFile) -> Iterator[_Plac
         if label and (fault or len(covered) > end - start):
             source.repair(fault or PADDED, line, detail)
         if start < end:
-            yield _Placed(first, last, None if fault else label, line, detail)
+            yield Placed(first, last, None if fault else label, line, detail)

@@ -19,10 +19,13 @@ from spacy_ga_ensemble.corpus.record_ids import Heading, RecordIds, corpus_headi
 from spacy_ga_ensemble.corpus.repairs import Repairs
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 
-_CORPUS_SUFFIXES = (".spacy", ".ann", ".conll", ".conllu", ".iob", ".iob2", ".bio")
+_CORPUS_SUFFIXES = (
+    *(".spacy", ".ann", ".conll", ".conllu", ".iob", ".iob2", ".bio"),
+    *(".parquet", ".arrow", ".feather", ".xlsx"),
+)
 _ROW_FORMATS = ("csv", "json")
-# Any file passes for conll, and brat's text file is plain text.
-_UNSIGNED_FORMATS = (*_ROW_FORMATS, "conll", "brat")
+# Any file passes for conll, and brat's text file is plain text, as markup may be.
+_UNSIGNED_FORMATS = (*_ROW_FORMATS, "conll", "brat", "inline")
 
 
 class InputText(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -13,25 +13,34 @@ from spacy_ga_ensemble.core.limits import MAX_LABELS
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.alignment import align
 from spacy_ga_ensemble.corpus.corpus import IOB_UNKNOWN, Corpus
+from spacy_ga_ensemble.corpus.counting import in_characters
 from spacy_ga_ensemble.corpus.docs import (
+    CHUNKS,
     annotate,
     doc_from_sentences,
     documents_of,
     without_empty,
 )
+from spacy_ga_ensemble.corpus.entity_strings import placed_strings
 from spacy_ga_ensemble.corpus.json_values import whole_characters
 from spacy_ga_ensemble.corpus.label_map import whole_tags
-from spacy_ga_ensemble.corpus.records import Passage, Record, Sentence
-from spacy_ga_ensemble.corpus.repairs import RepairKind
+from spacy_ga_ensemble.corpus.nesting import keep_outermost
+from spacy_ga_ensemble.corpus.records import Mention, Passage, Record, Sentence
+from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tag_sequences import (
     Annotation,
     annotations_of,
     chunks_of,
 )
-from spacy_ga_ensemble.corpus.tag_spelling import is_number
+from spacy_ga_ensemble.corpus.tag_spelling import Tag, is_number
 from spacy_ga_ensemble.corpus.token_list import Origin
 from spacy_ga_ensemble.corpus.tokenizing import tokenized
+from spacy_ga_ensemble.corpus.word_pieces import (
+    joined_pieces,
+    piece_tags,
+    with_whole_words,
+)
 
 NUMBERED = RepairKind("label that is a number", "kept, but --label-map can name it")
 
@@ -48,19 +57,15 @@ class CorpusBuilder:
         self._labels_seen: set[str] = set()
 
     def add(self, records: Iterable[Record], source: SourceFile) -> None:
-        # A tag's meaning depends on the file's other tags, so sentences go together.
-        sentences: list[Sentence] = []
-        for record in records:
-            if isinstance(record, Sentence):
-                sentences.append(record)
-                continue
-            self._add_sentences(sentences, source)
-            sentences = []
-            if isinstance(record, Passage):
-                self._add_passage(record, source)
+        # What a tag or an offset means depends on the file's others.
+        for kind, group in groupby(records, type):
+            run: list[Any] = list(group)
+            if kind is Sentence:
+                self._add_sentences(run, source)
+            elif kind is Passage:
+                self._add_passages(run, source)
             else:
-                self._add_docbin(record, source)
-        self._add_sentences(sentences, source)
+                self._add_docbin(run[0], source)
 
     def warn_of_idle_map(self) -> None:
         names = self._label_map.keys() - self._whole_tags.keys()
@@ -71,11 +76,12 @@ class CorpusBuilder:
             )
 
     def _add_sentences(self, sentences: Sequence[Sentence], source: SourceFile) -> None:
-        sentences = without_empty(sentences)
+        sentences = without_empty(with_whole_words(sentences, source))
         if not sentences:
             return
         if not source.needs_tags:
             sentences = [replace(sentence, tags=[]) for sentence in sentences]
+        keep_outermost(sentences, source)
         annotations = annotations_of(sentences, source, self._whole_tags)
         for annotation in annotations:
             self._relabel(annotation, source)
@@ -89,25 +95,49 @@ class CorpusBuilder:
             kept = [sentence.kept for sentence in sentences[part]]
             self._append(doc, source, lines, is_marked, kept)
 
-    def _add_passage(self, passage: Passage, source: SourceFile) -> None:
+    def _add_passages(self, passages: list[Passage], source: SourceFile) -> None:
         if not source.needs_tags:
-            passage = replace(passage, mentions=[], is_complete=False)
+            passages = [replace(p, mentions=[], is_complete=False) for p in passages]
+        labels = {m.label for passage in passages for m in passage.mentions if m.label}
+        tags = piece_tags(labels, self._label_map)
+        for passage in passages if tags else in_characters(passages, source):
+            self._add_passage(passage, tags, source)
+
+    def _add_passage(
+        self, passage: Passage, tags: Mapping[str, Tag], source: SourceFile
+    ) -> None:
+        passage = replace(
+            passage, text=whole_characters(passage.text, source, passage.line)
+        )
+        doc, starts, ends = tokenized(
+            passage, self._corpus.tokenizer, self._vocab, source
+        )
+        mentions = passage.mentions
+        if tags and len(doc):
+            source.chose("with a span for each", "piece of an entity")
+            mentions = joined_pieces(passage, tags, starts, ends)
         # Labels change first, so that a dropped span hides none nested in it.
-        mentions = []
-        for mention in passage.mentions:
-            label = mention.label and self._new_label(mention.label, source)
-            if label and is_number(label):
-                source.repair(NUMBERED, mention.line or passage.line, label)
-            if label != OUTSIDE:
-                mentions.append(mention._replace(label=label))
-        text = whole_characters(passage.text, source, passage.line)
-        passage = replace(passage, text=text, mentions=mentions)
-        doc = tokenized(passage, self._corpus.tokenizer, self._vocab, source)
-        annotate(doc, align(passage, doc, source))
+        passage = replace(passage, mentions=self._relabelled(mentions, passage, source))
+        passage = replace(
+            passage, mentions=placed_strings(passage, starts, ends, source)
+        )
+        annotate(doc, align(passage, starts, ends, source))
         if len(doc):
             self._append(
                 doc, source, [passage.line or 0] * len(doc), False, [passage.kept]
             )
+
+    def _relabelled(
+        self, mentions: Iterable[Mention], passage: Passage, source: SourceFile
+    ) -> list[Mention]:
+        kept = []
+        for mention in mentions:
+            label = mention.label and self._new_label(mention.label, source)
+            if label and is_number(label):
+                source.repair(NUMBERED, mention.line or passage.line, label)
+            if label != OUTSIDE:
+                kept.append(mention._replace(label=label))
+        return kept
 
     def _add_docbin(self, stored: DocBin, source: SourceFile) -> None:
         try:
@@ -116,6 +146,13 @@ class CorpusBuilder:
             raise source.error(f"this .spacy file is damaged: {error}") from None
         for doc, ents in docs:
             entities = [(ent.start, ent.end, ent.label_) for ent in ents]
+            groups = [name for name in doc.spans if name != CHUNKS and doc.spans[name]]
+            if groups and not entities:
+                source.passed_over(
+                    f"the spans are in doc.spans[{quoted(groups[0])}], as for a span "
+                    "categorizer, and entities are read from doc.ents. Set doc.ents to "
+                    "spacy.util.filter_spans of that group."
+                )
             annotation = Annotation(entities)
             self._relabel(annotation, source)
             if annotation.entities != entities:

@@ -39,6 +39,8 @@ class Corpus(list[Doc]):
         # The entities that the label map changed, by old and new label.
         self.relabelled: Counter[tuple[str, str]] = Counter()
         self.origins: list[Origin] = []
+        # The format of each file, with the columns or fields that were chosen.
+        self.readings: dict[Path, str] = {}
 
     @property
     def counts(self) -> Counts:

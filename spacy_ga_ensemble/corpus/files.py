@@ -11,7 +11,10 @@ NO_SPANS_FILE = RepairKind("brat text with no .ann file", "skipped")
 
 _SYSTEM_NAME = re.compile(r"\..*|~\$.*|.*~|__MACOSX|thumbs\.db|desktop\.ini", re.I)
 _COMPANION_NAME = re.compile(
-    r"(readme|licen[cs]e|copying)(\.txt)?|.*\.(md|rst|conf|cfg|py|sh|pdf|ya?ml)", re.I
+    r"(readme|licen[cs]e|copying)(\.txt)?|.*\.(md|rst|conf|cfg|py|sh|pdf|ya?ml|dtd|xsd)"
+    # What Hugging Face saves beside a dataset's rows.
+    r"|(dataset_(infos?|dict)|state)\.json|cache-\w+\.arrow",
+    re.I,
 )
 # Beside labels these are notes, but they are text like any other.
 _PROSE_NAME = re.compile(r"(?!readme|licen[cs]e).*\.(md|rst)", re.I)

@@ -21,7 +21,9 @@ _LIST_OF_RECORDS = re.compile(r"\[\s*(?=[\[{\]]|null)")
 _decoder = json.JSONDecoder()
 
 
-def json_records(text: str, path: Path, line: int = 1) -> Iterator[tuple[int, Any]]:
+def json_records(
+    text: str, path: Path, line: int = 1, *, split_lists: bool = True
+) -> Iterator[tuple[int, Any]]:
     """Each top-level value, or each item where that value is a list of records."""
     position = counted = 0
     in_list = False
@@ -34,7 +36,7 @@ def json_records(text: str, path: Path, line: int = 1) -> Iterator[tuple[int, An
         counted = position
         if in_list and text[position] == "]":
             in_list, position = False, position + 1
-        elif not in_list and _LIST_OF_RECORDS.match(text, position):
+        elif split_lists and not in_list and _LIST_OF_RECORDS.match(text, position):
             in_list, position = True, position + 1
         else:
             value, position = _decode(text, position, path, line)

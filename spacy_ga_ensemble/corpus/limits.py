@@ -8,3 +8,10 @@ MAX_TEXT_LENGTH = 10_000_000
 MAX_PUNCTUATION_RUN = 2_000
 MAX_JSON_DEPTH = 100
 MAX_COLUMNS = 1_000
+# Entities that hold one token.
+MAX_NESTING = 100
+# Characters of Python source. Its parser takes some hundred bytes for each.
+MAX_PYTHON_LENGTH = 10_000_000
+# A compressed file may unpack to this many bytes, or this many times its size.
+MAX_UNPACKED_BYTES = 200_000_000
+MAX_UNPACKED_RATIO = 200

@@ -12,7 +12,9 @@ from spacy_ga_ensemble.corpus.source import SourceFile
 UTF16 = RepairKind("offsets in UTF-16 units", "converted")
 LINE_ENDS = RepairKind("offsets that count other line ends", "converted")
 ACCENTS = RepairKind("offsets that do not count separate accents", "converted")
-MISQUOTED = RepairKind("span whose offsets miss its quoted text", "marked unknown")
+MISQUOTED = RepairKind(
+    "span whose offsets miss its quoted text", "marked unknown", loses_span=True
+)
 
 Convert = Callable[[int], int]
 
@@ -22,7 +24,7 @@ _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 def corrected_mentions(
     passage: Passage, starts: Collection[int], ends: Collection[int], source: SourceFile
 ) -> list[Mention]:
-    """The mentions under the way of counting that fits the most of them.
+    """The mentions in Python's counting, with those that miss their quote unknown.
 
     A mention fits if it covers its quoted text or, with no quote, whole tokens.
     """
@@ -31,18 +33,11 @@ def corrected_mentions(
     def fits(mention: Mention) -> bool:
         if mention.quote is None:
             return mention.start in starts and mention.end in ends
-        found = text[mention.start : mention.end]
-        return mention.end <= len(text) and _same_words(found, mention.quote)
+        return covers_quote(mention, text)
 
-    best, repair = list(passage.mentions), None
-    most = sum(map(fits, best))
-    for kind, convert in _other_countings(text) if most < len(best) else ():
-        moved = [
-            mention._replace(start=convert(mention.start), end=convert(mention.end))
-            for mention in passage.mentions
-        ]
-        if (fitting := sum(map(fits, moved))) > most:
-            best, repair, most = moved, kind, fitting
+    if passage.is_placed:
+        return list(passage.mentions)
+    best, repair = recounted(passage, fits)
     for index, (given, mention) in enumerate(zip(passage.mentions, best, strict=True)):
         line = mention.line or passage.line
         found = quoted(text[mention.start : mention.end])
@@ -53,6 +48,27 @@ def corrected_mentions(
         elif repair and given != mention:
             source.repair(repair, line, found)
     return best
+
+
+def recounted(
+    passage: Passage, fits: Callable[[Mention], bool]
+) -> tuple[list[Mention], RepairKind | None]:
+    """The mentions under the way of counting that fits the most of them."""
+    best, repair = list(passage.mentions), None
+    most = sum(map(fits, best))
+    for kind, convert in _other_countings(passage.text) if most < len(best) else ():
+        moved = [
+            mention._replace(start=convert(mention.start), end=convert(mention.end))
+            for mention in passage.mentions
+        ]
+        if (fitting := sum(map(fits, moved))) > most:
+            best, repair, most = moved, kind, fitting
+    return best, repair
+
+
+def covers_quote(mention: Mention, text: str) -> bool:
+    found = text[mention.start : mention.end]
+    return mention.end <= len(text) and _same_words(found, mention.quote or "")
 
 
 def _same_words(found: str, quote: str) -> bool:

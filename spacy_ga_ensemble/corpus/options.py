@@ -1,7 +1,7 @@
 """How to read a corpus, and the reading itself."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from spacy_ga_ensemble.corpus.files import NOT_DATA, files_under
 from spacy_ga_ensemble.corpus.formats import format_of
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.language import MULTILINGUAL, blank_pipeline
+from spacy_ga_ensemble.corpus.plausibility import PlausibilityCheck
 from spacy_ga_ensemble.corpus.repairs import Repairs
-from spacy_ga_ensemble.corpus.source import Column, Purpose, SourceFile
+from spacy_ga_ensemble.corpus.source import Column, Purpose, SourceFile, Texts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,7 @@ class CorpusOptions:
     format: str | None = None
     label_map: LabelMap | None = None
     strict: bool = False
+    allow_implausible: bool = False
     word_column: Column | None = None
     tag_column: Column | None = None
     pos_column: Column | None = None
@@ -44,12 +46,14 @@ class CorpusOptions:
         quiet: bool = False,
         purpose: Purpose = Purpose.GOLD,
         exclude: Collection[Path] = (),
+        texts: Texts = tuple,
     ) -> Corpus:
         """Read a file or a folder.
 
         tokenizer: splits texts and lends its vocab, in place of `lang`'s.
         quiet: leave it to the caller to show the repairs, rather than warn.
         exclude: files of the folder to pass over.
+        texts: what was tagged, for predictions that leave it out.
         """
         repairs = Repairs(self.strict)
         files = files_under(Path(path), repairs)
@@ -57,14 +61,21 @@ class CorpusOptions:
         corpus = Corpus(Path(path), repairs, tokenizer)
         label_map = load_label_map(self.label_map)
         builder = CorpusBuilder(corpus, label_map, self.sentences_per_doc)
+        check = PlausibilityCheck(corpus, purpose, self.allow_implausible)
         for file in files:
             if any(file.samefile(other) for other in exclude if other.exists()):
                 continue
-            source = self.source(file, corpus.repairs, purpose)
+            source = replace(self.source(file, corpus.repairs, purpose), texts=texts)
             before = len(corpus)
-            builder.add(format_of(source, self.format).read(source), source)
-            if len(corpus) == before and file != corpus.path:
+            found = format_of(source, self.format)
+            source.reading.format = found.name
+            builder.add(found.read(source), source)
+            if len(corpus) > before:
+                corpus.readings[file] = str(source.reading)
+            elif file != corpus.path:
                 source.repair(NOT_DATA, None)
+            check.after_file(source, corpus[before:])
+        check.after_all()
         if all(token.is_space for doc in corpus for token in doc):
             reasons = "".join(f"\n{repair}" for repair in corpus.repairs)
             raise InputError(f"there is no text to read.{reasons}", path)
@@ -94,6 +105,7 @@ def read_corpus(
     format: str | None = None,
     label_map: LabelMap | None = None,
     strict: bool = False,
+    allow_implausible: bool = False,
     word_column: Column | None = None,
     tag_column: Column | None = None,
     pos_column: Column | None = None,
@@ -107,6 +119,7 @@ def read_corpus(
     format: the format's name, where the file does not show it.
     label_map: new labels by old, where "O" drops one; a JSON file; or a map's name.
     strict: raise an error in place of making a repair.
+    allow_implausible: only warn of a result that looks like a misreading.
     *_column: a number from 1, or a name in the header, where the guess is wrong.
     sentences_per_doc: the size of a Doc in a file with no document marks.
     """
@@ -116,6 +129,7 @@ def read_corpus(
         format=format,
         label_map=label_map,
         strict=strict,
+        allow_implausible=allow_implausible,
         word_column=word_column,
         tag_column=tag_column,
         pos_column=pos_column,

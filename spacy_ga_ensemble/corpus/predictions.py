@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from spacy_ga_ensemble.corpus.repairs import RepairKind, Repairs, quoted
 from spacy_ga_ensemble.corpus.source import Purpose
 from spacy_ga_ensemble.corpus.tag_lines import holds_tags_alone, read_tag_lines
 from spacy_ga_ensemble.corpus.tag_sequences import Entity
+from spacy_ga_ensemble.corpus.tagged_text import FollowingTokenizer, ways_to_cut
 from spacy_ga_ensemble.corpus.token_list import TokenList
 
 RESPELLED = RepairKind("token spelled unlike the text's", "aligned by position")
@@ -38,7 +40,10 @@ def read_predictions(
     The format and column options describe the text, so they do not apply here.
     """
     options = CorpusOptions(
-        encoding=options.encoding, label_map=options.label_map, strict=options.strict
+        encoding=options.encoding,
+        label_map=options.label_map,
+        strict=options.strict,
+        allow_implausible=options.allow_implausible,
     )
     tokens = text.token_list
     repairs = Repairs(options.strict)
@@ -47,7 +52,11 @@ def read_predictions(
         entities = read_tag_lines(source, tokens, options.label_map)
     else:
         predicted = options.read(
-            path, text.tokenizer, quiet=True, purpose=Purpose.PREDICTIONS
+            path,
+            FollowingTokenizer(text),
+            quiet=True,
+            purpose=Purpose.PREDICTIONS,
+            texts=partial(ways_to_cut, text),
         )
         repairs = predicted.repairs
         aligned = _aligned(predicted, tokens)

@@ -6,11 +6,11 @@ from itertools import chain
 from typing import Any
 
 from spacy_ga_ensemble.corpus.json_values import json_records
+from spacy_ga_ensemble.corpus.names import column_named
 from spacy_ga_ensemble.corpus.raw_lines import Lines, NotRunningText
 from spacy_ga_ensemble.corpus.raw_tables import TEXT_NAMES, Row
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
-from spacy_ga_ensemble.corpus.tables.header import column_named
 
 
 def json_rows(

@@ -8,10 +8,11 @@ from typing import Any
 from spacy_ga_ensemble.core.delimiters import EXCEL_HINT, find_delimiter
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.corpus.limits import MAX_TEXT_LENGTH
+from spacy_ga_ensemble.corpus.names import column_named, columns_for
 from spacy_ga_ensemble.corpus.raw_lines import Line, Lines, NotRunningText, TokenRows
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
-from spacy_ga_ensemble.corpus.tables.header import TITLE, column_named, columns_for
+from spacy_ga_ensemble.corpus.tables.header import TITLE
 from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
 
 TABLE_SUFFIXES = (".csv", ".tsv")

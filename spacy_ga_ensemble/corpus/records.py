@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from spacy.tokens import DocBin
 
 DOCUMENT_MARK = "-DOCSTART-"
+NOWHERE = -1
 
 
 @dataclass(slots=True)
@@ -41,6 +42,11 @@ class Mention(NamedTuple):
     quote: str | None = None  # the entity's text, where the file repeats it
     line: int | None = None  # where it is not the passage's own
 
+    @property
+    def is_string(self) -> bool:
+        """Whether the file gives the entity's text, but not its place."""
+        return self.start == self.end == NOWHERE and self.quote is not None
+
 
 @dataclass(frozen=True, slots=True)
 class Passage:
@@ -53,6 +59,14 @@ class Passage:
     tokens: Sequence[tuple[int, int]] | None = None
     # False where tokens outside the mentions were not looked at.
     is_complete: bool = True
+    # The file's list of tokens, which the mentions may count in place of characters.
+    words: Sequence[str] | None = None
+    # True where the layout is one whose spans end on their last token, not after it.
+    names_last_token: bool = False
+    # False where the text is only the tokens, joined by spaces.
+    has_spacing: bool = True
+    # True where a reader has counted the offsets itself, so that they are not in doubt.
+    is_placed: bool = False
     kept: Mapping[str, Any] | None = None  # its record's `id` and `meta`
 
 

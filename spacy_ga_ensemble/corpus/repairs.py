@@ -22,6 +22,8 @@ class RepairKind:
     remedy: str
     # False where the file itself asks for it, as with a rejected annotation.
     fails_strict: bool = True
+    # True where the repair gives up one of the file's spans.
+    loses_span: bool = False
 
 
 @dataclass
@@ -62,6 +64,11 @@ class Repairs:
 
 
 # Kinds that several formats share. The others stand beside the code that makes them.
-NESTED = RepairKind("nested entity", "the outermost is kept")
+NOT_ANNOTATED = RepairKind("task with no annotation", "left out", fails_strict=False)
+SEVERAL = RepairKind(
+    "task with annotations that differ",
+    "the ground truth or else the latest is kept, but `adjudicate` can merge them",
+)
+NO_LABEL = RepairKind("span with no label", "marked unknown", loses_span=True)
 NO_WORD = RepairKind("tag with no word", "dropped")
 REJECTED = RepairKind("rejected or skipped annotation", "left out", fails_strict=False)

@@ -1,26 +1,41 @@
 """One input file, with the settings and the log that its reader needs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
-from spacy_ga_ensemble.corpus.limits import MAX_LINE_LENGTH
-from spacy_ga_ensemble.corpus.repairs import RepairKind, Repairs
+from spacy_ga_ensemble.corpus.limits import (
+    MAX_LINE_LENGTH,
+    MAX_UNPACKED_BYTES,
+    MAX_UNPACKED_RATIO,
+)
+from spacy_ga_ensemble.corpus.repairs import RepairKind, Repairs, quoted
 
 FENCE = RepairKind("Markdown code fence", "skipped", fails_strict=False)
 
 BOM = "\ufeff"
 # A number from 1, a negative number from the right, or a name in the header.
 Column = int | str
+# Each way to cut up the text that a system tagged: into documents, or sentences.
+Texts = Callable[[], Iterable[Sequence[str]]]
 
 # Python's csv module writes \r\r\n on Windows unless it is told not to.
 _LINE_END = re.compile(r"\r\r\n|\r\n?")
 _FENCE = re.compile(r"```\w* *(?=\n)")
 _HEAD_LENGTH = 100_000
+_PLURALS = {
+    "word": "words",
+    "tag": "tags",
+    "label": "labels",
+    "pos": "POS tags",
+    "chunk": "chunks",
+    "sentence": "sentence ids",
+    "document": "document ids",
+}
 
 
 class Purpose(Enum):
@@ -32,6 +47,23 @@ class Purpose(Enum):
     PREDICTIONS = auto()  # its last tags count, and bad ones are only reported
 
 
+@dataclass
+class Reading:
+    """How a file was understood."""
+
+    format: str = ""
+    # What was chosen, such as "tags from" with "column 3".
+    choices: dict[str, str] = field(default_factory=dict)
+    # The first annotation that was passed over, which matters if no other is read.
+    unread: InputError | None = None
+    lost_spans: int = 0
+    first_loss: InputError | None = None
+
+    def __str__(self) -> str:
+        chosen = (f"{what} {where}" for what, where in self.choices.items())
+        return ", ".join([self.format, *chosen])
+
+
 @dataclass(frozen=True)
 class SourceFile:
     path: Path
@@ -40,6 +72,8 @@ class SourceFile:
     # The columns that the user chose, by role: word, tag, pos, chunk or sentence.
     columns: Mapping[str, Column] = field(default_factory=dict)
     purpose: Purpose = Purpose.GOLD
+    texts: Texts = tuple  # for predictions that leave theirs out
+    reading: Reading = field(default_factory=Reading)
 
     @property
     def needs_tags(self) -> bool:
@@ -50,10 +84,14 @@ class SourceFile:
         return self.path.suffix.lower()
 
     @cached_property
+    def data(self) -> bytes:
+        return self.path.read_bytes()
+
+    @cached_property
     def exact_text(self) -> str:
         """The text with its byte order mark and line ends as they are."""
         try:
-            text = self.path.read_bytes().decode(self.encoding)
+            text = self.data.decode(self.encoding)
         except UnicodeError as error:
             raise undecodable(self.path, self.encoding, error) from None
         except LookupError:
@@ -89,8 +127,36 @@ class SourceFile:
     def error(self, problem: str, line: int | None = None) -> InputError:
         return InputError(problem, self.path, line)
 
+    def chose(self, what: str, where: str) -> None:
+        self.reading.choices.setdefault(what, where)
+
+    def chose_field(self, role: str, name: str | int) -> None:
+        """Note where a role's values come from: a name, or a column from 1."""
+        is_number = isinstance(name, int) or name.isdecimal()
+        where = f"column {name}" if is_number else quoted(name)
+        self.chose(f"{_PLURALS.get(role, role)} from", where)
+
+    def passed_over(self, problem: str, line: int | None = None) -> None:
+        self.reading.unread = self.reading.unread or self.error(problem, line)
+
     def repair(self, kind: RepairKind, line: int | None, detail: str = "") -> None:
         self.repairs.add(kind, self.path, line, detail)
+        if kind.loses_span:
+            self.reading.lost_spans += 1
+            if self.reading.first_loss is None:
+                self.reading.first_loss = self.error(f"{kind.fault}: {detail}", line)
+
+    def check_unpacked(self, size: int) -> None:
+        """Refuse a compressed file that holds, or has given so far, `size` bytes."""
+        if size > self.most_unpacked:
+            raise self.error(
+                f"this file unpacks to more than the limit of {self.most_unpacked:,} "
+                "bytes for its size. Save it as JSONL or CSV."
+            )
+
+    @cached_property
+    def most_unpacked(self) -> int:
+        return max(MAX_UNPACKED_BYTES, MAX_UNPACKED_RATIO * self.path.stat().st_size)
 
 
 def undecodable(
@@ -102,7 +168,7 @@ def undecodable(
     return InputError(
         f"this is not {encoding} text. Save it as UTF-8, or, if every input file has "
         "the same encoding, name it with --encoding, such as cp1252, iso-8859-2 or "
-        "utf-16. Unpack an archive first, and save a spreadsheet as CSV.",
+        "utf-16. Unpack an archive first, and save a spreadsheet as CSV or .xlsx.",
         path,
         line,
     )

@@ -5,13 +5,15 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Mask
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.spans import OUTSIDE
-from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map, whole_tags
+from spacy_ga_ensemble.corpus.formats import format_of
+from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tables.rows import is_document_mark
 from spacy_ga_ensemble.corpus.tag_sequences import Entity, annotations_of
 from spacy_ga_ensemble.corpus.tag_spelling import (
     OUTSIDE_SPELLINGS,
+    OUTSIDE_WORDS,
     is_number,
     looks_like_tag,
 )
@@ -21,12 +23,13 @@ Tags = dict[int, str]  # by line
 
 
 def holds_tags_alone(source: SourceFile) -> bool:
-    if not source.path.is_file() or source.suffix == ".spacy":
+    if not source.path.is_file() or not format_of(source).has_lines:
         return False
     lines = [line.split() for line in source.head.split("\n") if line[:1] != "#"]
     filled = [cells for cells in lines if cells and not is_document_mark(cells)]
     alone = [cells[0] for cells in filled if len(cells) == 1]
     tags = sum(looks_like_tag(cell) or is_number(cell) for cell in alone)
+    tags += sum(cell.lower() in OUTSIDE_WORDS for cell in alone)
     return len(alone) > 0.8 * len(filled) and 4 * tags > len(alone)
 
 
@@ -46,7 +49,7 @@ def read_tag_lines(
         for a, b in bounds
     ]
     renamed = load_label_map(label_map)
-    annotations = annotations_of(sentences, source, whole_tags(renamed))
+    annotations = annotations_of(sentences, source, renamed)
     return [
         (first + start, first + end, renamed.get(label, label))
         for (first, _), annotation in zip(bounds, annotations, strict=True)
@@ -80,7 +83,9 @@ def _text_lines(text: TokenList) -> list[bool]:
     is_one_file = all(origin.path == first.path for origin in text.origins)
     if not is_one_file or not np.all(np.diff(text.lines, prepend=0) > 0):
         return []
-    return [bool(line.strip()) for line in SourceFile(first.path, first.encoding).lines]
+    source = SourceFile(first.path, first.encoding)
+    lines = source.lines if format_of(source).has_lines else []
+    return [bool(line.strip()) for line in lines]
 
 
 def _follows_lines(tags: Tags, text: TokenList, is_filled: list[bool]) -> bool:

@@ -6,15 +6,18 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from spacy_ga_ensemble.core.limits import MAX_LABELS
+from spacy_ga_ensemble.corpus.label_map import whole_tags
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 from spacy_ga_ensemble.corpus.tag_spelling import (
     OUTSIDE_TAG,
+    OUTSIDE_WORD,
     UNKNOWN_TAG,
     Tag,
     TagSpelling,
     is_number,
+    outside_words,
 )
 
 NOT_OPENED = RepairKind("entity that does not start with B", "started at that tag")
@@ -35,11 +38,14 @@ class Annotation:
 def annotations_of(
     sentences: Sequence[Sentence],
     source: SourceFile,
-    whole_tags: Mapping[str, str],
+    label_map: Mapping[str, str],
 ) -> list[Annotation]:
     """Decode and check the tags. A sentence with none is unknown throughout."""
     counts = Counter(chain.from_iterable(sentence.tags for sentence in sentences))
-    meanings = _meanings(counts, whole_tags)
+    meanings = _meanings(counts, label_map)
+    for word in sorted(outside_words(counts) - label_map.keys()):
+        first = next(sentence for sentence in sentences if word in sentence.tags)
+        _report(OUTSIDE_WORD, first, first.tags.index(word), source)
     if len({tag.label for tag in meanings.values()} - {""}) > MAX_LABELS:
         raise source.error(
             f"there are more than the limit of {MAX_LABELS:,} labels. "
@@ -95,12 +101,19 @@ def decode(tags: Sequence[Tag]) -> Annotation:
     return annotation
 
 
-def _meanings(counts: Counter[str], numbered: Mapping[str, str]) -> dict[str, Tag]:
+def _meanings(counts: Counter[str], label_map: Mapping[str, str]) -> dict[str, Tag]:
+    numbered = whole_tags(label_map)
     named: Counter[str] = Counter()
     for cell, count in counts.items():
         named[numbered.get(cell, cell)] += count
     spelling = TagSpelling(named)
     parsed = {cell: spelling.parse(numbered.get(cell, cell)) for cell in counts}
+    # The map may also say what a cell means that is no tag.
+    parsed |= {
+        cell: spelling.parse(label_map[cell])
+        for cell in counts.keys() & label_map.keys()
+        if parsed[cell] is None
+    }
     return {cell: tag for cell, tag in parsed.items() if tag is not None}
 
 
@@ -119,7 +132,7 @@ def _refuse_first(
     else:
         problem = (
             f"{quoted(tag)}, the tag of {quoted(word)}, is not spelled like the "
-            "file's other tags."
+            "file's other tags. Correct it, or give its tag with --label-map."
         )
     raise source.error(problem, sentence.lines[index])
 

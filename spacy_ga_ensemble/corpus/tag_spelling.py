@@ -14,8 +14,13 @@ DEFAULT_LABEL = "ENTITY"
 REPORTED_UNKNOWN = "\n"
 PLACEHOLDERS = frozenset({"", "-", "_", "*", "--", "-X-", REPORTED_UNKNOWN})
 OUTSIDE_SPELLINGS = frozenset({OUTSIDE, "o", "0"})
+# These mean outside in a file that has none of those.
+OUTSIDE_WORDS = frozenset(
+    {"other", "others", "oth", "out", "outside", "none", "null", "nan", "na", "n/a"}
+)
 
 NO_PREFIX = RepairKind("tag without B or I", "read as part of an entity")
+OUTSIDE_WORD = RepairKind("word in place of the tag O", "read as O", fails_strict=False)
 NO_TAG = RepairKind("token with no annotation", "marked unknown")
 
 # BILOU and BMEWO, in the letters of BIOES.
@@ -47,6 +52,26 @@ def looks_like_tag(cell: str) -> bool:
     )
 
 
+def is_entity_tag(cell: str) -> bool:
+    """Whether a cell is a prefix in capitals and a label, which few words are."""
+    return len(cell) > 2 and cell[0] in _POSITIONS and cell[1] in "-_"
+
+
+def outside_words(counts: Mapping[str, int]) -> set[str]:
+    """What a column with no O has in its place, such as OTHER."""
+    if not OUTSIDE_SPELLINGS.isdisjoint(counts):
+        return set()
+    if known := {cell for cell in counts if cell.lower() in OUTSIDE_WORDS}:
+        return known
+    # Among prefixed tags, any one word will do if it is the commonest.
+    words = [cell for cell in counts if not looks_like_tag(cell)]
+    if len(words) != 1 or not any(map(is_entity_tag, counts)):
+        return set()
+    word = words[0]
+    is_label = word in PLACEHOLDERS or any(word.lstrip("-_") == t[2:] for t in counts)
+    return {word} if counts[word] == max(counts.values()) and not is_label else set()
+
+
 class TagSpelling:
     """The spelling that most of a file's tags follow.
 
@@ -54,14 +79,16 @@ class TagSpelling:
     """
 
     def __init__(self, counts: Mapping[str, int]) -> None:
-        self._has_outside = not OUTSIDE_SPELLINGS.isdisjoint(counts)
+        self.outside_words = outside_words(counts)
+        self._outside = OUTSIDE_SPELLINGS | self.outside_words
+        self._has_outside = not self._outside.isdisjoint(counts)
         self._placeholders_are_outside = not self._has_outside and any(
             tag not in PLACEHOLDERS for tag in counts
         )
         inside = {
             tag: count
             for tag, count in counts.items()
-            if tag not in OUTSIDE_SPELLINGS and tag not in PLACEHOLDERS
+            if tag not in self._outside and tag not in PLACEHOLDERS
         }
         self._pattern = _commonest_pattern(inside)
         self.labels = {
@@ -77,7 +104,7 @@ class TagSpelling:
 
     def parse(self, cell: str) -> Tag | None:
         """The tag's meaning, or None if it is no tag in this spelling."""
-        if cell in OUTSIDE_SPELLINGS:
+        if cell in self._outside:
             return OUTSIDE_TAG
         if cell == REPORTED_UNKNOWN:
             return Tag("?")
@@ -91,7 +118,7 @@ class TagSpelling:
             return Tag("I", cell) if is_label else None
         if match := self._pattern.fullmatch(cell):
             label = match["label"] or DEFAULT_LABEL
-            if label == OUTSIDE:
+            if label == OUTSIDE or label in self.outside_words:
                 return OUTSIDE_TAG
             return Tag(_POSITIONS[match["position"].upper()], label)
         if cell.lstrip("-_") in self.labels:

@@ -3,33 +3,55 @@
 import re
 from collections.abc import Sequence
 
+from spacy.attrs import IDX, LENGTH
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from spacy_ga_ensemble.corpus.corpus import Tokenizer
+from spacy_ga_ensemble.corpus.counting import word_offsets
 from spacy_ga_ensemble.corpus.limits import MAX_PUNCTUATION_RUN, MAX_TEXT_LENGTH
 from spacy_ga_ensemble.corpus.records import Passage
 from spacy_ga_ensemble.corpus.source import SourceFile
 
-_MARK = r"(?:[^\w\s]|_)"
-_LONG_RUN = re.compile(rf"(?<!{_MARK}){_MARK}{{{MAX_PUNCTUATION_RUN + 1}}}")
+_MARK = re.compile(r"[^\w\s]|_")
+# The tokenizer takes off one affix at a time: a mark, perhaps with letters, as in 's.
+_AFFIXES = re.compile(rf"(?:(?:{_MARK.pattern})[^\W\d_]{{0,8}}+){{20,}}+")
 
 
 def tokenized(
     passage: Passage, tokenizer: Tokenizer, vocab: Vocab, source: SourceFile
+) -> tuple[Doc, list[int], list[int]]:
+    """The Doc, and where in the passage each of its tokens starts and ends."""
+    if len(passage.text) > MAX_TEXT_LENGTH:
+        problem = f"this text is past the limit of {MAX_TEXT_LENGTH:,} characters."
+        raise source.error(problem, passage.line)
+    if passage.words and not passage.has_spacing:
+        tokens = [(a, b) for a, b in word_offsets(passage.words) if a < b]
+        # Without `spaces`, spaCy keeps these tokens when it trains and evaluates.
+        doc = Doc(vocab, words=[passage.text[start:end] for start, end in tokens])
+        return doc, [start for start, _ in tokens], [end for _, end in tokens]
+    doc = _exact_doc(passage, tokenizer, vocab, source)
+    starts, lengths = doc.to_array([IDX, LENGTH]).T
+    return doc, starts.tolist(), (starts + lengths).tolist()
+
+
+def check_punctuation(text: str, source: SourceFile, line: int | None) -> None:
+    for run in _AFFIXES.findall(text) if len(text) > MAX_PUNCTUATION_RUN else ():
+        if len(_MARK.findall(run)) > MAX_PUNCTUATION_RUN:
+            raise source.error(
+                f"this text is past the limit of {MAX_PUNCTUATION_RUN:,} punctuation "
+                "marks in a row, or with only a few letters between them.",
+                line,
+            )
+
+
+def _exact_doc(
+    passage: Passage, tokenizer: Tokenizer, vocab: Vocab, source: SourceFile
 ) -> Doc:
     text, line = passage.text, passage.line
-    if len(text) > MAX_TEXT_LENGTH:
-        problem = f"this text is past the limit of {MAX_TEXT_LENGTH:,} characters."
-        raise source.error(problem, line)
     if passage.tokens and (doc := doc_from_offsets(vocab, text, passage.tokens)):
         return doc
-    if _LONG_RUN.search(text):
-        raise source.error(
-            f"this text is past the limit of {MAX_PUNCTUATION_RUN:,} punctuation "
-            "marks in a row.",
-            line,
-        )
+    check_punctuation(text, source, line)
     doc = tokenizer(text)
     if doc.text != text:
         raise source.error(

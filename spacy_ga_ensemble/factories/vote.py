@@ -9,7 +9,7 @@ from typing import Any
 from spacy.language import Language
 from spacy.pipeline import Pipe
 
-from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.errors import EnsembleError, check_member_names
 from spacy_ga_ensemble.core.limits import MAX_MEMBERS
 from spacy_ga_ensemble.evolution.settings import (
     SearchSettings,
@@ -104,6 +104,7 @@ def _initialize(*arguments: Any) -> None:
 def _check_members(name: str, members: list[str]) -> None:
     if len(members) > MAX_MEMBERS:
         raise EnsembleError(f"{name} has over {MAX_MEMBERS:,} members, the limit.")
+    check_member_names(members)
     if repeated := [member for member, count in Counter(members).items() if count > 1]:
         raise EnsembleError(f"{name} lists {', '.join(repeated)} more than once.")
     if name in members:

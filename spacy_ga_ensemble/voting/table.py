@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Mask
-from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.errors import EnsembleError, check_member_names
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.limits import MAX_MEMBERS
 from spacy_ga_ensemble.core.spans import Spans
@@ -61,6 +61,7 @@ class VoteTable:
                 f"A vote takes from 1 to {MAX_MEMBERS:,} members, "
                 f"not {len(self.members):,}."
             )
+        check_member_names(self.names)
         name, count = Counter(self.names).most_common(1)[0]
         if count > 1:
             raise EnsembleError(f"{count} members are named {name!r}.")

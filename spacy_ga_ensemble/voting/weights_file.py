@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles
-from spacy_ga_ensemble.core.errors import InputError
+from spacy_ga_ensemble.core.errors import InputError, check_member_names
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.limits import MAX_LABELS, MAX_MEMBERS
 from spacy_ga_ensemble.core.spans import OUTSIDE
@@ -174,6 +174,7 @@ def _electorate(state: State) -> Electorate:
         isinstance(min_votes, int) and 1 <= min_votes <= count
     )
     require(valid, f"min_votes must be from 1 to {count}")
+    check_member_names(state["members"])
     members = []
     for name, member in state["members"].items():
         label_map = member.get("label_map", {})

@@ -204,7 +204,7 @@ def test_half_an_emoji_is_replaced(read):
         ("plain words", "not valid JSON"),
         ("7", "expected a record"),
         ('{"text": null}', 'expected a "text"'),
-        ('{"text": "a", "label": ["positive"]}', "expected a span's start"),
+        ('{"text": "a", "label": [[0, 1]]}', "expected a span's start"),
         (
             '{"tokens": ["a"], "tags": ["O", "O"]}',
             '"tokens" has 1 items, but "tags" has 2',

@@ -48,7 +48,7 @@ def test_other_encodings_must_be_named(read, encoding):
     ("options", "problem"),
     [
         ({"encoding": "klingon"}, "Unknown --encoding"),
-        ({"format": "xml"}, "Choose from: brat, conll, conllu, csv, iob, json"),
+        ({"format": "xml"}, "Choose from: arrow, brat, conll, conllu, csv"),
         ({"format": "json"}, "data.conll:1: not valid JSON"),
         ({"sentences_per_doc": 0}, "at least 1"),
     ],

@@ -12,20 +12,27 @@ Reader = Callable[[SourceFile], Iterable[Record]]
 
 @dataclass(frozen=True)
 class Format:
+    name: str
     read: Reader
     recognises: Callable[[SourceFile], bool]
     # Formats are asked in this order, so those with a sure sign come first.
     order: int
+    # False for a binary format.
+    has_lines: bool
 
 
 formats: Registry[Format] = Registry("format", __name__)
 
 
 def file_format(
-    name: str, *, recognises: Callable[[SourceFile], bool], order: int
+    name: str,
+    *,
+    recognises: Callable[[SourceFile], bool],
+    order: int,
+    has_lines: bool = True,
 ) -> Callable[[Reader], Reader]:
     def register(read: Reader) -> Reader:
-        formats.register(name)(Format(read, recognises, order))
+        formats.register(name)(Format(name, read, recognises, order, has_lines))
         return read
 
     return register

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from spacy_ga_ensemble.corpus.formats import file_format
 from spacy_ga_ensemble.corpus.records import Record
 from spacy_ga_ensemble.corpus.source import SourceFile
-from spacy_ga_ensemble.corpus.tables.sentence_rows import read_any_table
-from spacy_ga_ensemble.corpus.tables.splitting import column_rows
+from spacy_ga_ensemble.corpus.tables.rows import Separator
+from spacy_ga_ensemble.corpus.tables.splitting import column_rows, has_tabs
+from spacy_ga_ensemble.corpus.tabular import read_rows
 
 
 @file_format("conll", recognises=lambda source: True, order=100)
 def read_columns(source: SourceFile) -> Iterable[Record]:
-    return read_any_table(column_rows(source), source)
+    separator = Separator.FIELDS if has_tabs(source) else Separator.SPACES
+    return read_rows(column_rows(source, separator), separator, source)

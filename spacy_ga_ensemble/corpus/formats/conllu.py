@@ -6,23 +6,31 @@ from dataclasses import replace
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.formats import file_format
+from spacy_ga_ensemble.corpus.limits import MAX_NESTING
+from spacy_ga_ensemble.corpus.names import column_named, columns_for
+from spacy_ga_ensemble.corpus.nesting import LAYER
 from spacy_ga_ensemble.corpus.records import Sentence
-from spacy_ga_ensemble.corpus.repairs import NESTED, quoted
+from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
-from spacy_ga_ensemble.corpus.tables.header import (
-    chosen_column,
-    column_named,
-    columns_for,
-)
+from spacy_ga_ensemble.corpus.tables.header import chosen_column
 from spacy_ga_ensemble.corpus.tables.rows import NEW_DOCUMENT, trimmed
-from spacy_ga_ensemble.corpus.tag_spelling import is_number, looks_like_tag
+from spacy_ga_ensemble.corpus.tag_spelling import (
+    is_entity_tag,
+    is_number,
+    looks_like_tag,
+)
 
 _STANDARD = "ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC"
 _COLUMNS = re.compile(r"^#\s*global\.columns\s*=(.*)", re.M)
 _FIRST_TOKEN = re.compile(r"^1(\t[^\t\n]+){5}\t(\d+|_)(\t[^\t\n]+){3}\s*$", re.M)
 # Rows for the parts' common spelling, as in 1-2, and for implied words, as in 1.1.
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")
-_IN_MISC = re.compile(r"(?:^|\|)(?:name|ne|ner|ner_?tag|entity)=([^|]*)", re.I)
+# With brackets, `Entity` is coreference.
+_IN_MISC = re.compile(
+    r"(?:^|\|)(?:name|ne|ner|ner_?tag|named_?entity|entity(?!=[^|]*[()]))=([^|]*)", re.I
+)
+# What the tag of a multiword row becomes on its first, middle and last word.
+_SPREAD = {"B": "BII", "E": "IIE", "L": "IIL", "S": "BIE", "U": "BIL"}
 # PARSEME's style: `1:PER` opens entity 1, and `1` continues it.
 _NUMBERED = re.compile(r"(\d+)(?::(.+))?")
 _EMPTY = ("_", "*")
@@ -53,17 +61,26 @@ def read_conllu(source: SourceFile) -> Iterator[Sentence]:
             "no column holds entity tags, and MISC has none such as NE=B-PER. "
             "Choose a column with --tag-column."
         )
+    for role, column in (("word", word), ("tag", tag), ("pos", pos)):
+        if column is not None:
+            source.chose_field(role, names[column])
     sentence = Sentence()
+    inherited: dict[str, str] = {}
     for line, row in [*_rows(source, names), (0, "")]:
-        if isinstance(row, list):
+        if isinstance(row, list) and names[0] == "ID" and _NOT_A_WORD.fullmatch(row[0]):
+            inherited |= _spread(row[0], "_" if tag is None else row[tag])
+        elif isinstance(row, list):
             sentence.words.append(row[word])
             sentence.lines.append(line)
             if pos is not None:
                 sentence.pos.append("" if row[pos] == "_" else row[pos])
             if tag is not None:
-                sentence.tags.append(row[tag])
+                shared = inherited.pop(row[0], None)
+                is_own = shared is None or _holds_tag(row[tag])
+                sentence.tags.append(row[tag] if is_own else shared or "_")
         elif not row or NEW_DOCUMENT.match(row):
-            yield replace(sentence, tags=_plain_tags(sentence, source))
+            inherited = {} if sentence.words else inherited
+            yield replace(sentence, tags=_plain_tags(sentence.tags))
             sentence = Sentence(starts_document=bool(row))
 
 
@@ -86,10 +103,26 @@ def _rows(
                 f"{quoted(line)}.",
                 number,
             )
-        if has_ids and cells[0] == "1":  # the blank line before it may be lost
+        # The blank line before a sentence may be lost.
+        if has_ids and cells[0].partition("-")[0] == "1":
             yield number, ""
-        if not (has_ids and _NOT_A_WORD.fullmatch(cells[0])):
-            yield number, cells
+        yield number, cells
+
+
+def _spread(ids: str, cell: str) -> dict[str, str]:
+    """The tags of the words that a row such as 3-4 stands for, by their ids."""
+    first, _, last = ids.partition("-")
+    if not last or len(ids) > 12 or not _holds_tag(cell):
+        return {}
+    tag = found[1] if (found := _IN_MISC.search(cell)) else cell
+    numbers = range(int(first), int(last) + 1)[:20]
+    spread = _SPREAD.get(tag[0]) if is_entity_tag(tag) else None
+    return {
+        str(n): spread[(n > numbers[0]) + (n == numbers[-1])] + tag[1:]
+        if spread
+        else tag
+        for n in numbers
+    }
 
 
 def _column(
@@ -124,23 +157,21 @@ def _holds_tag(cell: str) -> bool:
     )
 
 
-def _plain_tags(sentence: Sentence, source: SourceFile) -> list[str]:
+def _plain_tags(cells: Sequence[str]) -> list[str]:
     tags: list[str] = []
     labels: dict[str, str] = {}
-    current = ""
-    for cell, line in zip(sentence.tags, sentence.lines, strict=False):
+    before: list[str] = []
+    for cell in cells:
         numbered = [m for part in cell.split(";") if (m := _NUMBERED.fullmatch(part))]
         labels |= {match[1]: match[2] for match in numbered if match[2]}
         numbers = [match[1] for match in numbered if match[1] in labels]
         if numbers:
-            number = current if current in numbers else numbers[0]
-            tags.append(f"{'I' if number == current else 'B'}-{labels[number]}")
-            for match in numbered:
-                if match[2] and match[1] != number:
-                    source.repair(NESTED, line, quoted(cell))
+            numbers.sort(key=lambda number: number not in before)
+            layers = (f"{'I' if n in before else 'B'}-{labels[n]}" for n in numbers)
+            tags.append(LAYER.join(layers))
         elif found := _IN_MISC.search(cell):
             tags.append(found[1])
         else:
             tags.append(OUTSIDE if cell in _EMPTY or "=" in cell else cell)
-        current = number if numbers else ""
+        before = numbers[:MAX_NESTING]
     return tags

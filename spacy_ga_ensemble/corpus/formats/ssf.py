@@ -7,8 +7,9 @@ from itertools import zip_longest
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.formats import file_format
+from spacy_ga_ensemble.corpus.nesting import LAYER, check_depth
 from spacy_ga_ensemble.corpus.records import Sentence
-from spacy_ga_ensemble.corpus.repairs import NESTED, RepairKind, quoted
+from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.ssf_labels import SsfLabel, SsfLabels
 from spacy_ga_ensemble.corpus.tag_spelling import REPORTED_UNKNOWN
@@ -154,7 +155,6 @@ def _doubt_last_entities(tree: _Tree) -> None:
 
 def _entity_tags(tree: _Tree, source: SourceFile, is_parsed: bool) -> list[str]:
     tags = [OUTSIDE] * len(tree.sentence.words)
-    covered_to = 0
     for node, following in zip_longest(tree.nodes, tree.nodes[1:]):
         if node.entity is None:
             holds_another = following is not None and following.start < node.end
@@ -164,12 +164,15 @@ def _entity_tags(tree: _Tree, source: SourceFile, is_parsed: bool) -> list[str]:
         label = node.entity.label
         if node.end <= node.start:
             source.repair(EMPTY_ENTITY, node.line)
-        elif node.start < covered_to:
-            word = quoted(tree.sentence.words[node.start])
-            source.repair(NESTED, node.line, f"{label} at {word}")
-        else:
+        elif tags[node.start] == OUTSIDE:
             tags[node.start : node.end] = _tags_for(label, node.end - node.start)
-            covered_to = node.end
+        # Nothing is known inside an entity that cannot be read.
+        elif label and tags[node.start] != REPORTED_UNKNOWN:
+            check_depth(tags[node.start].count(LAYER) + 2, tree.sentence, source)
+            for at, tag in enumerate(
+                _tags_for(label, node.end - node.start), node.start
+            ):
+                tags[at] += LAYER + tag
     return tags
 
 

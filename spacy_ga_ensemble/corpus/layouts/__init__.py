@@ -1,4 +1,4 @@
-"""The layouts of a JSON record, one to a module. A file may mix them."""
+"""The layouts of a record of named values, one to a module. A file may mix them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -11,75 +11,50 @@ from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 
 Fields = dict[str, Any]
+Numbered = tuple[int, Fields]  # a record with its line
 Reader = Callable[[Fields, SourceFile, int], Iterable[Record]]
 Recogniser = Callable[[Fields, SourceFile], bool]
 
-# Fields under which a file may keep its whole list of records.
-_CONTAINERS = ("annotations", "data", "examples", "records")
-
 
 @dataclass(frozen=True)
-class JsonLayout:
+class Layout:
     read: Reader
     recognises: Recogniser
     order: int
 
 
-_layouts: Registry[JsonLayout] = Registry("JSON layout", __name__)
+_layouts: Registry[Layout] = Registry("layout", __name__)
 
 
-def json_layout(*, recognises: Recogniser, order: int) -> Callable[[Reader], Reader]:
+def record_layout(*, recognises: Recogniser, order: int) -> Callable[[Reader], Reader]:
     def register(read: Reader) -> Reader:
-        _layouts.register(read.__module__)(JsonLayout(read, recognises, order))
+        _layouts.register(read.__module__)(Layout(read, recognises, order))
         return read
 
     return register
 
 
-def read_records(
-    values: Iterable[tuple[int, Any]], source: SourceFile
-) -> Iterator[Record]:
+def read_records(records: Iterable[Numbered], source: SourceFile) -> Iterator[Record]:
     layouts = sorted(map(_layouts.get, _layouts.names()), key=lambda each: each.order)
-    for line, value in values:
-        yield from _read(value, layouts, source, line)
-
-
-def _read(
-    value: Any, layouts: list[JsonLayout], source: SourceFile, line: int
-) -> Iterator[Record]:
-    match value:
-        case None:
-            return
-        case [str(text), dict(annotations)]:  # spaCy's training pairs
-            fields = {**annotations, "text": text}
-        case dict():
-            fields = value
-        case _:
-            raise source.error(f"expected a record, but found {quoted(value)}.", line)
-    if source.purpose is Purpose.ANSWERS and SIGNATURE not in fields:
-        for signed in signed_records(fields):
-            yield from _read(signed, layouts, source, line)
-        return
-    for layout in layouts:
-        if layout.recognises(fields, source):
-            # Label Studio keeps what was imported under "data".
-            own = (
-                fields | fields["data"] if type(fields.get("data")) is dict else fields
+    for line, record in for_each_annotator(records, source):
+        layout = next((x for x in layouts if x.recognises(record, source)), None)
+        if layout is None:
+            raise source.error(
+                f'expected a "text" or a list of "tokens" in {quoted(record)}. '
+                "Name other fields with --word-column and --tag-column.",
+                line,
             )
-            kept = {
-                name: own[name] for name in ("id", "meta", SIGNATURE) if name in own
-            }
-            for record in layout.read(fields, source, line):
-                is_ours = kept and isinstance(record, Passage | Sentence)
-                yield replace(record, kept=kept) if is_ours else record  # type: ignore[type-var]
-            return
-    for name in _CONTAINERS:
-        if isinstance(fields.get(name), list):
-            for item in fields[name]:
-                yield from _read(item, layouts, source, line)
-            return
-    raise source.error(
-        f'expected a "text" or a list of "tokens" in {quoted(fields)}. '
-        "Name other fields with --word-column and --tag-column.",
-        line,
-    )
+        # Label Studio keeps what was imported under "data".
+        own = record | record["data"] if type(record.get("data")) is dict else record
+        kept = {name: own[name] for name in ("id", "meta", SIGNATURE) if name in own}
+        for each in layout.read(record, source, line):
+            is_ours = kept and isinstance(each, Passage | Sentence)
+            yield replace(each, kept=kept) if is_ours else each  # type: ignore[type-var]
+
+
+def for_each_annotator(
+    records: Iterable[Numbered], source: SourceFile
+) -> Iterable[Numbered]:
+    if source.purpose is not Purpose.ANSWERS:
+        return records
+    return ((line, each) for line, record in records for each in signed_records(record))

@@ -1,26 +1,77 @@
 """Finding a record's fields, and checking what they hold."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from spacy_ga_ensemble.corpus.json_values import whole_characters
 from spacy_ga_ensemble.corpus.layouts import Fields
-from spacy_ga_ensemble.corpus.records import Mention, Sentence
+from spacy_ga_ensemble.corpus.names import names_for, plain_name
+from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import NO_WORD, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.tag_spelling import (
+    OUTSIDE_SPELLINGS,
+    is_number,
+    looks_like_tag,
+)
 
-_STARTS = ("start", "start_offset", "startOffset", "start_char", "begin")
-_ENDS = ("end", "end_offset", "endOffset", "end_char")
-_LABELS = ("label", "labels", "type", "entity_group", "entity", "tag")
+# The column option that chooses the field for a role.
+_OPTIONS = {"text": "word", "tokens": "word", "tags": "tag", "spans": "tag"}
+_TAG_BREAK = re.compile(r"\s*[,;|]\s*")
+_IDEOGRAPHIC_OR_THAI = re.compile("[\u0e00-\u0eff\u3040-\u9fff]")
+# No token is this long in a script that is written without spaces.
+_UNSPACED_SENTENCE = 8
 
 
-def fields_for(
-    role: str, usual: Sequence[str], kind: type, record: Fields, source: SourceFile
-) -> list[str]:
-    """The record's fields of one kind: the one that the user named, or usual ones."""
-    wanted = [str(source.columns[role])] if role in source.columns else usual
-    found = {name.lower(): name for name in record if isinstance(record[name], kind)}
-    return [found[name.lower()] for name in wanted if name.lower() in found]
+def fields_for(role: str, record: Fields, source: SourceFile) -> Sequence[str]:
+    """The field that the user named for a role, or else those with its usual names."""
+    chosen = source.columns.get(_OPTIONS.get(role, role))
+    if chosen is None:
+        return names_for(role, record)
+    if chosen in record:
+        return [str(chosen)]
+    return [name for name in record if plain_name(name) == plain_name(str(chosen))]
+
+
+def text_field(record: Fields, source: SourceFile) -> str | None:
+    names = fields_for("text", record, source)
+    return next((name for name in names if isinstance(record[name], str)), None)
+
+
+def tokens_field(record: Fields, source: SourceFile) -> str | None:
+    names = fields_for("tokens", record, source)
+    return next((name for name in names if is_plain_list(record[name])), None)
+
+
+def is_plain_list(value: Any) -> bool:
+    return isinstance(value, list) and not (value and isinstance(value[0], list | dict))
+
+
+def is_sentence(cell: str) -> bool:
+    """Whether a cell holds several words, more than a token with a space would."""
+    if cell.count(" ") > 1:
+        return len(cell.split(None, 3)) > 2
+    return len(cell) >= _UNSPACED_SENTENCE and bool(_IDEOGRAPHIC_OR_THAI.search(cell))
+
+
+def listed_tags(value: Any) -> list[Any] | None:
+    """The tags of a list, or of a string that joins them. None if they are no tags."""
+    if isinstance(value, str):
+        run = value.strip().removeprefix("[").removesuffix("]").strip(",;| ")
+        items = _TAG_BREAK.split(run)
+        items = items if len(items) > 1 else run.split()
+        if len(items) == 1 and is_number(run):  # the class of a whole text
+            return None
+    elif is_plain_list(value):
+        items = value
+    else:
+        return None
+    cells = {str(item) for item in items}
+    are_tags = not cells.isdisjoint(OUTSIDE_SPELLINGS - {"0"}) or all(
+        looks_like_tag(cell) or is_number(cell) for cell in cells
+    )
+    return items if items and are_tags else None
 
 
 def objects_in(value: Any, what: str, source: SourceFile, line: int) -> list[Fields]:
@@ -29,31 +80,6 @@ def objects_in(value: Any, what: str, source: SourceFile, line: int) -> list[Fie
     if not isinstance(value, list) or not all(isinstance(x, dict) for x in value):
         raise source.error(f"expected a list of {what}, not {quoted(value)}.", line)
     return value
-
-
-def mentions_of(span: Any, source: SourceFile, line: int) -> list[Mention]:
-    """Read `[start, end, label]` or an object like it, which may list its labels."""
-    quote = None
-    if isinstance(span, dict):
-        start, end, label = (
-            next((span[name] for name in names if name in span), None)
-            for names in (_STARTS, _ENDS, _LABELS)
-        )
-        if isinstance(span.get("text"), str):
-            quote = whole_characters(span["text"], source, line)
-    elif isinstance(span, list) and len(span) >= 3:
-        start, end, label = span[:3]
-    else:
-        start = end = label = None
-    start, end = _offset(start), _offset(end)
-    labels = [_text(each) for each in (label if isinstance(label, list) else [label])]
-    names = [each.strip() for each in labels if each and each.strip()]
-    is_labelled = 0 < len(names) == len(labels) and "".join(names).isprintable()
-    if start is None or end is None or not is_labelled:
-        raise source.error(
-            f"expected a span's start, end and label, but found {quoted(span)}.", line
-        )
-    return [Mention(start, end, name, quote) for name in names]
 
 
 def sentence_of(
@@ -69,7 +95,7 @@ def sentence_of(
                 f"{len(values)}.",
                 line,
             )
-        texts = [_text(value) for value in values]
+        texts = [as_text("" if x is None and role != "word" else x) for x in values]
         if None in texts:
             wrong = quoted(values[texts.index(None)])
             raise source.error(f'"{name}" holds {wrong} in place of text.', line)
@@ -93,16 +119,6 @@ def sentence_of(
     return sentence
 
 
-def _text(value: Any) -> str | None:
-    is_number = isinstance(value, int) and not isinstance(value, bool)
-    return str(value) if is_number or isinstance(value, str) else None
-
-
-def _offset(value: Any) -> int | None:
-    """Spreadsheets and data frames turn 5 into 5.0 or "5"."""
-    digits = str(value).strip().removesuffix(".0")
-    return (
-        int(digits)
-        if digits.removeprefix("-").isdecimal() and len(digits) < 19
-        else None
-    )
+def as_text(value: Any) -> str | None:
+    is_integer = isinstance(value, int) and not isinstance(value, bool)
+    return str(value) if is_integer or isinstance(value, str) else None

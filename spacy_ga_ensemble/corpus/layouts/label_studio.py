@@ -1,31 +1,71 @@
 """A task of Label Studio's full export. Its JSON-MIN export is plain spans."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from spacy_ga_ensemble.corpus.layouts import Fields, json_layout
-from spacy_ga_ensemble.corpus.layouts.fields import (
-    fields_for,
-    mentions_of,
-    objects_in,
-)
+from spacy_ga_ensemble.corpus.layouts import Fields, Numbered, record_layout
+from spacy_ga_ensemble.corpus.layouts.fields import fields_for, objects_in, text_field
+from spacy_ga_ensemble.corpus.layouts.mentions import MentionReader, is_blank
 from spacy_ga_ensemble.corpus.records import Mention, Passage
-from spacy_ga_ensemble.corpus.repairs import REJECTED, RepairKind, quoted
-from spacy_ga_ensemble.corpus.source import SourceFile
-
-NOT_ANNOTATED = RepairKind("task with no annotation", "left out", fails_strict=False)
-SEVERAL = RepairKind(
-    "task with annotations that differ",
-    "the ground truth or else the latest is kept, but `adjudicate` can merge them",
-)
+from spacy_ga_ensemble.corpus.repairs import NOT_ANNOTATED, REJECTED, SEVERAL, quoted
+from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 
 
-def _is_task(record: Fields, source: SourceFile) -> bool:
+def is_task(record: Fields, source: SourceFile) -> bool:
     return isinstance(record.get("data"), dict)
 
 
-@json_layout(recognises=_is_task, order=20)
+def latest_of_each_task(rows: Iterable[Numbered], source: SourceFile) -> list[Numbered]:
+    """JSON-MIN and CSV have a row for each annotation, and for a task with none."""
+    tasks: dict[object, list[Numbered]] = {}
+    for line, row in rows:
+        text = row.get(text_field(row, source) or "")
+        key = (str(row["id"]), text) if "id" in row and text else len(tasks)
+        if (
+            "annotation_id" in row
+            and is_blank(row["annotation_id"])
+            and source.needs_tags
+        ):
+            source.repair(NOT_ANNOTATED, line, quoted(text))
+        else:
+            tasks.setdefault(key, []).append((line, row))
+    if source.purpose is Purpose.ANSWERS:
+        return [row for task in tasks.values() for row in task]
+    for task in tasks.values():
+        task.sort(key=lambda numbered: _precedence(numbered[1]))
+        if len({repr(listed_regions(row)) for _, row in task}) > 1:
+            line, row = task[-1]
+            source.repair(SEVERAL, line, f"task {quoted(row['id'])}")
+    return [task[-1] for task in tasks.values()]
+
+
+def listed_regions(row: Fields) -> Fields:
+    """The fields of a row that hold spans, under names that the project chose."""
+    return {
+        name: value
+        for name, value in row.items()
+        if isinstance(value, list)
+        and any(isinstance(item, dict) and "labels" in item for item in value)
+    }
+
+
+def _precedence(annotation: Fields) -> tuple[bool, str]:
+    is_truth = annotation.get("ground_truth") in (True, "True", "true")
+    return is_truth, str(annotation.get("updated_at"))
+
+
+@record_layout(recognises=is_task, order=20)
 def read_task(record: Fields, source: SourceFile, line: int) -> Iterator[Passage]:
+    source.chose("in the layout of", "Label Studio")
     listed = record.get("annotations", record.get("completions"))
+    is_asked = source.columns.get("tag") == "predictions"
+    if is_asked or (source.purpose is Purpose.PREDICTIONS and not listed):
+        listed = record.get("predictions")
+    elif not listed and record.get("predictions"):
+        source.passed_over(
+            "this task has predictions, but no annotation. To read predictions as "
+            "labels, give --tag-column predictions.",
+            line,
+        )
     annotations = objects_in(listed, "annotations", source, line)
     done = [a for a in annotations if not (a.get("was_cancelled") or a.get("skipped"))]
     task = f"task {quoted(record['id'])}" if "id" in record else ""
@@ -34,7 +74,7 @@ def read_task(record: Fields, source: SourceFile, line: int) -> Iterator[Passage
     elif not done:
         source.repair(REJECTED if annotations else NOT_ANNOTATED, line, task)
     else:
-        done.sort(key=lambda a: (bool(a.get("ground_truth")), str(a.get("updated_at"))))
+        done.sort(key=_precedence)
         versions = [_mentions(annotation, source, line) for annotation in done]
         if len({frozenset(version) for version in versions}) > 1:
             source.repair(SEVERAL, line, task)
@@ -43,21 +83,22 @@ def read_task(record: Fields, source: SourceFile, line: int) -> Iterator[Passage
 
 
 def _mentions(annotation: Fields, source: SourceFile, line: int) -> list[Mention]:
-    return [
-        mention
-        for result in objects_in(annotation.get("result"), "results", source, line)
-        # Other results are relations, ratings and choices for the whole text.
-        if isinstance(value := result.get("value"), dict)
-        and any(name.endswith("labels") for name in value)
-        for mention in mentions_of(value, source, line)
-    ]
+    results = objects_in(annotation.get("result"), "results", source, line)
+    values = [v for result in results if isinstance(v := result.get("value"), dict)]
+    # Other results are relations, ratings, notes and choices for the whole text.
+    regions = [v for v in values if any(name.endswith("labels") for name in v)]
+    if values and not regions:
+        problem = f"this task's results are not labelled spans: {quoted(values[0])}."
+        source.passed_over(problem, line)
+    return list(MentionReader("", source, line).read(regions))
 
 
 def _text(
     data: Fields, mentions: Sequence[Mention], source: SourceFile, line: int
 ) -> str:
     """The export does not say which field of a task was shown, so quotes decide."""
-    names = fields_for("word", list(data), str, data, source)
+    given = fields_for("word", data, source) if "word" in source.columns else data
+    names = [name for name in given if isinstance(data[name], str)]
     quotes = [mention.quote for mention in mentions if mention.quote]
     if not names:
         raise source.error(f"this task has no text in {quoted(data)}.", line)
@@ -66,4 +107,6 @@ def _text(
         text = data[name]
         return sum(quote in text for quote in quotes[:20]), name == "text", len(text)
 
-    return str(data[max(names, key=likelihood)])
+    name = max(names, key=likelihood)
+    source.chose_field("text", name)
+    return str(data[name])

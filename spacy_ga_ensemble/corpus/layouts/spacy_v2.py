@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 
-from spacy_ga_ensemble.corpus.layouts import Fields, json_layout
+from spacy_ga_ensemble.corpus.layouts import Fields, record_layout
 from spacy_ga_ensemble.corpus.layouts.fields import (
-    mentions_of,
     objects_in,
     sentence_of,
 )
+from spacy_ga_ensemble.corpus.layouts.mentions import MentionReader
 from spacy_ga_ensemble.corpus.records import Passage, Sentence
 from spacy_ga_ensemble.corpus.source import SourceFile
 
 
-@json_layout(recognises=lambda record, source: "paragraphs" in record, order=10)
+@record_layout(recognises=lambda record, source: "paragraphs" in record, order=10)
 def read_paragraphs(
     record: Fields, source: SourceFile, line: int
 ) -> Iterator[Sentence | Passage]:
+    source.chose("in the layout of", "spaCy 2")
     for paragraph in objects_in(record["paragraphs"], "paragraphs", source, line):
         sentences = [
             objects_in(sentence.get("tokens"), "tokens", source, line)
@@ -26,7 +27,7 @@ def read_paragraphs(
         text, spans = paragraph.get("raw"), paragraph.get("entities")
         has_tags = any("ner" in token for tokens in sentences for token in tokens)
         if not has_tags and isinstance(text, str) and isinstance(spans, list):
-            mentions = [m for span in spans for m in mentions_of(span, source, line)]
+            mentions = list(MentionReader(text, source, line).read(spans))
             yield Passage(text, mentions, line)
             continue
         yield Sentence(starts_document=True)

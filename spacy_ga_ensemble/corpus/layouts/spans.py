@@ -1,10 +1,19 @@
-"""A text with a list of spans: Prodigy, doccano, spaCy's pairs and their like."""
+"""A text or its tokens with its entities: Prodigy, doccano, GLiNER and their like."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from spacy_ga_ensemble.corpus.layouts import Fields, json_layout
-from spacy_ga_ensemble.corpus.layouts.fields import fields_for, mentions_of
+from spacy_ga_ensemble.corpus.layouts import Fields, record_layout
+from spacy_ga_ensemble.corpus.layouts.fields import (
+    as_text,
+    fields_for,
+    is_plain_list,
+    text_field,
+    tokens_field,
+)
+from spacy_ga_ensemble.corpus.layouts.label_studio import listed_regions
+from spacy_ga_ensemble.corpus.layouts.mentions import MentionReader, is_blank
+from spacy_ga_ensemble.corpus.names import names_for
 from spacy_ga_ensemble.corpus.records import Mention, Passage
 from spacy_ga_ensemble.corpus.repairs import REJECTED, RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
@@ -14,60 +23,126 @@ NO_SPANS = RepairKind("text with no list of spans", "marked unknown")
 BINARY = RepairKind(
     "yes or no answer about one span", "other tokens marked unknown", fails_strict=False
 )
+CLASSIFIED = RepairKind(
+    "answer about a whole text", "marked unknown", fails_strict=False
+)
 
-_TEXTS = ("text", "data", "content", "sentence")
-_SPANS = ("spans", "entities", "ents", "label", "labels", "annotations", "ner")
 # Label Studio's JSON-MIN export has no field for the spans of a text with none.
 _ANNOTATED_SIGNS = ("answer", "annotation_id")
+# Prodigy's interfaces in which nobody looks for entities.
+_OTHER_VIEWS = ("classification", "choice", "text", "text_input", "html")
 
 
-def _texts(record: Fields, source: SourceFile) -> list[str]:
-    return fields_for("word", _TEXTS, str, record, source)
+def _has_text(record: Fields, source: SourceFile) -> bool:
+    return bool(text_field(record, source) or tokens_field(record, source))
 
 
-@json_layout(recognises=lambda record, source: bool(_texts(record, source)), order=40)
+@record_layout(recognises=_has_text, order=40)
 def read_spans(record: Fields, source: SourceFile, line: int) -> Iterator[Passage]:
-    text = record[_texts(record, source)[0]]
+    text_name, words_name = text_field(record, source), tokens_field(record, source)
+    words = _words(record[words_name], source, line) if words_name else None
+    text = record[text_name] if text_name else " ".join(words or ())
+    source.chose_field("text", text_name or words_name or "")
     if record.get("answer") in ("reject", "ignore") or record.get("was_cancelled"):
         source.repair(REJECTED, line, quoted(text))
         return
     tokens = _tokens(record.get("tokens"), text)
-    versions = {
-        name: [
-            m for span in record[name] for m in _mentions(span, tokens, source, line)
-        ]
-        for name in _span_fields(record, source)
-    }
+    names = _span_fields(record, source)
+    if _answers_another_question(record, names):
+        source.repair(CLASSIFIED, line, quoted(text))
+        source.passed_over("these answers classify whole texts, not entities.", line)
+        yield Passage(text, [], line, tokens, is_complete=False)
+        return
+    reader = MentionReader(text, source, line, tokens, words_name == "tokenized_text")
+    versions = {name: list(reader.read(record[name])) for name in names}
     if "answer" in record and "tag" not in source.columns:
         # Prodigy may leave out the field when no span remains.
         versions.setdefault("spans", [])
     is_complete = bool(versions) or any(sign in record for sign in _ANNOTATED_SIGNS)
     if not is_complete and source.needs_tags:
+        _note_unread(record, (text_name, words_name), source, line)
         source.repair(NO_SPANS, line, f"its fields are {quoted(list(record))}")
     if record.get("_is_binary") or record.get("_view_id") == "ner":
         source.repair(BINARY, line, quoted(text))
         is_complete = False
     mentions = _current(versions, record, source, line)
-    yield Passage(text, mentions, line, tokens, is_complete)
+    yield Passage(
+        text,
+        mentions,
+        line,
+        tokens,
+        is_complete,
+        words,
+        reader.names_last_token,
+        has_spacing=text_name is not None,
+    )
+
+
+def _words(items: list[Any], source: SourceFile, line: int) -> list[str]:
+    words = [as_text(item) for item in items]
+    if None in words:
+        wrong = quoted(items[words.index(None)])
+        raise source.error(f"the tokens hold {wrong} in place of text.", line)
+    return [word or "" for word in words]
 
 
 def _span_fields(record: Fields, source: SourceFile) -> list[str]:
-    names = fields_for("tag", _SPANS, list, record, source)
-    # A list of plain labels beside the spans classifies the whole text.
-    plain = [n for n in names if record[n] and isinstance(record[n][0], str)]
-    if not source.needs_tags or len(plain) < len(names):
-        names = [name for name in names if name not in plain]
-    if not names and "annotation_id" in record:
-        # Label Studio names the field after the project's control.
-        return [name for name, value in record.items() if _lists_labels(value)]
+    def holding_spans(names: Any) -> list[str]:
+        return [n for n in names if record[n] is not None and not _is_class(record[n])]
+
+    names = holding_spans(fields_for("spans", record, source))
+    if "tag" in source.columns:
+        return names
+    names = names or holding_spans(names_for("other spans", record))
+    if "annotation_id" in record and all(is_blank(record[name]) for name in names):
+        return list(listed_regions(record))
     return names
 
 
-def _lists_labels(value: Any) -> bool:
-    match value:
-        case [{"labels": _}, *_]:
-            return True
-    return False
+def _is_class(value: Any) -> bool:
+    """Whether a value is plain labels, which can only classify the whole text."""
+    items = value if is_plain_list(value) and len(value) != 3 else [value]
+    if is_plain_list(value) and all(isinstance(item, str) for item in value):
+        items = value
+    return not is_blank(value) and all(
+        isinstance(item, int | float)
+        or (isinstance(item, str) and not any(mark in item for mark in ":=([{"))
+        for item in items
+    )
+
+
+def _answers_another_question(record: Fields, span_fields: list[str]) -> bool:
+    if "_view_id" in record:
+        return record["_view_id"] in _OTHER_VIEWS
+    has_class = "accept" in record or isinstance(record.get("label"), str)
+    return "answer" in record and has_class and not span_fields
+
+
+def _note_unread(record: Fields, read: Any, source: SourceFile, line: int) -> None:
+    for name, value in record.items():
+        if name in read or is_blank(value) or source.reading.unread:
+            continue
+        is_named = names_for("tag", [name]) or names_for("spans", [name])
+        if is_named and _is_class(value):
+            source.passed_over(
+                f"{quoted(name)} holds {quoted(value)}, which looks like a class for "
+                "the whole text. An entity needs a label, and its offsets or its "
+                "words. If another field has them, name it with --tag-column.",
+                line,
+            )
+        elif name not in ("meta", "metadata", "tokens") and (
+            is_named or _may_hold_entities(value)
+        ):
+            source.passed_over(
+                f"{quoted(name)} holds {quoted(value)}, which was not read. If those "
+                "are the entities, name the field with --tag-column.",
+                line,
+            )
+
+
+def _may_hold_entities(value: Any) -> bool:
+    items = list(value.values()) if isinstance(value, dict) else value
+    return isinstance(items, list) and any(isinstance(x, list | dict) for x in items)
 
 
 def _tokens(tokens: Any, text: str) -> list[tuple[int, int]] | None:
@@ -83,25 +158,14 @@ def _tokens(tokens: Any, text: str) -> list[tuple[int, int]] | None:
     return offsets or None
 
 
-def _mentions(
-    span: Any, tokens: list[tuple[int, int]] | None, source: SourceFile, line: int
-) -> list[Mention]:
-    match span:
-        case {"token_start": int(first), "token_end": int(last)} if (
-            "start" not in span and tokens and 0 <= first <= last < len(tokens)
-        ):
-            span = {**span, "start": tokens[first][0], "end": tokens[last][1]}
-    mentions = mentions_of(span, source, line)
-    if isinstance(span, dict) and span.get("answer") in ("reject", "ignore"):
-        source.repair(REJECTED, line, quoted(span))
-        return [mention._replace(label=None) for mention in mentions]
-    return mentions
-
-
 def _current(
     versions: dict[str, list[Mention]], record: Fields, source: SourceFile, line: int
 ) -> list[Mention]:
     """The spans to trust. Each tool edits its own field, and copies the others."""
+    if len(versions) == 1:
+        [(name, mentions)] = versions.items()
+        source.chose_field("entities", name)
+        return mentions
     prints = {
         name: fingerprint((m.start, m.end, m.label or "") for m in mentions)
         for name, mentions in versions.items()
@@ -122,4 +186,6 @@ def _current(
             "Choose one with --tag-column.",
             line,
         )
+    if names:
+        source.chose_field("entities", names[0])
     return versions[names[0]] if names else []

@@ -1,56 +1,82 @@
-"""A sentence as a list of tokens and a list of tags, as Hugging Face exports it."""
+"""A sentence with a tag for each token. Either may be a list or a joined string."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from spacy_ga_ensemble.corpus.layouts import Fields, json_layout
-from spacy_ga_ensemble.corpus.layouts.fields import fields_for, sentence_of
+from spacy_ga_ensemble.corpus.layouts import Fields, record_layout
+from spacy_ga_ensemble.corpus.layouts.fields import (
+    fields_for,
+    is_plain_list,
+    listed_tags,
+    sentence_of,
+    text_field,
+    tokens_field,
+)
 from spacy_ga_ensemble.corpus.records import DOCUMENT_MARK, Sentence
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
 
-_NAMES = {
-    "word": ("tokens", "words", "token", "sentence", "text"),
-    "tag": (
-        *("ner_tags", "ner", "ner_labels", "entity_tags", "entities"),
-        *("labels", "label", "tags", "tag"),
-    ),
-    "pos": ("pos_tags", "pos", "xpos", "upos"),
-    "chunk": ("chunk_tags", "chunks"),
-}
+Listed = tuple[str, list[Any]]  # a field's name and its items
 
 
-def _lists(role: str, record: Fields, source: SourceFile) -> list[str]:
-    """The role's fields that list plain values."""
-    names = [
-        name
-        for name in fields_for(role, _NAMES[role], list, record, source)
-        if not any(isinstance(item, list | dict) for item in record[name][:1])
-    ]
-    if role in ("pos", "chunk"):  # their numbers have no names here
-        return [n for n in names if all(isinstance(x, str) for x in record[n])]
-    return names
+def _tags(record: Fields, source: SourceFile) -> Listed | None:
+    for name in fields_for("tags", record, source):
+        value = record[name]
+        if tags := listed_tags(value):
+            return name, tags
+        # Bare labels with no O among them show only by their number.
+        if value and is_plain_list(value):
+            words = tokens_field(record, source)
+            if words and len(record[words]) == len(value):
+                return name, value
+    return None
+
+
+def _words(record: Fields, tag_count: int, source: SourceFile) -> Listed | None:
+    if name := tokens_field(record, source):
+        return name, record[name]
+    names = [*fields_for("tokens", record, source), *fields_for("text", record, source)]
+    for name in names:
+        if isinstance(text := record[name], str):
+            # Chinese and Japanese are tagged a character at a time.
+            ways = (text.split(), text.split(" "), list("".join(text.split())))
+            return name, next((x for x in ways if len(x) == tag_count), ways[0])
+    return None
 
 
 def _has_tokens(record: Fields, source: SourceFile) -> bool:
-    if not _lists("word", record, source):
+    if _tags(record, source):
+        return _words(record, 0, source) is not None
+    words = tokens_field(record, source)
+    if words is None or text_field(record, source):
         return False
-    has_tags = any(record[name] for name in _lists("tag", record, source))
-    return has_tags or not isinstance(record.get("text"), str)
+    has_spans = any(record[n] is not None for n in fields_for("spans", record, source))
+    return not (has_spans and record[words] and source.needs_tags)
 
 
-@json_layout(recognises=_has_tokens, order=30)
+@record_layout(recognises=_has_tokens, order=30)
 def read_tokens(record: Fields, source: SourceFile, line: int) -> Iterator[Sentence]:
-    columns = {
-        role: (names[0], record[names[0]])
-        for role in _NAMES
-        if (names := _lists(role, record, source))
-    }
-    if "tag" not in columns and source.needs_tags:
+    tags = _tags(record, source)
+    words = _words(record, len(tags[1]) if tags else 0, source)
+    if not words or not (words[1] or tags):
+        return
+    columns = {"word": words}
+    if tags and source.needs_tags:
+        columns["tag"] = tags
+    elif source.needs_tags:
         raise source.error(
             f"this record has no list of tags among {quoted(list(record))}. "
             "Name it with --tag-column.",
             line,
         )
+    for role in ("pos", "chunk"):
+        for name in fields_for(role, record, source):
+            items = record[name]
+            # Their numbers have no names here.
+            if isinstance(items, list) and all(isinstance(x, str) for x in items):
+                columns.setdefault(role, (name, items))
+    for role, (name, _) in columns.items():
+        source.chose_field(role, name)
     sentence = sentence_of(columns, source, line)
     is_mark = sentence.words == [DOCUMENT_MARK]
     yield Sentence(starts_document=True) if is_mark else sentence

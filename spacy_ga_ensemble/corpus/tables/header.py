@@ -1,46 +1,23 @@
-"""Finding a table's header, and what its names mean."""
+"""Finding a table's header."""
 
-import re
 from collections.abc import Sequence
 
+from spacy_ga_ensemble.corpus.layouts.fields import is_sentence
+from spacy_ga_ensemble.corpus.names import column_named, columns_for
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.tables.row_kinds import holds_many
 from spacy_ga_ensemble.corpus.tables.rows import Row, holds_token
-from spacy_ga_ensemble.corpus.tag_spelling import is_number, looks_like_tag
+from spacy_ga_ensemble.corpus.tag_spelling import (
+    is_entity_tag,
+    is_number,
+    looks_like_tag,
+)
 
 TITLE = RepairKind("line above the header", "skipped", fails_strict=False)
 GUESSED_HEADER = RepairKind("first row with no tag", "read as the header")
 
-# For each role, its usual names with the likeliest first.
-_NAMES = {
-    "word": "word words token tokens form orth text sentence",
-    "tag": "ner nertag nertags ne netag netags nelabel nerlabel nerlabels namedentity "
-    "entity entities entitytag entitytype ent iob iob2 bio biotag iobtag "
-    "label labels tag tags class gold prediction predicted pred",
-    "pos": "pos postag postags xpos upos",
-    "chunk": "chunk chunks chunktag chunktags",
-    "sentence": "sentenceid sentid sentenceidx sentenceindex sentenceno "
-    "sentencenumber sentencenum sentence sent sid",
-    "document": "documentid docid document doc",
-}
 _SEARCHED_ROWS = 20
-
-
-def plain_name(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()
-
-
-def column_named(name: str, header: Sequence[str]) -> int | None:
-    if name in header:
-        return header.index(name)
-    plain = [plain_name(cell) for cell in header]
-    return plain.index(plain_name(name)) if plain_name(name) in plain else None
-
-
-def columns_for(role: str, header: Sequence[str]) -> list[int]:
-    """The columns whose names suit a role, with the likeliest first."""
-    plain = [plain_name(cell) for cell in header]
-    return [plain.index(name) for name in _NAMES[role].split() if name in plain]
 
 
 def chosen_column(
@@ -81,23 +58,69 @@ def find_header(rows: Sequence[Row], source: SourceFile) -> Row | None:
             in_table = source.suffix in (".csv", ".tsv") and len(cells) == 1
             if in_table or (cells[1:] and any(columns_for(r, cells) for r in others)):
                 return line, cells
+        if _heads_texts(cells, [row for _, row in filled[position + 1 :]], position):
+            return line, cells
     return None
 
 
+def _heads_texts(names: list[str], below: Sequence[list[str]], position: int) -> bool:
+    """Whether a row of short names stands above whole texts."""
+    if len(names) < 2 or not below or names[0].startswith("# "):
+        return False
+    if any(holds_many(n) or looks_like_tag(n) or is_number(n) for n in names):
+        return False
+    named = columns_for("text", names) or columns_for("tokens", names)
+    if not named and (position > 2 or any(map(is_sentence, names))):
+        return False
+    return len(below[0]) <= len(names) and any(
+        2
+        * sum(
+            any(is_sentence(c) or holds_many(c) for c in row[i : i + 1])
+            for row in below
+        )
+        > len(below)
+        for i in named or range(len(names))
+    )
+
+
 def guess_header(rows: Sequence[Row], source: SourceFile) -> Row | None:
-    """In a spreadsheet, a row of unknown names just above the first tagged row."""
-    filled = [row for row in rows if holds_token(row[1])]
-    tagged = (i for i, row in enumerate(filled) if any(map(looks_like_tag, row[1])))
-    first = next(tagged, 0)
-    if source.suffix not in (".csv", ".tsv") or not 0 < first < _SEARCHED_ROWS:
+    """A row of unknown names just above the first tagged row."""
+    filled = [row for row in rows[: 10 * _SEARCHED_ROWS] if holds_token(row[1])]
+    first, column = next(
+        (
+            (i, j)
+            for i, (_, cells) in enumerate(filled[:_SEARCHED_ROWS])
+            for j in reversed(range(1, len(cells)))
+            if looks_like_tag(cells[j]) and cells[j] != "0"
+        ),
+        (0, 0),
+    )
+    tags = {cells[column] for _, cells in filled[1:] if len(cells) > column}
+    # With bare labels, the first tag that shows as one may be further down.
+    if not any(map(is_entity_tag, tags)):
+        first = min(first, 1)
+    in_spreadsheet = source.suffix in (".csv", ".tsv", ".xlsx")
+    if first == 0 or (first > 1 and not in_spreadsheet):
         return None
     (line, names), cells = filled[first - 1], filled[first][1]
-    below = {row[-1] for _, row in filled[first:]}
-    has_prefixes = any(len(tag) > 2 and looks_like_tag(tag) for tag in below)
-    is_name = names[-1][0].isalpha() and not any(names[-1] in tag for tag in below)
-    if len(names) != len(cells) or not has_prefixes or not is_name:
+    if len(names) < max(len(cells), column + 1) or (
+        len(names) > len(cells) and not in_spreadsheet
+    ):
         return None
-    source.repair(GUESSED_HEADER, line, quoted(" ".join(names)))
+    name = names[column]
+    below = {cells[column] for _, cells in filled[first:] if len(cells) > column}
+    is_name = name[:1].isalpha() and not any(name in tag for tag in below)
+    stands_out = bool(columns_for("tag", [name])) or (
+        all(tag.isupper() for tag in below) and not name.isupper() and len(below) > 2
+    )
+    is_prefixed = any(len(tag) > 2 and looks_like_tag(tag) for tag in below)
+    is_known = bool(columns_for("word", names))
+    if not is_name or not (
+        stands_out or (is_prefixed and (in_spreadsheet or is_known))
+    ):
+        return None
+    if not is_known:
+        source.repair(GUESSED_HEADER, line, quoted(" ".join(names)))
     return line, names
 
 

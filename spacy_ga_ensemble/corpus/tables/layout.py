@@ -3,20 +3,36 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain
 
+from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.corpus.layouts.fields import is_sentence
 from spacy_ga_ensemble.corpus.limits import MAX_COLUMNS
+from spacy_ga_ensemble.corpus.names import columns_for, fitness
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
-from spacy_ga_ensemble.corpus.tables.header import chosen_column, columns_for
-from spacy_ga_ensemble.corpus.tables.rows import Row
+from spacy_ga_ensemble.corpus.tables.header import chosen_column
+from spacy_ga_ensemble.corpus.tables.id_columns import (
+    changes,
+    counts_tokens,
+    holds_ids,
+    names_groups,
+)
+from spacy_ga_ensemble.corpus.tables.rows import Row, Separator
 from spacy_ga_ensemble.corpus.tables.tag_columns import (
     Cells,
     entity_columns,
+    has_bare_labels,
     holds_chunks,
+    is_in_entity,
+    label_column,
     tag_columns,
 )
-from spacy_ga_ensemble.corpus.tag_spelling import PLACEHOLDERS, is_number
+from spacy_ga_ensemble.corpus.tag_spelling import (
+    PLACEHOLDERS,
+    is_entity_tag,
+    looks_like_tag,
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +43,7 @@ class ColumnRoles:
     word: int
     tag: int | None
     inner_tags: Sequence[int] = ()
+    label: int | None = None  # where the tags are B and I alone
     pos: int | None = None
     chunk: int | None = None
     sentence: int | None = None
@@ -46,37 +63,54 @@ class _Roles(dict[str, int]):
 
 
 def find_layout(
-    rows: Sequence[Row], header: Sequence[str], source: SourceFile
+    rows: Sequence[Row],
+    header: Sequence[str],
+    gaps: int,
+    separator: Separator,
+    source: SourceFile,
 ) -> ColumnRoles:
-    """The layout of a table, from a sample of its tokens' rows."""
+    """A table's layout, from a sample of its tokens' rows with `gaps` among them."""
     first_line, first_row = rows[0]
-    width = len(header) or _usual_width(rows, source)
+    width, is_padded = (
+        (len(header), True) if header else _usual_width(rows, separator, source)
+    )
     if width > MAX_COLUMNS:
         problem = f"there are more than the limit of {MAX_COLUMNS:,} columns."
         raise source.error(problem, first_line)
-    full = [cells for _, cells in rows if header or len(cells) == width]
+    full = [c for _, c in rows if header or width - is_padded <= len(c) <= width]
     columns = [[row[i] if i < len(row) else "" for row in full] for i in range(width)]
     filled = [i for i in range(width) if any(columns[i])]
 
     roles = _Roles(_chosen_roles(header, width, source))
-    roles.claim("word", columns_for("word", header))
+    named = columns_for("word", header)
+    roles.claim(
+        "word", [i for i in named if not holds_ids(columns[i], columns[i + 1 : -1])]
+    )
     for role in ("sentence", "document", "pos", "chunk"):
         roles.claim(role, [i for i in columns_for(role, header) if i in filled])
     tagged = roles.free(tag_columns(columns, source)) if width > 1 else []
     inner = _claim_tags(roles, tagged, columns, header, source)
     if "tag" not in roles and source.needs_tags:
         raise source.error(_no_tags(first_row, width), first_line)
+    if "tag" in roles:
+        label = label_column(roles["tag"], roles.free(filled), columns)
+        roles.claim("label", [] if label is None else [label])
 
     untagged = [i for i in roles.free(filled) if i not in tagged]
-    leading = [i for i in untagged if i < roles.get("word", untagged[-1])]
-    gaps = sum(after[0] > before[0] + 1 for before, after in pairwise(rows))
-    ids = _claim_ids(roles, leading, columns, gaps)
+    ids = _claim_ids(roles, untagged, columns, gaps)
     roles.claim("word", [i for i in [*untagged, *range(width)] if i not in ids])
     if "word" not in roles:
         raise source.error("there is no column left for the words.", first_line)
     word, tag = roles["word"], roles.get("tag", width)
     between = [i for i in untagged if word < i < tag and not header]
+    between += [i for i in columns_for("tag", header) if i in untagged]
     roles.claim("pos", [i for i in between if _holds_pos(columns[i], columns[word])])
+    for role in ("word", "tag", "label", "pos", "chunk", "sentence", "document"):
+        if role in roles:
+            name = header[roles[role]] if header else ""
+            source.chose_field(role, name or roles[role] + 1)
+    if inner:
+        source.chose("nested tags from", ", ".join(f"column {i + 1}" for i in inner))
     return ColumnRoles(width, roles.pop("word"), roles.pop("tag", None), inner, **roles)
 
 
@@ -87,45 +121,89 @@ def _claim_tags(
     header: Sequence[str],
     source: SourceFile,
 ) -> list[int]:
-    """Find the entity and chunk tags. Returns the columns of nested entities."""
+    """Find the entity and chunk tags. Returns the columns of nested tags."""
+    named = roles.free(columns_for("tag", header))
+    bare = [i for i in named if has_bare_labels(Counter(columns[i]))]
+    entities = [i for i in tagged if not holds_chunks(columns[i])]
+    rivals = [*entities, *(i for i in bare if i not in tagged)]
+    if header and rivals:
+        # Of gold beside predictions, the names say which is wanted.
+        best = max(fitness(header[i], source) for i in rivals)
+        rivals = [i for i in rivals if fitness(header[i], source) == best]
+        roles.claim("tag", rivals[:1] if best > 0 else [])
     if source.purpose is Purpose.PREDICTIONS and len(columns) > 1:
-        is_last = bool(tag_columns(columns[-1:], source))
-        roles.claim("tag", [len(columns) - 1] if is_last else tagged[-1:])
-    named = columns_for("tag", header)
-    roles.claim("tag", [i for i in named if i in tagged] + named)
+        last = len(columns) - 1
+        is_last = bool(tag_columns(columns[-1:], source)) and not (header and rivals)
+        roles.claim("tag", [last] if is_last else (rivals or tagged)[-1:])
+    telling = [i for i in rivals if any(map(is_in_entity, columns[i]))] or rivals
+    roles.claim("tag", [i for i in named if i in telling])
+    if not any(is_entity_tag(cell) for i in telling for cell in set(columns[i])):
+        roles.claim("tag", [i for i in named if i in tagged] + named)
     inner: list[int] = []
     if "tag" not in roles and tagged:
-        roles["tag"], *inner = entity_columns(tagged, columns, source)
+        roles["tag"], *inner = entity_columns(rivals or tagged, columns, source)
     roles.claim("chunk", [i for i in tagged if holds_chunks(columns[i])])
     return inner
 
 
 def _claim_ids(
-    roles: _Roles, leading: Sequence[int], columns: Sequence[Cells], gaps: int
+    roles: _Roles, untagged: Sequence[int], columns: Sequence[Cells], gaps: int
 ) -> list[int]:
     """Find and return the ids before the words, given the number of blank lines."""
-    numbers, groups = [], []
-    for i in leading:
-        if _counts_tokens(columns[i]):
+    numbers, groups, others = [], [], []
+    for i in [i for i in untagged if i < roles.get("word", untagged[-1])]:
+        later = [columns[j] for j in (*untagged, roles.get("word", i)) if j > i]
+        if counts_tokens(columns[i]):
             numbers.append(i)
-        elif _names_groups(columns[i]):
+        elif names_groups(columns[i], later if "word" not in roles else []):
             groups.append(i)
+        elif holds_ids(columns[i], later):
+            others.append(i)
         elif "word" not in roles:
             break
-    groups.sort(key=lambda i: _changes(columns[i]))
+    groups.sort(key=lambda i: changes(columns[i]))
     # An id that changes less often than the blank lines come is a document's.
-    roles.claim("sentence", [i for i in groups[-1:] if _changes(columns[i]) >= gaps])
+    roles.claim("sentence", [i for i in groups[-1:] if changes(columns[i]) >= gaps])
     roles.claim("document", groups)
     roles.claim("token_number", numbers[::-1])
-    return numbers + groups
+    return numbers + groups + others
 
 
-def _usual_width(rows: Sequence[Row], source: SourceFile) -> int:
+def _usual_width(
+    rows: Sequence[Row], separator: Separator, source: SourceFile
+) -> tuple[int, bool]:
+    """The number of columns, and whether most rows leave the last one empty."""
     widths = Counter(len(cells) for _, cells in rows)
+    usual = widths.most_common(1)[0][0]
+    if source.needs_tags and len(widths) > 1:
+        ends = {
+            width: {cells[-1] for _, cells in rows if len(cells) == width}
+            for width in (usual - 1, usual, usual + 1)
+        }
+        longer = [cells for _, cells in rows if len(cells) == usual + 1]
+        # A label stands after B or I, or a tag where the other rows have none.
+        has_labels = all(len(c[-2]) == 1 and c[-2] in "BIESLU" for c in longer)
+        has_tags = all(looks_like_tag(x) or x.isupper() for x in ends[usual + 1])
+        lacks_tags = OUTSIDE not in ends[usual] | ends[usual + 1] and not any(
+            map(
+                is_entity_tag,
+                chain.from_iterable(c[1:] for _, c in rows if len(c) == usual),
+            )
+        )
+        if separator is Separator.SPACES:
+            has_tags = all(map(is_entity_tag, ends[usual + 1]))
+        if longer and ((has_labels and usual > 1) or (has_tags and lacks_tags)):
+            return usual + 1, True
+        # In a small file, the rows that have a tag or a label may be the most.
+        if ends[usual - 1] == {OUTSIDE} and OUTSIDE not in ends[usual]:
+            is_spaced = separator is Separator.SPACES and all(
+                is_entity_tag(c[-2]) for _, c in rows if len(c) == usual
+            )
+            return (usual - 1, False) if is_spaced else (usual, True)
     # Where many rows are a word alone, they have lost their tags.
     if source.needs_tags and 4 * (len(rows) - widths[1]) >= len(rows):
         del widths[1]
-    return widths.most_common(1)[0][0]
+    return widths.most_common(1)[0][0], False
 
 
 def _chosen_roles(
@@ -144,30 +222,16 @@ def _chosen_roles(
 def _no_tags(first_row: Sequence[str], width: int) -> str:
     if width == 1:
         return f"expected a word and its tag, but found {quoted(' '.join(first_row))}."
+    if any(map(is_sentence, first_row)):
+        return (
+            "the rows hold whole sentences, but no column has a tag for each word or "
+            'a list of entities. With one entity a row, add a header such as "text,'
+            'start,end,label" or "text,entity,label".'
+        )
     return (
         "no column holds entity tags such as O and B-PER. Choose one with "
         "--tag-column, or name the file's format with --format."
     )
-
-
-def _counts_tokens(cells: Cells) -> bool:
-    numbers = [int(cell) for cell in cells if is_number(cell) and len(cell) < 12]
-    if not numbers or len(numbers) < 0.9 * len(cells) or numbers[0] > 1:
-        return False
-    steps = [b == a + 1 or b == numbers[0] for a, b in pairwise(numbers)]
-    repeats = sum(a == b for a, b in pairwise(numbers))
-    return sum(steps) >= 0.9 * len(steps) and 2 * repeats < max(len(steps), 1)
-
-
-def _names_groups(cells: Cells) -> bool:
-    """Whether the cells are ids, on each row of a sentence or only on its first."""
-    ids = [cell for cell in cells if cell]
-    has_digits = sum(any(map(str.isdigit, cell)) for cell in ids) >= 0.9 * len(ids)
-    return has_digits and 3 * _changes(cells) < 2 * (len(cells) - 1)
-
-
-def _changes(ids: Cells) -> int:
-    return sum(after not in ("", before) for before, after in pairwise(ids))
 
 
 def _holds_pos(cells: Cells, words: Cells) -> bool:

@@ -1,6 +1,8 @@
 """Rows of cells, and the rows that hold no token."""
 
 import re
+from datetime import datetime, time
+from enum import Enum, auto
 
 from spacy_ga_ensemble.corpus.records import DOCUMENT_MARK
 
@@ -10,6 +12,23 @@ Row = tuple[int, list[str]]
 # CoNLL-U's `# key = value`, which can have as many cells as a token's row.
 METADATA = re.compile(r"#\s*[\w.:-]+(?: \w+)?\s+=(?:\s|$)")
 NEW_DOCUMENT = re.compile(r"#\s*(newdoc|begin document)\b")
+
+
+class Separator(Enum):
+    """What stood between the cells, which says what a row with too many can mean."""
+
+    SPACES = auto()  # a word or a label may have been split
+    DELIMITER = auto()  # a word may have been split, if it lacks its quotes
+    FIELDS = auto()  # tabs, or a format that keeps cells apart: nothing was split
+
+
+def cell_of(value: object) -> str:
+    """A value of a typed table as it would be saved in CSV."""
+    if isinstance(value, float):
+        return "" if value != value else str(value).removesuffix(".0")
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    return "" if value is None else str(value)
 
 
 def trimmed(cells: list[str]) -> list[str]:

@@ -1,57 +1,58 @@
 """From the rows of a table to sentences."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice, pairwise
 from sys import intern
 
-from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.corpus.layouts.fields import is_sentence
+from spacy_ga_ensemble.corpus.nesting import LAYER
 from spacy_ga_ensemble.corpus.records import Sentence
-from spacy_ga_ensemble.corpus.repairs import NESTED, NO_WORD, RepairKind, quoted
+from spacy_ga_ensemble.corpus.repairs import NO_WORD, RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
-from spacy_ga_ensemble.corpus.tables.header import (
-    find_header,
-    guess_header,
-    report_title,
-)
+from spacy_ga_ensemble.corpus.tables.fitting import RowFitter
+from spacy_ga_ensemble.corpus.tables.header import guess_header, report_title
+from spacy_ga_ensemble.corpus.tables.id_columns import token_number
 from spacy_ga_ensemble.corpus.tables.layout import ColumnRoles, find_layout
 from spacy_ga_ensemble.corpus.tables.rows import (
     METADATA,
     NEW_DOCUMENT,
     Row,
+    Separator,
     holds_token,
     is_document_mark,
 )
 from spacy_ga_ensemble.corpus.tables.run_on import split_run_on
 from spacy_ga_ensemble.corpus.tables.tag_columns import is_in_entity
-from spacy_ga_ensemble.corpus.tag_spelling import (
-    PLACEHOLDERS,
-    TagSpelling,
-    looks_like_tag,
-)
+from spacy_ga_ensemble.corpus.tag_spelling import PLACEHOLDERS, looks_like_tag
 
 DOUBLE_SPACED = RepairKind("blank line after every row", "two end a sentence")
 LONE_HASHTAG = RepairKind("word after # with no tag", "skipped as a comment")
 
+TEXT_LINE = RepairKind("sentence above its tokens", "skipped", fails_strict=False)
+
 _SAMPLED_ROWS = 20_000
 
 
-def read_table(rows: Iterable[Row], source: SourceFile) -> list[Sentence]:
+def read_table(
+    rows: Iterable[Row], header: list[str], separator: Separator, source: SourceFile
+) -> list[Sentence]:
+    """Read the rows that follow the header, which is empty if none was found."""
     rows = iter(rows)
     sample = list(islice(rows, _SAMPLED_ROWS))
-    header_line, header = (
-        find_header(sample, source) or guess_header(sample, source) or (0, [])
-    )
-    report_title(sample, header_line, source)
-    sample = [row for row in sample if row[0] > header_line]
-    tokens = [row for row in sample if holds_token(row[1]) and row[1] != header]
+    if not header and (guessed := guess_header(sample, source)):
+        header_line, header = guessed
+        report_title(sample, header_line, source)
+        sample = [row for row in sample if row[0] > header_line]
+    places = [i for i, (_, c) in enumerate(sample) if holds_token(c) and c != header]
     hashtags = [row for row in sample if _is_tagged_hashtag(row[1])]
-    tokens = tokens or hashtags
+    tokens = [sample[i] for i in places] or hashtags
     if not tokens:
         return []
-    layout = find_layout(tokens, header, source)
+    steps = [after - before for before, after in pairwise(places)]
+    gaps = len(steps) - steps.count(1)
+    layout = find_layout(tokens, header, gaps, separator, source)
     rows = chain(sample, rows)
-    if _is_double_spaced(tokens):
+    if gaps == len(steps) > 0 and _is_double_spaced(tokens, set(steps)):
         source.repair(DOUBLE_SPACED, tokens[0][0] + 1)
         rows = (
             row
@@ -59,15 +60,15 @@ def read_table(rows: Iterable[Row], source: SourceFile) -> list[Sentence]:
             if row[1] or not last[1]
         )
     hashtags = [row for row in hashtags if len(row[1]) == layout.width]
-    reader = _TableReader(layout, header, tokens + hashtags, source)
+    fitter = RowFitter(layout, tokens + hashtags, separator)
+    reader = _TableReader(layout, header, fitter, source)
     return split_run_on(reader.sentences(rows), source)
 
 
-def _is_double_spaced(tokens: Sequence[Row]) -> bool:
+def _is_double_spaced(tokens: Sequence[Row], steps: set[int]) -> bool:
     """A list of one-word sentences looks alike, but has no entity that continues."""
-    steps = {after[0] - before[0] for before, after in pairwise(tokens)}
     tags = [cells[-1][:2] for _, cells in tokens]
-    return 1 not in steps and (("B-", "I-") in pairwise(tags) or steps == {2, 4})
+    return ("B-", "I-") in pairwise(tags) or steps == {2, 4}
 
 
 def _is_tagged_hashtag(cells: Sequence[str]) -> bool:
@@ -76,28 +77,29 @@ def _is_tagged_hashtag(cells: Sequence[str]) -> bool:
     return looks_like_tag(cells[-1]) and not METADATA.match(" ".join(cells))
 
 
+def _is_text_line(cell: str) -> bool:
+    """Some corpora print each sentence above its rows, often after a mark."""
+    is_text = is_sentence(cell) or (cell[0] in ";$" and len(cell) > 1)
+    return is_text and not looks_like_tag(cell.split()[-1])
+
+
 class _TableReader:
     def __init__(
         self,
         layout: ColumnRoles,
         header: list[str],
-        sample: Sequence[Row],
+        fitter: RowFitter,
         source: SourceFile,
     ) -> None:
         self._layout = layout
         self._header = header
         self._source = source
-        self._tags = Counter(
-            cells[layout.tag]
-            for _, cells in sample
-            if layout.tag is not None and len(cells) > layout.tag
-        )
-        self._spelling = TagSpelling(self._tags)
+        self._fitter = fitter
         self._sentence = Sentence()
         self._finished: list[Sentence] = []
         self._sentence_id = self._document_id = ""
         self._token_number = -1
-        self._inner_tags = dict.fromkeys(layout.inner_tags, "")
+        self._tag_has_parts = layout.label is not None or bool(layout.inner_tags)
 
     def sentences(self, rows: Iterable[Row]) -> list[Sentence]:
         layout = self._layout
@@ -127,27 +129,18 @@ class _TableReader:
             self._sentence = Sentence()
         self._sentence.starts_document |= ends_document
 
-    def _is_tag(self, cell: str) -> bool:
-        """Stricter than the spelling, since words such as `e-mail` follow that."""
-        if cell in self._tags or cell == OUTSIDE:
-            return True
-        tag = None if self._spelling.is_bare else self._spelling.parse(cell)
-        if tag is None or tag.repair:
-            return False
-        return tag.label in self._spelling.labels or cell.startswith(("B-", "I-"))
-
     def _is_comment(self, cells: list[str], line: int) -> bool:
         layout, text = self._layout, " ".join(cells)
         if METADATA.match(text) or NEW_DOCUMENT.match(text):
             return True
         is_hashtag = cells[0].lstrip("#")[:1].isalnum() and " " not in cells[0]
-        fitted = self._fitted(cells)
+        fitted = self._fitter.fitted(cells)
         if layout.tag is None:
             return fitted is None or " " in cells[0]
         if fitted is not None:
             tag = fitted[layout.tag]
-            is_label = self._spelling.is_bare and (is_hashtag or tag.isupper())
-            if self._is_tag(tag) or is_label:
+            is_label = self._fitter.spelling.is_bare and (is_hashtag or tag.isupper())
+            if self._fitter.is_tag(tag) or is_label:
                 return False
         if is_hashtag and layout.word == 0 and self._sentence.words:
             return False
@@ -155,33 +148,16 @@ class _TableReader:
             self._source.repair(LONE_HASHTAG, line, quoted(text))
         return True
 
-    def _fitted(self, cells: list[str]) -> list[str] | None:
-        """The row at the table's width, if only separators were wrong."""
-        layout = self._layout
-        if len(cells) == layout.width:
-            return cells
-        filled = [cell for cell in cells if cell]
-        if layout.width == 1 and not cells[0].startswith("#"):
-            return [" ".join(filled)]
-        if len(filled) == layout.width:
-            return filled
-        last_needed = max(layout.word, layout.tag or 0)
-        if last_needed < len(cells) < layout.width:
-            return cells + [""] * (layout.width - len(cells))
-        spaced = [part for cell in filled for part in cell.split(" ") if part]
-        fits = len(spaced) == layout.width and layout.tag is not None
-        return spaced if fits and self._is_tag(spaced[layout.tag or 0]) else None
-
     def _add_token(self, row: list[str], line: int) -> None:
         layout = self._layout
-        cells = row if len(row) == layout.width else self._fitted(row)
+        cells = row if len(row) == layout.width else self._fitter.fitted(row)
         if cells is None or not cells[layout.word]:
             self._drop_or_refuse(row, cells, line)
             return
         if layout.document is not None or layout.sentence is not None:
             self._follow_ids(cells)
         elif layout.token_number is not None:
-            self._follow_token_number(cells[layout.token_number])
+            self._follow_token_number(token_number(cells[layout.token_number]))
         sentence, word = self._sentence, cells[layout.word]
         if "\n" in word and not word.isspace():
             problem = f"the word {quoted(word)} spans lines. Is a quote left open?"
@@ -189,17 +165,24 @@ class _TableReader:
         sentence.words.append(intern(word))
         sentence.lines.append(line)
         if layout.tag is not None:
-            sentence.tags.append(intern(cells[layout.tag]))
+            tag = cells[layout.tag]
+            if self._tag_has_parts:
+                tag = self._whole_tag(tag, cells)
+            sentence.tags.append(intern(tag))
         if layout.pos is not None:
             pos = cells[layout.pos]
             sentence.pos.append("" if pos in ("_", "-X-") else intern(pos))
         if layout.chunk is not None:
             sentence.chunk_tags.append(intern(cells[layout.chunk]))
-        for column, previous in self._inner_tags.items():
-            tag = self._inner_tags[column] = cells[column]
-            if is_in_entity(tag) and (tag[0] in "BSU" or tag[1:] != previous[1:]):
-                detail = f"{quoted(tag)} on {quoted(cells[layout.word])}"
-                self._source.repair(NESTED, line, detail)
+
+    def _whole_tag(self, tag: str, cells: list[str]) -> str:
+        """The tag with what other columns add: its label, or nested tags."""
+        layout = self._layout
+        if layout.label is not None and is_in_entity(tag):
+            label = cells[layout.label]
+            return f"{tag}-{label}" if is_in_entity(label) else "-"
+        inner = [cells[column] for column in layout.inner_tags]
+        return LAYER.join([tag, *inner]) if any(map(is_in_entity, inner)) else tag
 
     def _drop_or_refuse(
         self, row: list[str], fitted: list[str] | None, line: int
@@ -208,12 +191,15 @@ class _TableReader:
         filled = [cell for cell in row if cell]
         if fitted is not None:
             self._follow_ids(fitted)
+        elif len(row) == 1 and not self._sentence.words and _is_text_line(row[0]):
+            self._source.repair(TEXT_LINE, line, quoted(row[0]))
+            return
         lone_tag = (
             len(filled) == 1
             and len(row) <= layout.width
             and filled[0] not in PLACEHOLDERS
         )
-        if fitted is not None or (lone_tag and self._is_tag(filled[0])):
+        if fitted is not None or (lone_tag and self._fitter.is_tag(filled[0])):
             self._source.repair(NO_WORD, line, quoted(" ".join(filled)))
             return
         problem = f"expected {layout.width} columns, but found {len(row)}"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from spacy_ga_ensemble.core.delimiters import EXCEL_HINT, find_delimiter, regularity
 from spacy_ga_ensemble.corpus.repairs import RepairKind
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
-from spacy_ga_ensemble.corpus.tables.rows import Row, trimmed
+from spacy_ga_ensemble.corpus.tables.rows import Row, Separator, trimmed
 from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
 
 BARE_QUOTE = RepairKind("quote that opens no quoted cell", "read as a token")
@@ -29,14 +29,13 @@ def has_tabs(source: SourceFile) -> bool:
     return ends_in_tab and 2 * sum(" " in line for line in untabbed) < len(untabbed)
 
 
-def column_rows(source: SourceFile) -> Iterator[Row]:
-    """Rows split at tabs if most lines have one, and otherwise at any blanks."""
-    sample = _sample(source)
-    if not has_tabs(source):
+def column_rows(source: SourceFile, separator: Separator) -> Iterator[Row]:
+    """Rows split at any blanks, or else at tabs."""
+    if separator is Separator.SPACES:
         for number, line in enumerate(source.lines, 1):
             yield number, [] if line.isspace() else _CELL.findall(line)
         return
-    rows = [trimmed(line.split("\t")) for line in sample]
+    rows = [trimmed(line.split("\t")) for line in _sample(source)]
     # Runs of tabs may line the columns up, or may stand around empty cells.
     is_lined_up = regularity([list(filter(None, r)) for r in rows]) > regularity(rows)
     for number, line in enumerate(source.lines, 1):

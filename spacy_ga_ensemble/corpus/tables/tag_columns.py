@@ -2,36 +2,47 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from operator import eq
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.corpus.nesting import are_brackets, layers_of
 from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.tag_sequences import Entity, decode
 from spacy_ga_ensemble.corpus.tag_spelling import (
     OUTSIDE_SPELLINGS,
+    OUTSIDE_TAG,
+    OUTSIDE_WORDS,
     PLACEHOLDERS,
+    TagSpelling,
     is_number,
     looks_like_tag,
+    outside_words,
 )
 
 Cells = Sequence[str]
 
+_NO_ENTITY = OUTSIDE_SPELLINGS | PLACEHOLDERS
+# The brackets of parses and of semantic roles, beside those of entities.
+_OTHER_BRACKETS = ("(TOP", "(ARG", "(V*")
 _PHRASES = frozenset(
     {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "NC", "VC", "PC", "VGF", "AP"}
 )
 
 
 def is_in_entity(cell: str) -> bool:
-    return cell not in OUTSIDE_SPELLINGS and cell not in PLACEHOLDERS
+    return cell not in _NO_ENTITY and cell.lower() not in OUTSIDE_WORDS
 
 
 def tag_columns(columns: Sequence[Cells], source: SourceFile) -> list[int]:
     """The columns that hold tags, by the strongest sign that any column shows."""
     counts = dict(enumerate(map(Counter, columns)))
     found = [i for i, cells in counts.items() if _has_prefixes(cells)]
+    found = found or [i for i in counts if i and _has_brackets(counts[i])][:1]
     if not all(holds_chunks(columns[i]) for i in found):
         return found
     if found or not source.needs_tags:
         del counts[0]  # the words, which may show the weaker signs by chance
-    for sign in (_has_bare_labels, _has_zeros):
+    for sign in (has_bare_labels, _has_zeros, _has_blanks):
         if bare := [i for i in counts if i not in found and sign(counts[i])]:
             return sorted([*found, bare[-1]])
     return found
@@ -45,7 +56,7 @@ def holds_chunks(cells: Cells) -> bool:
 def entity_columns(
     candidates: Sequence[int], columns: Sequence[Cells], source: SourceFile
 ) -> list[int]:
-    """The column of entity tags, and then any that hold entities nested in those."""
+    """The column of entity tags, and then any that hold other levels of nesting."""
     found = [i for i in candidates if not holds_chunks(columns[i])] or [candidates[-1]]
     if len(found) == len(columns):  # a word may look like a tag
         found = found[1:]
@@ -53,32 +64,70 @@ def entity_columns(
         i: {row for row, cell in enumerate(columns[i]) if is_in_entity(cell)}
         for i in found
     }
-    outer = max(found, key=lambda i: len(marked[i]))
-    inner = [i for i in found if i != outer and columns[i] != columns[outer]]
-    for i in inner if source.needs_tags else ():
-        strays = len(marked[i] - marked[outer])
-        copies = sum(columns[i][row] == columns[outer][row] for row in marked[i])
+    main = max(found, key=lambda i: len(marked[i]))
+    others = [i for i in found if i != main and columns[i] != columns[main]]
+    for i in others if source.needs_tags else ():
+        entities, mains = _entities(columns[i]), set(_entities(columns[main]))
+        strays = sum(marked[main].isdisjoint(range(*each[:2])) for each in entities)
         # A second annotation of the same text mostly repeats the first.
-        if 50 * strays > len(marked[i]) or copies > max(3, 0.75 * len(marked[i])):
-            numbers = " and ".join(str(column + 1) for column in sorted([outer, i]))
+        copies = sum(each in mains for each in entities)
+        if 50 * strays > len(entities) or copies > max(1, 0.25 * len(entities)):
+            numbers = " and ".join(str(column + 1) for column in sorted([main, i]))
             raise source.error(
                 f"columns {numbers} both hold entity tags, and one is not nested "
                 "in the other. Choose one with --tag-column."
             )
-    return [outer, *inner]
+    return [main, *others]
+
+
+def label_column(
+    tag: int, candidates: Sequence[int], columns: Sequence[Cells]
+) -> int | None:
+    """Where the labels are, if the tags are B and I alone."""
+    is_inside = list(map(is_in_entity, columns[tag]))
+    if not any(is_inside) or any(len(cell) > 1 for cell in columns[tag]):
+        return None
+    for i in candidates:
+        agreeing = sum(map(eq, is_inside, map(is_in_entity, columns[i])))
+        if len(is_inside) - agreeing <= sum(is_inside) // 10:
+            return i
+    return None
+
+
+def _entities(cells: Cells) -> list[Entity]:
+    spelling = TagSpelling(Counter(cells))
+    meanings = {cell: spelling.parse(cell) or OUTSIDE_TAG for cell in set(cells)}
+    return decode([meanings[cell] for cell in cells]).entities
 
 
 def _has_prefixes(cells: Counter[str]) -> bool:
-    filled = sum(count for cell, count in cells.items() if cell not in PLACEHOLDERS)
-    tags = {cell: count for cell, count in cells.items() if looks_like_tag(cell)}
+    blanks = PLACEHOLDERS | outside_words(cells)
+    filled = sum(count for cell, count in cells.items() if cell not in blanks)
+    tags = {
+        cell: count
+        for cell, count in cells.items()
+        if looks_like_tag(cell) or (cell[:2] == "O|" and layers_of(cell)[1:])
+    }
     is_telling = any(len(cell) > 1 or cell in "OB" for cell in tags)
     return is_telling and 2 * sum(tags.values()) > filled
 
 
-def _has_bare_labels(cells: Counter[str]) -> bool:
-    outside = cells[OUTSIDE] + cells["o"]
+def has_bare_labels(cells: Counter[str]) -> bool:
+    words = {cell for cell in outside_words(cells) if 2 * cells[cell] > cells.total()}
+    outside = sum(cells[cell] for cell in (OUTSIDE, "o", *words))
     prefixed = any(len(cell) > 2 and looks_like_tag(cell) for cell in cells)
     return 10 * outside >= cells.total() > 0 or (prefixed and cells.total() < 5)
+
+
+def _has_brackets(cells: Counter[str]) -> bool:
+    return are_brackets(cells) and not any(c.startswith(_OTHER_BRACKETS) for c in cells)
+
+
+def _has_blanks(cells: Counter[str]) -> bool:
+    """Labels in capitals, and nothing outside them."""
+    labels = [cell for cell in cells if cell not in PLACEHOLDERS]
+    is_sparse = 2 * (cells[""] + cells["_"]) > cells.total()
+    return is_sparse and bool(labels) and all(x.isupper() and x[1:] for x in labels)
 
 
 def _has_zeros(cells: Counter[str]) -> bool:

@@ -1,0 +1,80 @@
+"""Parquet and Arrow, with the names that a Hugging Face dataset gives its tags."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from spacy_ga_ensemble.corpus.formats import file_format
+from spacy_ga_ensemble.corpus.records import Record
+from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.tabular import read_values
+from spacy_ga_ensemble.corpus.typed_tables import library_errors
+
+_BATCH_ROWS = 256
+# The least that a value takes in memory, however well it packs.
+_VALUE_BYTES = 8
+
+
+def _is_parquet(source: SourceFile) -> bool:
+    return source.suffix in (".parquet", ".pq")
+
+
+def _is_arrow(source: SourceFile) -> bool:
+    return source.suffix in (".arrow", ".arrows", ".feather")
+
+
+@file_format("parquet", recognises=_is_parquet, order=0, has_lines=False)
+def read_parquet(source: SourceFile) -> Iterable[Record]:
+    with library_errors("a Parquet file", source):
+        from pyarrow import BufferReader, parquet
+
+        file = parquet.ParquetFile(BufferReader(source.data))
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        columns = [g.column(i) for g in groups for i in range(g.num_columns)]
+        source.check_unpacked(sum(each.total_uncompressed_size for each in columns))
+        source.check_unpacked(_VALUE_BYTES * sum(each.num_values for each in columns))
+        rows = _rows(file.iter_batches(_BATCH_ROWS), file.schema_arrow, source)
+    return read_values(enumerate(rows, 1), source)
+
+
+@file_format("arrow", recognises=_is_arrow, order=0, has_lines=False)
+def read_arrow(source: SourceFile) -> Iterable[Record]:
+    with library_errors("an Arrow file", source):
+        from pyarrow import ipc
+
+        if source.data.startswith(b"ARROW1"):
+            file = ipc.open_file(source.data)
+            batches = map(file.get_batch, range(file.num_record_batches))
+        else:
+            file = batches = ipc.open_stream(source.data)
+        rows = _rows(batches, file.schema, source)
+    return read_values(enumerate(rows, 1), source)
+
+
+def _rows(batches: Iterator[Any], schema: Any, source: SourceFile) -> list[Any]:
+    described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    features = described.get("info", {}).get("features") or {}
+    named = {name: each for name, each in features.items() if "ClassLabel" in str(each)}
+    if named:
+        source.chose("tag names from", "the dataset")
+    rows, size = [], 0
+    for batch in batches:
+        size += max(batch.nbytes, _VALUE_BYTES * batch.num_rows)
+        source.check_unpacked(size)
+        batch.validate(full=True)
+        rows += [_with_names(row, named) for row in batch.to_pylist()]
+    return rows
+
+
+def _with_names(value: Any, feature: Any) -> Any:
+    """The value with a name for each number that the feature describes as a class."""
+    match value, feature:
+        case int(), {"_type": "ClassLabel", "names": list(names)}:
+            return names[value] if 0 <= value < len(names) else "-"
+        case _, {"_type": str(), "feature": inner} | [inner]:
+            return _with_names(value, inner)
+        case list(), dict():
+            return [_with_names(item, feature) for item in value]
+        case dict(), dict():
+            return {key: _with_names(x, feature.get(key)) for key, x in value.items()}
+    return value

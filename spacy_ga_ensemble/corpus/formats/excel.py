@@ -1,0 +1,67 @@
+"""Excel workbooks, whose sheets are read as CSV files would be."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+from zipfile import ZipFile
+
+from spacy_ga_ensemble.corpus.formats import file_format
+from spacy_ga_ensemble.corpus.limits import MAX_COLUMNS
+from spacy_ga_ensemble.corpus.records import Record
+from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
+from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.tables.rows import Row, Separator, cell_of, trimmed
+from spacy_ga_ensemble.corpus.tabular import read_rows
+from spacy_ga_ensemble.corpus.typed_tables import library_errors
+
+OTHER_SHEET = RepairKind("sheet with another first row than the longest", "skipped")
+
+_MOST_ROWS = 1 << 20  # Excel's own limit
+
+
+def _is_excel(source: SourceFile) -> bool:
+    return source.suffix in (".xlsx", ".xlsm")
+
+
+@file_format("excel", recognises=_is_excel, order=0, has_lines=False)
+def read_excel(source: SourceFile) -> Iterator[Record]:
+    sheets = {name: rows for name, rows in _sheets(source).items() if _first(rows)}
+    header = _first(max(sheets.values(), key=len, default=[]))
+    alike = [name for name, rows in sheets.items() if _first(rows) == header]
+    source.chose("sheet", " and ".join(map(quoted, alike)))
+    for name, rows in sheets.items():
+        if name in alike:
+            yield from read_rows(rows, Separator.FIELDS, source)
+        else:
+            source.repair(OTHER_SHEET, None, quoted(name))
+
+
+def _first(rows: list[Row]) -> list[str]:
+    return next((cells for _, cells in rows if cells), [])
+
+
+def _sheets(source: SourceFile) -> dict[str, list[Row]]:
+    # openpyxl warns of each feature that it leaves out, such as a drop-down list.
+    with (
+        library_errors("an Excel workbook", source),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        import defusedxml  # noqa: F401 (with it, openpyxl expands no XML entities)
+        import openpyxl
+
+        file = io.BytesIO(source.data)
+        source.check_unpacked(sum(part.file_size for part in ZipFile(file).infolist()))
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        return {sheet.title: list(_rows(sheet, source)) for sheet in visible}
+
+
+def _rows(sheet: Any, source: SourceFile) -> Iterator[Row]:
+    sheet.reset_dimensions()  # some programs state them wrongly
+    for number, values in enumerate(islice(sheet.values, _MOST_ROWS), 1):
+        if len(values) > MAX_COLUMNS:
+            problem = f"there are more than the limit of {MAX_COLUMNS:,} columns."
+            raise source.error(problem, number)
+        yield number, trimmed(list(map(cell_of, values)))

@@ -1,0 +1,66 @@
+"""Running text with its entities marked in place, as in ENAMEX, TEI or Rasa."""
+
+import re
+from collections.abc import Iterator
+
+from spacy_ga_ensemble.corpus.formats import file_format
+from spacy_ga_ensemble.corpus.layouts.fields import is_sentence
+from spacy_ga_ensemble.corpus.markup import has_markup, marked_passages
+from spacy_ga_ensemble.corpus.records import Passage
+from spacy_ga_ensemble.corpus.source import BOM, SourceFile
+from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
+
+_XML_SUFFIXES = (".xml", ".sgml", ".sgm", ".xmi")
+# Rasa lists examples under an intent, and synonyms and patterns under other headings.
+_RASA_HEADING = re.compile(r"\s*(?:- |## ?)(intent|synonym|regex|lookup):")
+_RASA_EXAMPLE = re.compile(r"\s*[-*] +(?!text: *\|)(.*)")
+
+
+def _is_xml(source: SourceFile) -> bool:
+    return source.suffix in _XML_SUFFIXES or source.head.startswith("<?xml")
+
+
+def _is_inline(source: SourceFile) -> bool:
+    if _is_xml(source):
+        return True
+    if source.suffix in (".csv", ".tsv"):
+        return False
+    lines = [line for line in source.head.split("\n", 200)[:200] if line.strip()]
+    # Columns may hold such marks as tokens, or in a sentence above its rows.
+    rows = sum(any(map(looks_like_tag, line.split()[1:][-2:])) for line in lines)
+    rows += sum("\t" in line.strip() and not is_sentence(line) for line in lines)
+    return 2 * rows < len(lines) and has_markup(source.head)
+
+
+@file_format("inline", recognises=_is_inline, order=55)
+def read_inline(source: SourceFile) -> Iterator[Passage]:
+    text = "\n".join(line.lstrip(BOM) for line in _examples(source.lines))
+    if (declared := text.find("<!ENTITY")) >= 0:
+        raise source.error(
+            "this declares XML entities, which are never expanded. Write their text "
+            "in place, as `xmllint --noent --dropdtd` does.",
+            text.count("\n", 0, declared) + 1,
+        )
+    if _is_xml(source) and not has_markup(text):
+        source.passed_over(
+            'this is XML, but has no entities inside its text, as <ENAMEX TYPE="PER">'
+            "Ada</ENAMEX> is. XML that lists offsets, such as BioC or XMI, is not "
+            "read: export PubTator, WebAnno TSV, CoNLL or JSON."
+        )
+    return marked_passages(text, source)
+
+
+def _examples(lines: list[str]) -> Iterator[str]:
+    """The lines, with blanks for those of a Rasa file that are not examples."""
+    if not any(map(_RASA_HEADING.match, lines[:100])):
+        yield from lines
+        return
+    section, is_block = "", False
+    for line in lines:
+        heading, example = _RASA_HEADING.match(line), _RASA_EXAMPLE.match(line)
+        section = heading[1] if heading else section if line[:1] in " -*#" else ""
+        if heading or section != "intent":
+            yield ""
+        else:
+            yield example[1] if example else line * is_block
+        is_block = line.split() == ["-", "text:", "|"]

@@ -1,0 +1,312 @@
+"""The many ways to write a text's entities as lists, dictionaries and strings."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from spacy_ga_ensemble.corpus.json_values import whole_characters
+from spacy_ga_ensemble.corpus.layouts import Fields
+from spacy_ga_ensemble.corpus.layouts.fields import as_text
+from spacy_ga_ensemble.corpus.names import names_for
+from spacy_ga_ensemble.corpus.records import NOWHERE, Mention
+from spacy_ga_ensemble.corpus.repairs import NO_LABEL, REJECTED, RepairKind, quoted
+from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
+from spacy_ga_ensemble.corpus.tag_spelling import OUTSIDE_WORDS, PLACEHOLDERS
+
+UNREADABLE = RepairKind("unreadable span", "dropped", loses_span=True)
+
+_ITEM_BREAK = re.compile(r"[|;\n]")
+_LABEL_FIRST = re.compile(r"(?P<first>[^:=]+)[:=](?P<second>.*)")
+_LABEL_LAST = re.compile(r"([^()\[\]]+)[(\[]([\w -]+)[)\]],?")
+_DEEPEST = 6
+
+
+def is_blank(value: Any) -> bool:
+    """Whether a value says that there is nothing, as `null`, "" and "None" do."""
+    if isinstance(value, str):
+        return value.strip() in PLACEHOLDERS or value.strip().lower() in OUTSIDE_WORDS
+    return value is None or value != value or value in ([], {})
+
+
+def offset_of(value: Any) -> int | None:
+    """Spreadsheets and data frames turn 5 into 5.0 or "5"."""
+    if isinstance(value, list | dict):
+        return None
+    digits = str(value).strip().removesuffix(".0")
+    is_offset = digits.removeprefix("-").isdecimal() and len(digits) < 19
+    return int(digits) if is_offset else None
+
+
+def span_value(role: str, span: Fields) -> Any:
+    names = names_for(role, span)
+    return span[names[0]] if names else None
+
+
+def has_offsets(span: Fields) -> bool:
+    if names_for("start", span) and (names_for("end", span) or "length" in span):
+        return True
+    return bool(names_for("first token", span)) or _extents(span) is not None
+
+
+def is_span(span: Fields) -> bool:
+    """Whether a dictionary is one entity, and not a group of them."""
+    labels = names_for("label", span)
+    return has_offsets(span) or any(
+        quote != label for quote in names_for("quote", span) for label in labels
+    )
+
+
+@dataclass
+class MentionReader:
+    """Reads the entities of one record. Its text tells a label from a string."""
+
+    text: str
+    source: SourceFile
+    line: int
+    # The offsets of the tokens, where the record gives them.
+    tokens: Sequence[tuple[int, int]] | None = None
+    names_last_token: bool = False
+
+    def read(
+        self, value: Any, label: Any = None, quote: str | None = None, depth: int = 0
+    ) -> Iterator[Mention]:
+        """`label` and `quote` are the keys under which the value stands."""
+        if depth > _DEEPEST:
+            self._refuse(value)
+        elif isinstance(value, dict):
+            yield from self._dictionary(value, label, quote, depth + 1)
+        elif isinstance(value, list):
+            if self._is_one_span(value, label, depth):
+                yield from self._tuple(value, label, quote)
+            else:
+                for item in value:
+                    yield from self.read(item, label, quote, depth + 1)
+        elif is_blank(value) and not (label and str(value) in self.text.split()):
+            return
+        elif label is None:
+            yield from self._labelled_strings(value)
+        else:
+            yield from self._strings(value, label)
+
+    def _is_one_span(self, items: list[Any], label: Any, depth: int) -> bool:
+        kinds = [type(item) for item in items]
+        if len(items) < 2 or dict in kinds[:2]:
+            return False
+        if kinds.count(int) + kinds.count(float) > 1:
+            # Under a label, numbers may be the entities themselves.
+            return label is None or len(items) == 2 or str in kinds
+        return (
+            label is None and depth > 0 and str in kinds and not self._are_items(items)
+        )
+
+    def _are_items(self, items: list[Any]) -> bool:
+        """Whether each string of a list has its own label."""
+        return all(
+            isinstance(item, str) and (": " in item or _LABEL_LAST.fullmatch(item))
+            for item in items
+        )
+
+    def _tuple(
+        self, span: list[Any], label: Any, quote: str | None
+    ) -> Iterator[Mention]:
+        """Such as [0, 3, "PER"], ["Ada", "PER", [0, 3]] or ["PER", "Ada"]."""
+        items = [x for item in span for x in (item if _is_pair(item) else [item])]
+        numbers = [offset_of(item) for item in items[:6]]
+        starts = [i for i in range(len(numbers) - 1) if None not in numbers[i : i + 2]]
+        # A quoted year before the offsets is the entity's text.
+        starts.sort(key=lambda i: isinstance(items[i], str))
+        start = end = NOWHERE
+        if starts:
+            start, end = (numbers[starts[0] + i] or 0 for i in (0, 1))
+            del items[starts[0] : starts[0] + 2]
+        strings = [item for item in items if isinstance(item, str)]
+        if label is None and len(strings) > 1:
+            quote, label = self._string_and_label(strings[0], strings[1], not starts)
+        elif label is None and starts and items:
+            label = items[0]
+        elif strings:
+            quote = strings[0]
+        if label is None:
+            self._refuse(span)
+            return
+        if starts:
+            quote = self._trusted(quote, start, end)
+        yield from self._mentions(start, end, label, quote, span)
+
+    def _string_and_label(
+        self, first: str, second: str, is_string_first: bool
+    ) -> tuple[str, str]:
+        if (first in self.text) != (second in self.text):
+            is_string_first = first in self.text
+        elif first.isupper() != second.isupper() and first not in self.text:
+            is_string_first = second.isupper()
+        return (first, second) if is_string_first else (second, first)
+
+    def _dictionary(
+        self, value: Fields, label: Any, quote: str | None, depth: int
+    ) -> Iterator[Mention]:
+        inner = value.get("value")
+        if isinstance(inner, dict) and has_offsets(inner):  # as Label Studio nests it
+            value = inner
+        if is_span(value) or (label and names_for("quote", value)):
+            for span in _each_span(value):
+                yield from self._span(span, label)
+            return
+        wrappers = () if label else names_for("spans", value)
+        for key in wrappers[:1] or value:
+            item = value[key]
+            if wrappers:
+                yield from self.read(item, depth=depth)
+            elif label is not None:
+                yield from self.read(item, label, key, depth)
+            elif isinstance(item, str) and not is_blank(item):
+                yield from self._strings(*self._string_and_label(key, item, False))
+            else:
+                yield from self.read(item, key, quote, depth)
+
+    def _span(self, span: Fields, label: Any) -> Iterator[Mention]:
+        label_names = names_for("label", span)[:1]
+        if label_names and not (label and label_names[0] in names_for("quote", span)):
+            label = span[label_names[0]]
+        elif label is None:
+            self._refuse(span)
+            return
+        else:
+            label_names = ()
+        names = [n for n in names_for("quote", span) if n not in label_names]
+        name = next((n for n in names if as_text(span[n]) is not None), None)
+        quote = None if name is None else as_text(span[name])
+        if span.get("answer") in ("reject", "ignore"):
+            self.source.repair(REJECTED, self.line, quoted(span))
+            label = False
+        for extent in _extents(span) or [span]:
+            start, end = self._offsets(extent)
+            if extent is not span and isinstance(extent, dict):
+                name, quote = "text", as_text(extent.get("text", quote))
+            if start is not None and end is not None:
+                checked = quote if name == "text" else self._trusted(quote, start, end)
+                yield from self._mentions(start, end, label, checked, span)
+            elif quote and start is end:
+                yield from self._mentions(NOWHERE, NOWHERE, label, quote, span)
+            elif start is not end or not is_blank(label):
+                self._refuse(span)
+
+    def _offsets(self, extent: Any) -> tuple[int | None, int | None]:
+        if isinstance(extent, list):
+            return offset_of(extent[0]), offset_of(extent[1])
+        start, end = (offset_of(span_value(role, extent)) for role in ("start", "end"))
+        if start is not None:
+            length = offset_of(extent.get("length")) if end is None else None
+            return start, end if length is None else start + length
+        first = offset_of(span_value("first token", extent))
+        last = offset_of(span_value("last token", extent))
+        if first is None or last is None:
+            return None, end
+        if self.tokens and 0 <= first <= last < len(self.tokens):
+            return self.tokens[first][0], self.tokens[last][1]
+        self.names_last_token = True
+        return first, last
+
+    def _trusted(self, quote: str | None, start: int, end: int) -> str | None:
+        """A field that may hold a word piece or a normal form proves less."""
+        if not quote or start == NOWHERE or self.text.startswith(quote, start):
+            return quote or None
+        is_respelled = quote.casefold() == self.text[start:end].strip().casefold()
+        return quote if quote in self.text and not is_respelled else None
+
+    def _labelled_strings(self, value: Any) -> Iterator[Mention]:
+        """Such as "PER: Ada | LOC: Oslo" or "Ada (PER), Oslo (LOC)"."""
+        for item in _ITEM_BREAK.split(str(value)):
+            item = item.strip().removeprefix("- ")
+            if _LABEL_LAST.match(item) and not _LABEL_LAST.sub("", item).strip():
+                for string, label in _LABEL_LAST.findall(item):
+                    yield from self._strings(string.strip(), label)
+            elif (pair := _LABEL_FIRST.fullmatch(item)) and item[0] not in "[{":
+                first, second = (part.strip() for part in pair.groups())
+                if not is_blank(second):
+                    yield from self._strings(
+                        *self._string_and_label(first, second, False)
+                    )
+            elif item:
+                self._refuse(value)
+                return
+
+    def _strings(self, value: Any, label: Any) -> Iterator[Mention]:
+        """One entity's text, or several in a string that the text does not hold."""
+        string = as_text(value)
+        if string is None:
+            self._refuse(value)
+            return
+        parts = [part.strip() for part in re.split("[,;|\n]", string)]
+        is_list = string not in self.text and 2 * sum(
+            part in self.text for part in parts
+        ) >= len(parts)
+        if is_list and "".join(string.split()) in "".join(self.text.split()):
+            is_list = False
+        for part in filter(None, parts if is_list else [string]):
+            yield from self._mentions(NOWHERE, NOWHERE, label, part, value)
+
+    def _mentions(
+        self, start: int, end: int, label: Any, quote: str | None, span: Any
+    ) -> Iterator[Mention]:
+        """One for each of a span's labels. With False, the span is only unknown."""
+        quote = quote and whole_characters(quote, self.source, self.line)
+        if label is False or label in (None, "", []):
+            if label is not False:
+                self.source.repair(NO_LABEL, self.line, quoted(span))
+            yield Mention(start, end, None, quote)
+            return
+        for each in label if isinstance(label, list) else [label]:
+            name = (as_text(each) or "").strip()
+            if name and name.isprintable():
+                yield Mention(start, end, name, quote)
+            else:
+                self._refuse(span)
+
+    def _refuse(self, span: Any) -> None:
+        if self.source.purpose in (Purpose.GOLD, Purpose.ANSWERS):
+            raise self.source.error(
+                "expected a span's start, end and label, or an entity's text and "
+                f"label, but found {quoted(span)}. If this field holds no entities, "
+                "name the one that does with --tag-column.",
+                self.line,
+            )
+        if self.source.needs_tags:  # a system may garble a few of its answers
+            self.source.repair(UNREADABLE, self.line, quoted(span))
+
+
+def _is_pair(value: Any) -> bool:
+    return (
+        isinstance(value, list)
+        and len(value) == 2
+        and all(isinstance(item, int | float) for item in value)
+    )
+
+
+def _extents(span: Fields) -> list[Any] | None:
+    """The offsets that a span keeps in one field, each a pair or a dictionary."""
+    for name in names_for("extent", span):
+        value = span[name]
+        listed = value if isinstance(value, list) and not _is_pair(value) else [value]
+        if listed and all(
+            _is_pair(each) or (isinstance(each, dict) and names_for("start", each))
+            for each in listed
+        ):
+            return listed
+    return None
+
+
+def _each_span(span: Fields) -> list[Fields]:
+    """The span itself, or those that it holds as parallel lists."""
+    labels = span_value("label", span)
+    if isinstance(labels, list) and offset_of(span_value("start", span)) is None:
+        lists = {
+            name: value
+            for name, value in span.items()
+            if isinstance(value, list) and len(value) == len(labels)
+        }
+        if len(lists) > 1 and is_span(lists):
+            rows = zip(*lists.values(), strict=True)
+            return [dict(zip(lists, row, strict=True)) for row in rows]
+    return [span]

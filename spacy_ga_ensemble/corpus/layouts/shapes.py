@@ -1,0 +1,191 @@
+"""From any value of a file to the records of named values that it holds."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from spacy_ga_ensemble.corpus.layouts import Fields, Numbered
+from spacy_ga_ensemble.corpus.layouts.fields import (
+    fields_for,
+    is_plain_list,
+    is_sentence,
+    listed_tags,
+    text_field,
+    tokens_field,
+)
+from spacy_ga_ensemble.corpus.layouts.label_studio import is_task
+from spacy_ga_ensemble.corpus.layouts.mentions import has_offsets, is_span
+from spacy_ga_ensemble.corpus.literals import decoded
+from spacy_ga_ensemble.corpus.names import names_for
+from spacy_ga_ensemble.corpus.repairs import quoted
+from spacy_ga_ensemble.corpus.source import SourceFile
+
+_DEEPEST = 4
+# Where a file that also describes itself keeps its records.
+_LISTS = ("annotations", "data", "examples", "records")
+
+
+def records_in(value: Any, source: SourceFile, line: int) -> Iterator[Numbered]:
+    """Items with no names are named by their position, from 1."""
+    for record in _records(value, source, line, 0):
+        yield line, record
+
+
+def with_plain_values(record: Fields, source: SourceFile) -> Fields:
+    """The record with lists for strings that spell one, and pairs taken apart."""
+    is_flat = not any(isinstance(value, list | dict) for value in record.values())
+    texts = fields_for("text", record, source)
+    plain = dict(record)
+    for name, value in record.items():
+        if isinstance(value, str) and (is_flat or name not in texts):
+            found = decoded(value)
+            if name not in texts or _lists_words(found) or _tagged_words(found):
+                plain[name] = found
+    if "tag" not in source.columns and not tokens_field(plain, source):
+        has_text = text_field(plain, source) is not None
+        for value in plain.values():
+            columns = _tagged_words(value)
+            # Beside a text, pairs with no O among them are entities and their labels.
+            if columns and (not has_text or "O" in columns["ner_tags"]):
+                return columns
+    return plain
+
+
+def _records(value: Any, source: SourceFile, line: int, depth: int) -> Iterable[Fields]:
+    inner: Iterable[Any]
+    match value:
+        case None | []:
+            return []
+        case [str(text), dict(annotations)]:  # spaCy's training pairs
+            return [{**annotations, "text": text}]
+        case dict():
+            inner = _held_by(value, source) if depth < _DEEPEST else []
+            if not inner:
+                return [value]
+        case list() if is_plain_list(value) or _is_sentence_and_more(value):
+            return [{str(number): item for number, item in enumerate(value, 1)}]
+        case list() if columns := _tagged_words(value):
+            return [columns]
+        case list() if depth < _DEEPEST:
+            inner = value
+        case _:
+            raise source.error(f"expected a record, but found {quoted(value)}.", line)
+    return chain.from_iterable(_records(x, source, line, depth + 1) for x in inner)
+
+
+def _is_sentence_and_more(items: list[Any]) -> bool:
+    """Such as [tokens, tags], which two pairs of a word and its tag are not."""
+    if not _lists_words(items[0]) or not 2 <= len(items) <= 4:
+        return False
+    last = items[-1]
+    if not is_plain_list(last) or not last:
+        return isinstance(last, list | dict)
+    return len(last) == len(items[0]) and all(listed_tags([tag]) for tag in last[:2])
+
+
+def _held_by(record: Fields, source: SourceFile) -> list[Any]:
+    """The records inside one that only holds them: by column, by split or by id."""
+    if "paragraphs" in record or is_task(record, source):
+        return []
+    if rows := _rows_of_columns(record, source):
+        return rows
+    if text_field(record, source) or tokens_field(record, source):
+        return []
+    if any(isinstance(value, str) and is_sentence(value) for value in record.values()):
+        record = {name: record[name] for name in _LISTS if name in record}
+    listed = [v if isinstance(v, list) else [v] for v in record.values()]
+    return [
+        item
+        for items in listed
+        if any(_is_record(item, source) for item in items[:20])
+        for item in items
+    ]
+
+
+def _is_record(value: Any, source: SourceFile) -> bool:
+    match value:
+        case [str(), dict()]:
+            return True
+        case list():
+            return _tagged_words(value) is not None
+        case dict() if "paragraphs" in value or is_task(value, source):
+            return True
+        case dict() if text_field(value, source) or tokens_field(value, source):
+            is_flat = not any(isinstance(x, list | dict) for x in value.values())
+            text = value.get(text_field(value, source) or "", "")
+            if is_flat and is_span(value):
+                return not has_offsets(value) and len(text.split()) > 6
+            return not has_offsets(value)
+    return False
+
+
+def _rows_of_columns(record: Fields, source: SourceFile) -> list[Fields]:
+    """A data frame saved by column, or a document with a list for each sentence."""
+    match record:
+        case {"columns": list(names), "data": [list(), *_] as rows}:
+            names = list(map(str, names))
+            listed = (row for row in rows if isinstance(row, list))
+            return [dict(zip(names, row, strict=False)) for row in listed]
+    names = [*fields_for("tokens", record, source), *fields_for("text", record, source)]
+    texts = next((record[n] for n in names if isinstance(record[n], list | dict)), None)
+    if isinstance(texts, dict) and all(map(str.isdecimal, texts)):
+        columns = {name: x for name, x in record.items() if isinstance(x, dict)}
+        return [{name: x.get(key) for name, x in columns.items()} for key in texts]
+    if not isinstance(texts, list) or not texts or isinstance(texts[0], dict):
+        return []
+    lists = {
+        name: value
+        for name, value in record.items()
+        if isinstance(value, list) and len(value) == len(texts)
+    }
+    if isinstance(texts[0], str):
+        is_by_column = 2 * sum(is_sentence(str(text)) for text in texts) > len(texts)
+    else:
+        is_by_column = _lists_words(texts[0]) and not _tagged_words(texts)
+    if not is_by_column:
+        return []
+    if "doc_key" in record:  # DyGIE numbers the tokens through the whole document
+        joined = {
+            name: [x for part in parts if isinstance(part, list) for x in part]
+            for name, parts in lists.items()
+        }
+        return [{"tokenized_text": joined.get("sentences"), "ner": joined.get("ner")}]
+    return [
+        dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)
+    ]
+
+
+def _lists_words(value: Any) -> bool:
+    return bool(value) and is_plain_list(value) and isinstance(value[0], str)
+
+
+def _tagged_words(value: Any) -> Fields | None:
+    """The columns of a list that gives each word with its tag, or else None."""
+    if not isinstance(value, list) or not value:
+        return None
+    first = value[0]
+    if isinstance(first, dict):
+        names = {
+            column: found[0]
+            for column, role in (
+                ("tokens", "word"),
+                ("ner_tags", "tag"),
+                ("pos", "pos"),
+            )
+            if (found := names_for(role, first))
+        }
+        if not all(isinstance(item, dict) for item in value):
+            return None
+        columns = {c: [item.get(name) for item in value] for c, name in names.items()}
+    elif _lists_words(first) and 2 <= len(first) <= 4:
+        if not all(isinstance(x, list) and len(x) == len(first) for x in value):
+            return None
+        cells = [list(column) for column in zip(*value, strict=True)]
+        roles = [*["tokens", "pos", "chunks"][: len(cells) - 1], "ner_tags"]
+        columns = dict(zip(roles, cells, strict=True))
+    else:
+        return None
+    if "tokens" not in columns or is_sentence(str(columns["tokens"][0])):
+        return None
+    tags = columns.get("ner_tags")
+    return columns if listed_tags(tags) and isinstance(tags and tags[0], str) else None

@@ -1,0 +1,232 @@
+"""Entities that are marked inside running text.
+
+SGML and hand-written tags are seldom well-formed XML, so no XML parser reads them.
+Nothing that a file declares is expanded.
+"""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from spacy_ga_ensemble.corpus.limits import MAX_NESTING
+from spacy_ga_ensemble.corpus.names import is_common_label
+from spacy_ga_ensemble.corpus.records import Mention, Passage
+from spacy_ga_ensemble.corpus.repairs import quoted
+from spacy_ga_ensemble.corpus.source import SourceFile
+
+_TAG = r"<(?P<closes>/?)(?P<name>[^\W\d][\w:.-]*+)(?P<rest>(?:[\s=][^<>]*+)?+/?)>"
+# Rasa writes [Oslo](LOC) or [Oslo]{"entity": "LOC"}, and papers print [LOC Oslo].
+_BRACKETS = (
+    r"\[(?P<words>[^\[\]\n]++)\](?:\((?P<label>[^\W\d][\w -]*+)(?::(?!//)[^()\n]*+)?\)"
+    r"""|\{[^{}\n]*?["']entity["']: *["'](?P<named>[^"'\n]++)["'][^{}\n]*+\})"""
+    r"|\[(?P<first>[A-Z][A-Z_]++) (?P<after>[^\[\]\n]++)\]"
+)
+_UNSEEN = r"<!--(?:(?!<!--).)*?-->|<!\[CDATA\[|\]\]>|<[?!][^<>]*+>"
+_TAGS = re.compile(rf"{_TAG}|{_UNSEEN}|\n", re.S)
+_BRACKETED = re.compile(rf"{_BRACKETS}|\n")
+_ATTRIBUTE = re.compile(
+    r"""(?:^|(?<!\S)(?:type|label|category|class|tag|sem|ne|entity) *)= *"""
+    r"""(?:"([^"]+)"|'([^']+)'|([^\s"'/]+))""",
+    re.I,
+)
+_REFERENCE = re.compile(r"&(?:#\d{1,7}|#x[\da-fA-F]{1,6}|\w{2,8});")
+
+# Elements by what they mean, in lower case.
+_LABEL_IN_ATTRIBUTE = re.compile(
+    r"(?:[be]_)?(?:ena|ti|nu)mex\d?|ne|en|em|ent|entity|named_?entity|name|rs|mark"
+    r"|cons|category|phi|mention"
+)
+_TEI_NAMES = re.compile(r"(?:pers|place|org|geog)name")
+_BLOCKS = frozenset({"p", "s", "sent", "sentence", "seg", "li"})
+_STRUCTURE = _BLOCKS | {"doc", "document", "text", "body", "div", "title", "headline"}
+_STYLE = re.compile(r"[abiuqw]|br|em|hi|lb|pb|pc|su[bp]|strong|span|font|unk|url|user")
+_NOT_TEXT = re.compile(r"doc(?:no|id|type)|teiheader|script|style")
+
+
+@dataclass
+class _Text:
+    """The passage that is being gathered."""
+
+    line: int
+    parts: list[str] = field(default_factory=list)
+    length: int = 0
+    mentions: list[Mention] = field(default_factory=list)
+
+    def add(self, part: str) -> None:
+        part = part if self.length else part.lstrip()
+        self.parts.append(part)
+        self.length += len(part)
+
+    def passages(self) -> Iterator[Passage]:
+        text = "".join(self.parts)
+        mentions = []
+        for mention in self.mentions:
+            words = text[mention.start : mention.end]
+            start = mention.start + len(words) - len(words.lstrip())
+            mentions.append(
+                mention._replace(start=start, end=start + len(words.strip()))
+            )
+        if text:
+            yield Passage(text.rstrip(), mentions, self.line, is_placed=True)
+
+
+def has_markup(text: str) -> bool:
+    return bool(_entity_elements(text)) or _has_brackets(text)
+
+
+def marked_passages(
+    text: str, source: SourceFile, line: int = 1, *, by_line: bool = True
+) -> Iterator[Passage]:
+    """A passage for each line, paragraph or sentence element, or else one in all."""
+    elements = _entity_elements(text)
+    if not elements and _has_brackets(text):
+        return _bracketed(text, line, by_line)
+    return _tagged(text, elements, source, line, by_line)
+
+
+def _has_brackets(text: str) -> bool:
+    return any(
+        found["words"] or is_common_label(found["first"] or "")
+        for found in _BRACKETED.finditer(text)
+    )
+
+
+def _bracketed(text: str, line: int, by_line: bool) -> Iterator[Passage]:
+    current, position = _Text(line), 0
+    for found in _BRACKETED.finditer(text):
+        if found[0] == "\n" and not by_line:
+            continue
+        current.add(text[position : found.start()])
+        position, start = found.end(), current.length
+        if found[0] == "\n":
+            yield from current.passages()
+            current = _Text(current.line + 1)
+        else:
+            current.add(found["words"] or found["after"])
+            label = found["label"] or found["named"] or found["first"]
+            current.mentions.append(Mention(start, current.length, label.strip()))
+    current.add(text[position:])
+    yield from current.passages()
+
+
+def _entity_elements(text: str) -> set[str]:
+    """Those with a usual name, and any others that are closed and stand amid words."""
+    opened, closed, amid_words = set(), set(), set()
+    for tag in _TAGS.finditer(text) if "<" in text else ():
+        name = _element(tag)
+        if not name or name in _STRUCTURE:
+            continue
+        if _closes(tag):
+            closed.add(name)
+            beside = text[tag.end() : tag.end() + 2].lstrip(" ")[:1]
+        else:
+            is_usual = _LABEL_IN_ATTRIBUTE.fullmatch(name) or name == "span"
+            if is_usual and _ATTRIBUTE.search(tag["rest"]):
+                opened.add(name)
+                amid_words.add(name)
+            elif not _STYLE.fullmatch(name):
+                opened.add(name)
+            if (
+                name == "start"
+                or _TEI_NAMES.fullmatch(name)
+                or (is_common_label(name) and name != "date")
+            ):
+                amid_words.add(name)
+            beside = text[max(tag.start() - 2, 0) : tag.start()].rstrip(" ")[-1:]
+        if beside.strip() and beside not in "<>":
+            amid_words.add(name)
+    return opened & closed & amid_words
+
+
+def _element(tag: re.Match[str]) -> str:
+    """OpenNLP writes <START:PER> and <END>, and MUC-7 <b_enamex> and <e_enamex>."""
+    name = (tag["name"] or "").lower()
+    if name == "end" or name.startswith("start:"):
+        return "start"
+    return name[2:] if name.startswith(("b_", "e_")) else name
+
+
+def _closes(tag: re.Match[str]) -> bool:
+    return bool(tag["closes"]) or tag["name"] == "END" or tag["name"].startswith("e_")
+
+
+def _label(tag: re.Match[str]) -> str:
+    name = tag["name"]
+    if _element(tag) == "start":
+        return name.partition(":")[2] or "ENTITY"
+    is_kind = is_common_label(name) or _TEI_NAMES.fullmatch(name.lower())
+    found = None if is_kind else _ATTRIBUTE.search(tag["rest"])
+    return _unescaped(found[found.lastindex or 0]).strip() or name if found else name
+
+
+def _is_usual(name: str) -> bool:
+    patterns = (_STYLE, _LABEL_IN_ATTRIBUTE)
+    return is_common_label(name) or any(each.fullmatch(name) for each in patterns)
+
+
+def _unescaped(text: str) -> str:
+    return _REFERENCE.sub(lambda found: html.unescape(found[0]), text)
+
+
+def _tagged(
+    text: str, elements: set[str], source: SourceFile, line: int, by_line: bool
+) -> Iterator[Passage]:
+    closed = {_element(tag) for tag in _TAGS.finditer(text) if tag["closes"]}
+    current, position, skipped, in_block = _Text(line), 0, "", False
+    opened: list[tuple[re.Match[str], int, int]] = []
+    for tag in _TAGS.finditer(text):
+        name, line = _element(tag), line + tag[0].count("\n")
+        is_empty = bool(name) and tag["rest"].endswith("/")
+        is_known = name in elements or name in closed or name in _STRUCTURE
+        if name and not (is_known or tag["rest"] or _is_usual(name)):
+            continue  # such as <smile>, which is text
+        if not skipped:
+            current.add(_unescaped(text[position : tag.start()]))
+        position, ends_passage = tag.end(), False
+        if skipped:
+            skipped = "" if name == skipped else skipped
+        elif tag[0] == "\n":
+            ends_passage = by_line and not (opened or in_block)
+            current.add("" if ends_passage else "\n")
+        elif name in elements and not is_empty and _closes(tag):
+            if not opened or _element(opened[-1][0]) != name:
+                raise source.error(f"{quoted(tag[0])} closes no open entity.", line)
+            first, start, first_line = opened.pop()
+            if (
+                name == "start"
+                and current.parts[-1].endswith(" ")
+                and text[position : position + 1] == " "
+            ):
+                position += 1
+            current.mentions.append(
+                Mention(start, current.length, _label(first), None, first_line)
+            )
+        elif name in elements and not is_empty:
+            if len(opened) >= MAX_NESTING:
+                raise _never_closed(opened[0], source)
+            position += name == "start" and text[position : position + 1] == " "
+            opened.append((tag, current.length, line))
+        elif name in closed and _NOT_TEXT.fullmatch(name) and not tag["closes"]:
+            skipped = name
+        elif name in ("br", "lb"):
+            current.add(" ")
+        elif name and not is_empty and not _STYLE.fullmatch(name):
+            if opened and name in _STRUCTURE:
+                raise _never_closed(opened[0], source)
+            ends_passage = by_line and not opened
+            if name in _BLOCKS:
+                in_block = name in closed and not tag["closes"]
+        if ends_passage:
+            yield from current.passages()
+            current = _Text(line)
+    if opened:
+        raise _never_closed(opened[0], source)
+    current.add(_unescaped(text[position:]))
+    yield from current.passages()
+
+
+def _never_closed(
+    entry: tuple[re.Match[str], int, int], source: SourceFile
+) -> Exception:
+    return source.error(f"{quoted(entry[0][0])} is never closed.", entry[2])

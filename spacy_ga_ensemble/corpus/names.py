@@ -1,0 +1,86 @@
+"""What people call the columns of a table and the fields of a record."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
+
+# For each role, its usual names with the likeliest first, as `plain_name` spells them.
+_NAMES = {
+    # In a table with one token a row.
+    "word": "word words token tokens form orth text sentence",
+    "tag": "ner nertag nertags ne netag netags nelabel nerlabel nerlabels namedentity "
+    "necoarselit entity entities entitytag entitytype ent iob iob2 bio biotag iobtag "
+    "label labels tag tags class gold prediction predicted pred",
+    "pos": "pos postag postags xpos upos",
+    "chunk": "chunk chunks chunktag chunktags",
+    "sentence": "sentenceid sentid sentenceidx sentenceindex sentenceno "
+    "sentencenumber sentencenum sentence sent sid",
+    "document": "documentid docid document doc",
+    # In a record that holds a whole text.
+    "text": "text data content sentence document fulltext sourcetext rawtext "
+    "documenttext sentencetext inputtext texts sentences input",
+    "tokens": "tokens words token tokenizedtext word sentence text sentences",
+    "tags": "nertags ner nerlabels entitytags entities labels label tags tag",
+    "spans": "spans entities ents label labels annotations ner",
+    "other spans": "annotation mentions entitymentions namedentities entityspans",
+    # In a span.
+    "start": "start startoffset startchar begin beginoffset charstart startindex "
+    "startidx startpos startposition entitystart spanstart starts from offset",
+    "end": "end endoffset endchar charend endindex endidx endpos endposition "
+    "entityend spanend ends stop to",
+    "first token": "tokenstart starttoken wordstart startword",
+    "last token": "tokenend endtoken wordend endword",
+    "extent": "span offsets offset points position pos range location indices charspan",
+    "label": "label labels type entitygroup entitytype entitylabel category class "
+    "types entitytypes entity tag ner",
+    "quote": "text word entitytext entity entityname mention span name value surface "
+    "phrase string term entities mentions",
+}
+_ROLES = {role: names.split() for role, names in _NAMES.items()}
+_GOLD = re.compile(r"gold|true|truth|actual|reference|expected|correct|manual|human")
+_PREDICTED = re.compile(r"pred(?!icate)|guess|system|model|hypothes|suggest")
+_COMMON_LABELS = re.compile(
+    r"(per|person|people|loc|location|place|org|organi[sz]ation|misc|miscellaneous"
+    r"|gpe|date|product|event|disease|chemical|gene|drug)s?",
+    re.I,
+)
+
+
+@lru_cache(maxsize=1_000)
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def names_for(role: str, names: Iterable[str]) -> tuple[str, ...]:
+    """The names that suit a role, with the likeliest first."""
+    return _names_for(role, tuple(names))
+
+
+@lru_cache(maxsize=1_000)
+def _names_for(role: str, names: tuple[str, ...]) -> tuple[str, ...]:
+    given = {plain_name(re.sub(r"#\s*$", "id", name)): name for name in reversed(names)}
+    return tuple(given[usual] for usual in _ROLES[role] if usual in given)
+
+
+def columns_for(role: str, header: Sequence[str]) -> list[int]:
+    return [header.index(name) for name in names_for(role, header)]
+
+
+def column_named(name: str, header: Sequence[str]) -> int | None:
+    if name in header:
+        return header.index(name)
+    plain = [plain_name(cell) for cell in header]
+    return plain.index(plain_name(name)) if plain_name(name) in plain else None
+
+
+def fitness(name: str, source: SourceFile) -> int:
+    """1 if a name marks the annotation that is wanted, -1 if its rival, or else 0."""
+    plain = plain_name(name)
+    is_gold = bool(_GOLD.search(plain)) - bool(_PREDICTED.search(plain))
+    return -is_gold if source.purpose is Purpose.PREDICTIONS else is_gold
+
+
+def is_common_label(name: str) -> bool:
+    return _COMMON_LABELS.fullmatch(name) is not None

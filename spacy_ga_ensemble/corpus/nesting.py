@@ -1,0 +1,146 @@
+"""Several tags on one token, reduced to that of the outermost entity."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.corpus.limits import MAX_NESTING
+from spacy_ga_ensemble.corpus.overlaps import Placed, outermost
+from spacy_ga_ensemble.corpus.records import Sentence
+from spacy_ga_ensemble.corpus.repairs import quoted
+from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.tag_spelling import (
+    REPORTED_UNKNOWN,
+    Tag,
+    TagSpelling,
+    is_entity_tag,
+)
+
+# What a format puts between the tags of a token. No cell of a file can hold it.
+LAYER = "\x1f"
+
+_JOINER = re.compile(r"[|+;,#\s]+")
+# OntoNotes writes an entity as `(PER*`, `*` and `*)`, and one of one token as `(PER)`.
+_BRACKETS = re.compile(r"((?:\([^\W\d][^\s()*]*+\*?)*+)(\*?)(\)*)")
+
+
+@dataclass
+class _Entity:
+    start: int
+    label: str
+    tags: list[str]  # as the file spells them
+
+
+def layers_of(cell: str) -> list[str]:
+    """The tags that a cell joins, such as `I-ORG|B-LOC`."""
+    if LAYER in cell:
+        return cell.split(LAYER)
+    parts = _JOINER.split(cell)
+    return parts if all(x == OUTSIDE or is_entity_tag(x) for x in parts) else [cell]
+
+
+def is_bracket(cell: str) -> bool:
+    return cell[:1] in ("(", "*") and _BRACKETS.fullmatch(cell) is not None
+
+
+def are_brackets(cells: Iterable[str]) -> bool:
+    """Whether the distinct cells of a column mark entities with brackets."""
+    cells = set(cells)
+    return "*" in cells and len(cells) > 1 and all(map(is_bracket, cells))
+
+
+def keep_outermost(sentences: Sequence[Sentence], source: SourceFile) -> None:
+    """Leave each token one tag, whatever the order of its layers."""
+    cells = set(chain.from_iterable(sentence.tags for sentence in sentences))
+    if are_brackets(cells):
+        for sentence in sentences:
+            sentence.tags = _bracket_layers(sentence, source)
+        cells = set(chain.from_iterable(sentence.tags for sentence in sentences))
+    layers = {cell: layers_of(cell) for cell in cells}
+    nested = {cell for cell in cells if len(layers[cell]) > 1}
+    if not nested:
+        return
+    parts = Counter(chain.from_iterable(layers.values()))
+    spelling = TagSpelling(parts)
+    meanings = {part: spelling.parse(part) for part in parts}
+    for sentence in sentences:
+        if not nested.isdisjoint(sentence.tags):
+            stacks = [layers[cell] for cell in sentence.tags]
+            check_depth(max(map(len, stacks)), sentence, source)
+            sentence.tags = _flattened(sentence, stacks, meanings, source)
+
+
+def check_depth(depth: int, sentence: Sentence, source: SourceFile) -> None:
+    if depth > MAX_NESTING:
+        problem = f"entities are nested past the limit of {MAX_NESTING} levels."
+        raise source.error(problem, sentence.lines[0])
+
+
+def _bracket_layers(sentence: Sentence, source: SourceFile) -> list[str]:
+    tags: list[str] = []
+    labels: list[str] = []
+    for cell in sentence.tags:
+        opened = [label.rstrip("*") for label in cell.rstrip(")").split("(")[1:]]
+        layers = [f"I-{label}" for label in labels] + [f"B-{x}" for x in opened]
+        check_depth(len(layers), sentence, source)
+        tags.append(LAYER.join(layers) or OUTSIDE)
+        labels = (labels + opened)[: max(len(layers) - cell.count(")"), 0)]
+    if labels:
+        problem = f"the bracket of {quoted(labels[0])} is open at the sentence's end."
+        raise source.error(problem, sentence.lines[-1])
+    return tags
+
+
+def _flattened(
+    sentence: Sentence,
+    stacks: Sequence[Sequence[str]],
+    meanings: Mapping[str, Tag | None],
+    source: SourceFile,
+) -> list[str]:
+    by_extent: dict[tuple[int, int], _Entity] = {}
+    placed = []
+    for entity in _entities(stacks, meanings):
+        start, end = entity.start, entity.start + len(entity.tags)
+        detail = f"{quoted(entity.tags[0])} on {quoted(sentence.words[start])}"
+        by_extent.setdefault((start, end), entity)
+        placed.append(Placed(start, end, entity.label, sentence.lines[start], detail))
+    annotation = outermost(placed, len(stacks), source, is_layered=True)
+    tags = [stack[0] for stack in stacks]
+    for token in annotation.unknown:
+        tags[token] = REPORTED_UNKNOWN
+    for start, end, _ in annotation.entities:
+        tags[start:end] = by_extent[start, end].tags
+    return tags
+
+
+def _entities(
+    stacks: Sequence[Sequence[str]], meanings: Mapping[str, Tag | None]
+) -> list[_Entity]:
+    """A tag continues the entity of its own layer, or else any that has its label."""
+    entities: list[_Entity] = []
+    before: dict[int, _Entity] = {}
+    for token, stack in enumerate(stacks):
+        tags = {
+            i: t for i, part in enumerate(stack) if (t := meanings[part]) and t.label
+        }
+        inside = {i: tag.label for i, tag in tags.items() if tag.position in "IE"}
+        continued = {
+            i: before.pop(i)
+            for i in inside.keys() & before.keys()
+            if before[i].label == inside[i]
+        }
+        for i in sorted(inside.keys() - continued.keys()):
+            for j in [j for j in before if before[j].label == inside[i]][:1]:
+                continued[i] = before.pop(j)
+        before = {}
+        for i, tag in tags.items():
+            if i not in continued:
+                continued[i] = _Entity(token, tag.label, [])
+                entities.append(continued[i])
+            continued[i].tags.append(stack[i])
+            if tag.position in "BI":
+                before[i] = continued[i]
+    return entities

@@ -1,0 +1,62 @@
+"""Choosing among spans that overlap. No reader drops an inner entity itself."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from spacy_ga_ensemble.corpus.repairs import RepairKind
+from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.tag_sequences import Annotation
+
+NESTED = RepairKind("nested entity", "the outermost is kept")
+DUPLICATE = RepairKind("duplicate span", "kept once")
+TWO_LABELS = RepairKind("span with two labels", "marked unknown")
+CROSSING = RepairKind(
+    "spans that partly overlap", "the longer is kept, and the rest marked unknown"
+)
+
+
+class Placed(NamedTuple):
+    start: int
+    end: int
+    label: str | None  # None for tokens that become unknown
+    line: int | None
+    detail: str
+
+
+def outermost(
+    placed: Iterable[Placed],
+    length: int,
+    source: SourceFile,
+    *,
+    is_layered: bool = False,
+) -> Annotation:
+    """The spans that can be kept together, in a text of `length` tokens.
+
+    is_layered: whether the first of two spans on the same tokens is the outer one.
+    """
+    doubted = bytearray(length)
+    kept: dict[tuple[int, int], str | None] = {}
+    owners: list[tuple[int, int] | None] = [None] * length
+    # Longest first, so that a span can meet an earlier one only at its own ends.
+    for span in sorted(placed, key=lambda span: (span.start - span.end, span.start)):
+        start, end = extent = span.start, span.end
+        first, last = owners[start], owners[end - 1]
+        if span.label is None:
+            doubted[start:end] = b"\1" * (end - start)
+        elif first is None and last is None:
+            kept[extent] = span.label
+            owners[start:end] = [extent] * (end - start)
+        elif first == last and (is_layered or extent not in kept):
+            source.repair(NESTED, span.line, span.detail)
+        elif kept.get(extent) == span.label:
+            source.repair(DUPLICATE, span.line, span.detail)
+        else:
+            kind = TWO_LABELS if extent in kept else CROSSING
+            source.repair(kind, span.line, span.detail)
+            doubted[start:end] = b"\1" * (end - start)
+            if extent in kept:
+                kept[extent] = None
+    return Annotation(
+        sorted((start, end, label) for (start, end), label in kept.items() if label),
+        [token for token, is_doubted in enumerate(doubted) if is_doubted],
+    )

@@ -1,0 +1,93 @@
+"""Whether each row of a table holds one token or a whole text."""
+
+from collections.abc import Callable, Sequence
+
+from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.corpus.layouts.fields import is_sentence, listed_tags
+from spacy_ga_ensemble.corpus.literals import starts_value
+from spacy_ga_ensemble.corpus.names import column_named, columns_for
+from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.tag_spelling import is_number
+
+Body = Sequence[Sequence[str]]
+
+_SAMPLED_ROWS = 200
+
+
+def holds_many(cell: str) -> bool:
+    """Whether a cell lists several tags, tokens or spans."""
+    is_value = starts_value(cell) and cell.rstrip("` \n").endswith(("]", "}", ")"))
+    return is_value or len(listed_tags(cell) or ()) > 1
+
+
+def holds_tokens(header: Sequence[str], body: Body, source: SourceFile) -> bool:
+    """True only on evidence, as is `holds_texts`. Neither may have any."""
+    columns = _columns(body)
+    word, tag = (_column(role, header, columns, source) for role in ("word", "tag"))
+    if _most(_is_whole_text, word):
+        return False
+    if any(
+        4 * cells.count(OUTSIDE) > len(cells) and not _most(holds_many, cells)
+        for cells in columns
+    ):
+        sentences = [cells for cells in columns if _most(_is_whole_text, cells)]
+        return bool(word) or not sentences or _spell(columns, sentences)
+    if not word or not any(tag) or _most(holds_many, tag):
+        return False
+    sentences = [cells for cells in columns if _most(is_sentence, cells)]
+    return not sentences or _spell([word], sentences)
+
+
+def holds_texts(header: Sequence[str], body: Body, source: SourceFile) -> bool:
+    if holds_tokens(header, body, source):
+        return False
+    columns = _columns(body)
+    texts = [i for i, cells in enumerate(columns) if _most(_is_whole_text, cells)]
+    lists = [i for i, cells in enumerate(columns) if _most(holds_many, cells)]
+    if header:
+        return bool(texts)
+    return (
+        bool(lists)
+        and len({*texts, *lists}) > 1
+        and (2 * sum(len(row) > 1 for row in body) > len(body) or len(columns) == 2)
+    )
+
+
+def _is_whole_text(cell: str) -> bool:
+    return is_sentence(cell) or holds_many(cell)
+
+
+def _columns(body: Body) -> list[list[str]]:
+    rows = [row for row in body if row and not row[0].startswith("# ")][:_SAMPLED_ROWS]
+    width = min(max(map(len, rows), default=0), 100)
+    return [[row[i] if i < len(row) else "" for row in rows] for i in range(width)]
+
+
+def _column(
+    role: str, header: Sequence[str], columns: Sequence[list[str]], source: SourceFile
+) -> list[str]:
+    chosen = str(source.columns.get(role, ""))
+    if is_number(chosen) and len(chosen) < 9:
+        index: int | None = (
+            int(chosen) - 1 if int(chosen) > 0 else len(columns) + int(chosen)
+        )
+    elif chosen:
+        index = column_named(chosen, header)
+    else:
+        index = next(iter(columns_for(role, header)), None)
+    return columns[index] if index is not None and 0 <= index < len(columns) else []
+
+
+def _most(test: Callable[[str], bool], cells: Sequence[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return 2 * sum(map(test, filled)) > len(filled)
+
+
+def _spell(words: Body, sentences: Body) -> bool:
+    """Whether a column's first cells are the words of the sentence beside them."""
+    return any(
+        "".join(sentence[0].split()).startswith("".join(cells[:3]))
+        for cells in words
+        for sentence in sentences
+        if cells is not sentence and all(cells[:3])
+    )
