@@ -89,8 +89,13 @@ class Findings:
         return sorted(members, key=lambda member: -member.estimate.score.f1)
 
     @cached_property
+    def ranked(self) -> list[MemberFindings]:
+        """Best first on this text, as the page lists them."""
+        return sorted(self.members, key=lambda member: -member.estimate.score.f1)
+
+    @cached_property
     def diversity(self) -> Diversity:
-        spans = {member.name: self.member_spans[member.name] for member in self.members}
+        spans = {member.name: self.member_spans[member.name] for member in self.ranked}
         return Diversity.of(self.trial, spans)
 
     @cached_property

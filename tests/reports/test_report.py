@@ -1,3 +1,4 @@
+import re
 import shutil
 from html.parser import HTMLParser
 
@@ -6,10 +7,10 @@ import pytest
 from spacy_ga_ensemble import EnsembleError, combine, evaluate, evolve
 from spacy_ga_ensemble.api.report import report
 
-SECTIONS = {
-    *("members", "labels", "member-labels", "weights", "progress", "trade-off"),
-    *("calibration", "cost", "agreement", "errors"),
-}
+SECTIONS = [
+    *("labels", "members", "errors", "trade-off", "calibration", "contributions"),
+    *("cost", "member-labels", "weights", "agreement", "progress"),
+]
 
 
 class Page(HTMLParser):
@@ -40,13 +41,14 @@ def test_the_page_has_every_part_and_fetches_nothing(small, sample_files, run, h
     result = run("report", small, sample_files["test"], "--output", html)
     assert result.exit_code == 0, result.output
     page, expected = Page(html), evaluate(small, sample_files["test"])
-    assert set(page.values("id", "section")) == SECTIONS
+    assert page.values("id", "section") == SECTIONS
     assert page.values("class", "svg").count("chart") == 4
     assert f"F1{100 * expected.overall.f1:.1f}" in page.text
     for name, score in [*expected.members.items(), *expected.labels.items()]:
         assert name in page.text
         assert f"{100 * score.recall:.1f} {100 * score.f1:.1f}" in page.text
-    assert not page.values("src") + page.values("href")
+    assert not page.values("src")
+    assert set(page.values("href")) <= {f"#{each}" for each in page.values("id")}
     assert not any(word in page.source for word in ("<script", "url(", "://"))
     assert str(small.parent) not in page.source
 
@@ -78,7 +80,7 @@ def test_every_kind_of_weights(small, sample_files, tmp_path, html, settings):
     findings = report(copy, sample_files["test"], output=html, work_dir=work)
     assert findings.overall.score == evaluate(copy, sample_files["test"]).overall
     assert {m.name for m in findings.members if not m.addition} == set(result.pruned)
-    assert set(Page(html).values("id", "section")) == SECTIONS
+    assert Page(html).values("id", "section") == SECTIONS[:-1]  # no GA ran
     assert "nan" not in Page(html).values("cy") + Page(html).text.split()
 
 
@@ -90,6 +92,48 @@ def test_a_vote_that_learned_nothing_needs_a_test_set(train_small, sample_files,
     findings = report(model, sample_files["test"], output=html)
     assert list(findings.elected) == list(findings.trial.entities)
     assert "the best member on this text" in Page(html).text
+
+
+def test_the_headline_is_against_the_best_member_in_the_table(systems, tmp_path, html):
+    weights = tmp_path / "w.json"
+    combine(*systems({"early": 0.9, "late": 0.5}), weights, strategy="f1")
+    test, outputs = systems({"early": 0.6, "late": 0.8}, part="test")
+    findings = report(weights, test, outputs, output=html)
+    f1 = {m.name: round(100 * m.estimate.score.f1, 1) for m in findings.members}
+    lead = round(100 * findings.overall.score.f1, 1) - f1["late"]
+    text = Page(html).text.replace("\N{MINUS SIGN}", "-")
+    assert f"Against the best member{lead:+.1f}" in text
+    assert "late, the best member on this text" in text
+    assert "early was the best member when the weights were learned" in text
+    assert f"and scores {f1['early']} here" in text
+
+
+def test_every_error_is_listed_and_each_filter_keeps_its_count(systems, tmp_path, html):
+    gold, outputs = systems({"a": 0.2})
+    tagged = outputs["a"].read_text().replace("B-PER", "B-LOC", 4)
+    outputs["a"].write_text(tagged.replace("we\tO", "we\tB-PER", 1))
+    combine(gold, outputs, tmp_path / "w.json", strategy="majority")
+    report(tmp_path / "w.json", output=html)
+    page = Page(html)
+    lines = zip(
+        gold.read_text().split("\n"), outputs["a"].read_text().split("\n"), strict=True
+    )
+    wrong = [right.split()[0] for right, found in lines if right != found]
+    assert len(wrong) > 80
+    assert sorted(re.findall("<mark>(.*?)</mark>", page.source)) == sorted(wrong)
+    errors = [set(classes.split()) for classes in page.values("class", "li")]
+    filters = dict(
+        zip(
+            page.values("aria-label", "input"),
+            page.values("class", "input"),
+            strict=True,
+        )
+    )
+    assert {"any label, wrong label: 4", "PER, spurious: 1"} <= set(filters)
+    for name, classes in filters.items():
+        assert name.endswith(f": {sum(set(classes.split()) <= e for e in errors)}")
+        for each in classes.split():
+            assert f"(.{each}:checked) .errors > :not(.{each})" in page.source
 
 
 def test_words_labels_and_names_stay_text(systems, tmp_path, html):

@@ -25,7 +25,7 @@ def progress_chart(findings: Findings) -> Chart | None:
     lines = [Line(list(zip(shown, run, strict=True)), "faint") for run in runs]
     lines.append(Line(list(zip(shown, runs.mean(axis=0), strict=True))))
     x = Axis.around("Generation", [0, length - 1], least_span=6)
-    return Chart(x, Axis.around("Best fitness (%)", runs.ravel(), 0.3), lines)
+    return Chart(x, Axis.around("Best score (%)", runs.ravel(), 0.3), lines)
 
 
 def trade_off_chart(findings: Findings) -> Chart | None:
@@ -40,7 +40,7 @@ def trade_off_chart(findings: Findings) -> Chart | None:
             dots.append(
                 _score_dot(score, f"threshold {threshold}", f"{threshold}", "mark")
             )
-    for rank, member in enumerate(findings.members):
+    for rank, member in enumerate(findings.ranked):
         score, name = member.estimate.score, member.name
         if own.f1 - score.f1 <= _FARTHEST:
             dots.append(
@@ -79,12 +79,12 @@ def calibration_chart(findings: Findings) -> Chart | None:
 def cost_chart(findings: Findings) -> Chart | None:
     """Members without a time, such as files of output, have no place in it."""
     tokens = len(findings.trial.text)
-    timed = [(m, m.addition) for m in findings.members if m.seconds and m.addition]
+    timed = [(m, m.addition) for m in findings.ranked if m.seconds and m.addition]
     timed.sort(key=lambda pair: -abs(pair[1].value))
     dots = []
     for rank, (member, addition) in enumerate(timed):
         cost, (low, high) = member.seconds / tokens * 1e6, addition.interval
-        hint = f"{member.name}: adds {100 * addition.value:+.2f} for {cost:,.1f} s"
+        hint = f"{member.name}: {100 * addition.value:+.2f} F1 for {cost:,.1f} s"
         is_named = rank < _NAMED_MEMBERS
         interval = (100 * low, 100 * high) if is_named else None
         dots.append(
@@ -104,7 +104,7 @@ def cost_chart(findings: Findings) -> Chart | None:
     if max(costs) > 20 * min(costs):
         x = Axis.logarithmic(title, costs)
     ends = [end for dot in dots for end in (dot.y, *(dot.interval or ()))]
-    y = Axis.around("F1 points added", [0, *ends], least_span=0.1)
+    y = Axis.around("F1 lost without it", [0, *ends], least_span=0.1)
     return Chart(x, y, [Line([(x.ticks[0], 0), (x.ticks[-1], 0)], "guide")], dots)
 
 

@@ -1,18 +1,20 @@
-"""Mistakes, with the words around them and what each member said."""
+"""Every error, with the words around it and what each member said."""
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, product
 
 import numpy as np
 
-from spacy_ga_ensemble.core.differences import KINDS, Entity
+from spacy_ga_ensemble.core.differences import Entity
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.core.text import Text
+from spacy_ga_ensemble.core.unspaced import is_unspaced
 from spacy_ga_ensemble.reports.findings import Findings
 from spacy_ga_ensemble.reports.mistakes import Mistake
 
-_FIRST = 25
-_MORE_OF_A_KIND = 25
 _CONFUSIONS = 6
 _CONTEXT_TOKENS = 14
 _MOST_ENTITIES = 4
@@ -23,85 +25,121 @@ Named = tuple[tuple[str, str], ...]  # entities, as their words and their label
 
 
 @dataclass(frozen=True)
-class Excerpt:
-    mistake: Mistake
+class Quotation:
     document: int  # from 1
     sentence: int  # from 1, within its document
     before: str
     words: str
     after: str
     direction: str
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    mistake: Mistake
+    places: list[Quotation]  # its own, and then those of its repeats
     gold: Named
     predicted: Named
-    opinions: list[
-        tuple[Named, list[str]]
-    ]  # the commonest first, each with its members
+    opinions: list[tuple[Named, list[str]]]  # the commonest first, with their members
 
 
 @dataclass(frozen=True)
 class Errors:
-    counts: dict[str, int]  # by kind
+    excerpts: list[Excerpt]
+    # By label and kind, where None is any. An error counts under each of its labels.
+    counts: Counter[tuple[str | None, str | None]]
+    labels: dict[str, int]  # a number for each, from the one with the most errors
     confusions: list[tuple[tuple[str, str], int]]  # gold label, predicted label
-    first: list[Excerpt]
-    more: dict[str, list[Excerpt]]  # by kind, the most repeated first
+    likely_gold_mistakes: int
 
     @classmethod
     def of(cls, findings: Findings) -> "Errors":
-        mistakes = findings.mistakes
-        counts, confusions = dict.fromkeys(KINDS, 0), Counter[tuple[str, str]]()
-        for mistake in mistakes:
-            counts[mistake.kind] += mistake.count
+        counts = Counter[tuple[str | None, str | None]]()
+        confusions = Counter[tuple[str, str]]()
+        for mistake in findings.mistakes:
+            for key in product([None, *labels_of(mistake)], [None, mistake.kind]):
+                counts[key] += mistake.count
             if mistake.kind == "wrong label":
                 confusions[mistake.gold[0][2], mistake.predicted[0][2]] += mistake.count
-        rest = sorted(mistakes[_FIRST:], key=lambda mistake: -mistake.count)
-        more = {k: [m for m in rest if m.kind == k][:_MORE_OF_A_KIND] for k in KINDS}
+        labels = [
+            label for (label, kind), _ in counts.most_common() if label and not kind
+        ]
         return cls(
+            list(_excerpts(findings)),
             counts,
+            {label: i for i, label in enumerate(labels)},
             confusions.most_common(_CONFUSIONS),
-            [_excerpt(findings, mistake) for mistake in mistakes[:_FIRST]],
-            {
-                k: [_excerpt(findings, m) for m in some]
-                for k, some in more.items()
-                if some
-            },
+            sum(m.count for m in findings.mistakes if m.is_likely_gold_mistake),
         )
 
 
-def _excerpt(findings: Findings, mistake: Mistake) -> Excerpt:
-    text = findings.trial.gold.text
-    start, end, bounds = mistake.start, mistake.end, text.sentence_bounds
+def labels_of(mistake: Mistake) -> list[str]:
+    return sorted({label for _, _, label in mistake.gold + mistake.predicted})
 
-    def words(first: int, last: int) -> str:
-        return " ".join(text.words.distinct[i] for i in text.words.ids[first:last])
 
-    def named(entities: Iterable[Entity]) -> Named:
+def _excerpts(findings: Findings) -> Iterator[Excerpt]:
+    mistakes, quoter = findings.mistakes, _Quoter(findings.trial.gold.text)
+    names = [member.name for member in findings.ranked]
+    near = [_overlapping(findings.member_spans[name], mistakes) for name in names]
+    for mistake, *views in zip(mistakes, *near, strict=True):
+        opinions = defaultdict(list)
+        for name, entities in zip(names, views, strict=True):
+            opinions[entities].append(name)
+        commonest = sorted(opinions, key=lambda entities: -len(opinions[entities]))
+        length = mistake.end - mistake.start
+        yield Excerpt(
+            mistake,
+            [quoter.quote(s, s + length) for s in (mistake.start, *mistake.repeats)],
+            quoter.named(mistake.gold),
+            quoter.named(mistake.predicted),
+            [(quoter.named(e), opinions[e]) for e in commonest[:_MOST_OPINIONS]],
+        )
+
+
+def _overlapping(spans: Spans, mistakes: Sequence[Mistake]) -> list[tuple[Entity, ...]]:
+    """The spans at each mistake. A member's own may overlap one another."""
+    entities = sorted(spans)
+    starts, ends = np.array([e[:2] for e in entities], np.int64).reshape(-1, 2).T
+    extents = [(mistake.start, mistake.end) for mistake in mistakes]
+    firsts = np.maximum.accumulate(ends).searchsorted([s for s, _ in extents], "right")
+    lasts = starts.searchsorted([end for _, end in extents])
+    return [
+        tuple(entity for entity in entities[first:last] if entity[1] > start)
+        for (start, _), first, last in zip(extents, firsts, lasts, strict=True)
+    ]
+
+
+class _Quoter:
+    def __init__(self, text: Text) -> None:
+        self._text, self._tokens = text, text.words.to_list()
+
+    def named(self, entities: Iterable[Entity]) -> Named:
         shown = sorted(entities)[:_MOST_ENTITIES]
-        return tuple((_shortened(words(s, e)), label) for s, e, label in shown)
+        return tuple((_shortened(self._words(s, e)), label) for s, e, label in shown)
 
-    sentence = int(np.searchsorted(bounds, start, side="right")) - 1
-    document = int(np.searchsorted(text.document_bounds, start, side="right")) - 1
-    opens, closes = bounds[sentence], bounds[np.searchsorted(bounds, end)]
-    first, last = (
-        max(opens, start - _CONTEXT_TOKENS),
-        min(closes, end + _CONTEXT_TOKENS),
-    )
-    opinions = defaultdict(list)
-    for member in findings.members:
-        spans = findings.member_spans[member.name]
-        near = spans.take((spans.starts < end) & (spans.ends > start))
-        opinions[named(near)].append(member.name)
-    return Excerpt(
-        mistake,
-        document + 1,
-        sentence - int(np.searchsorted(bounds, text.document_bounds[document])) + 1,
-        _shortened(("… " * bool(first > opens) + words(first, start))[::-1])[::-1],
-        _shortened(words(start, end)),
-        _shortened(words(end, last) + " …" * bool(last < closes)),
-        _direction(words(first, last)),
-        named(mistake.gold),
-        named(mistake.predicted),
-        sorted(opinions.items(), key=lambda pair: -len(pair[1]))[:_MOST_OPINIONS],
-    )
+    def quote(self, start: int, end: int) -> Quotation:
+        bounds, documents = self._text.sentence_bounds, self._text.document_bounds
+        sentence = int(bounds.searchsorted(start, "right")) - 1
+        document = int(documents.searchsorted(start, "right")) - 1
+        opens, closes = bounds[sentence], bounds[bounds.searchsorted(end)]
+        first = max(opens, start - _CONTEXT_TOKENS)
+        last = min(closes, end + _CONTEXT_TOKENS)
+        before = "… " * bool(first > opens) + self._words(first, start)
+        return Quotation(
+            document + 1,
+            sentence - int(bounds.searchsorted(documents[document])) + 1,
+            _shortened(before[::-1])[::-1],
+            _shortened(self._words(start, end)),
+            _shortened(self._words(end, last) + " …" * bool(last < closes)),
+            _direction(self._words(first, last)),
+        )
+
+    def _words(self, first: int, last: int) -> str:
+        words = self._tokens[first:last]
+        return "".join(words[:1]) + "".join(
+            word if is_unspaced(before[-1]) and is_unspaced(word[0]) else f" {word}"
+            for before, word in pairwise(words)
+        )
 
 
 def _shortened(text: str) -> str:

@@ -45,7 +45,7 @@ def weights_map(findings: Findings) -> HeatMap:
     columns = [*electorate.classes, OUTSIDE][: values.shape[1]]
     knows = np.column_stack([electorate.knows, np.ones(len(values), dtype=bool)])
     largest = np.abs(values * knows[:, : len(columns)]).max(initial=0) or 1.0
-    names = [m.name for m in findings.members if m.name in electorate.names]
+    names = [m.name for m in findings.ranked if m.name in electorate.names]
     rows = {}
     for name in names[: _MOST_WEIGHTS // max(len(columns), 1)]:
         own = electorate.names.index(name)
@@ -58,7 +58,7 @@ def weights_map(findings: Findings) -> HeatMap:
 
 def label_map(findings: Findings) -> HeatMap:
     labels = list(findings.labels)[:_MOST_LABELS]
-    members = findings.members[: _MOST_SCORES // len(labels)]
+    members = findings.ranked[: _MOST_SCORES // len(labels)]
     scores = {}
     for member in members:
         spans = findings.member_spans[member.name]
@@ -73,7 +73,7 @@ def label_map(findings: Findings) -> HeatMap:
         for place, (f1, (low, high)) in scores.items()
     }
     rows = {m.name: [cells.get((m.name, x), Cell()) for x in labels] for m in members}
-    missing = len(findings.members) - len(rows), len(findings.labels) - len(labels)
+    missing = len(findings.ranked) - len(rows), len(findings.labels) - len(labels)
     return HeatMap(labels, rows, _left_out(*missing))
 
 
@@ -91,7 +91,7 @@ def agreement_map(findings: Findings) -> HeatMap:
         for i, name in enumerate(names)
     }
     columns = [str(i + 1) for i in range(len(names))]
-    return HeatMap(columns, rows, _left_out(len(findings.members) - len(names)))
+    return HeatMap(columns, rows, _left_out(len(findings.ranked) - len(names)))
 
 
 def _shading(rates: list[float], least_high: float = 0.0) -> Callable[[float], int]:

@@ -4,11 +4,12 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from spacy_ga_ensemble.reports.bootstrap import RESAMPLES
+from spacy_ga_ensemble.core.differences import KINDS
+from spacy_ga_ensemble.reports.bootstrap import RESAMPLES, Estimate
 from spacy_ga_ensemble.reports.confidence import calibration_error
 from spacy_ga_ensemble.reports.findings import Findings
 from spacy_ga_ensemble.reports.page import charts, heat_maps
-from spacy_ga_ensemble.reports.page.excerpts import Errors
+from spacy_ga_ensemble.reports.page.excerpts import Errors, labels_of
 from spacy_ga_ensemble.reports.page.geometry import Axis
 from spacy_ga_ensemble.voting.tally import WeightedTally
 
@@ -40,6 +41,9 @@ def render_page(findings: Findings, name: str, source: str | None) -> bytes:
             calibration_chart=charts.calibration_chart(findings),
             cost_chart=charts.cost_chart(findings),
             errors=Errors.of(findings),
+            kinds=KINDS,
+            lead=_lead,
+            labels_of=labels_of,
         )
     )
     return page.encode(errors="replace")
@@ -65,6 +69,14 @@ def _environment() -> Environment:
     return environment
 
 
-def _points(difference: float) -> str:
-    points = round(100 * difference, 2)
-    return f"{points:+.2f}".replace("-", "−") if points else "0.00"
+def _points(difference: float, decimals: int = 2) -> str:
+    points = round(100 * difference, decimals)
+    return (
+        f"{points:+.{decimals}f}".replace("-", "−") if points else f"{0:.{decimals}f}"
+    )
+
+
+def _lead(first: Estimate, second: Estimate) -> str:
+    """Of the F1s as the table rounds them, so that a reader can check it."""
+    ahead, behind = (round(100 * each.score.f1, 1) for each in (first, second))
+    return _points((ahead - behind) / 100, 1)
