@@ -45,7 +45,7 @@ def choose(
     described = f"the member {rival} alone" if is_member else f"the baseline {rival}"
     figures = f"held-out F{problem.beta:g} {100 * own:.2f} against {100 * best:.2f}"
     if problem.evidence.table.dev_fold is not None:
-        figures += ", with the dev set's share raised"
+        figures += ", with the dev set counting extra"
     is_clear, noise = _uncertainty(by_block, problem.beta)
     verdict = f"{'beat' if own > best else 'did not beat'} {described} ({figures})"
     if not fallback:
