@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from spacy_ga_ensemble.api.audit import audit
     from spacy_ga_ensemble.api.combine import combine
     from spacy_ga_ensemble.api.compare import compare
+    from spacy_ga_ensemble.api.correct import correct
     from spacy_ga_ensemble.api.evaluate import evaluate
     from spacy_ga_ensemble.api.evolve import evolve
     from spacy_ga_ensemble.api.report import report
@@ -28,6 +29,7 @@ __all__ = [
     "audit",
     "combine",
     "compare",
+    "correct",
     "evaluate",
     "evolve",
     "read_corpus",

@@ -61,3 +61,5 @@ def audit_command(
         f"{result.sentences:,} sentences. Likely gold mistakes: {result.likely:,}."
     )
     print(f"Wrote {output}. Sentences to review: {len(result.records):,}")
+    if result.records:
+        print("Once they are reviewed, `correct` applies them to a copy of the corpus.")

@@ -1,0 +1,133 @@
+"""From a corpus and a reviewed audit of it to a corrected copy."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from spacy.tokens import Doc
+
+from spacy_ga_ensemble.api.inputs import check_outside
+from spacy_ga_ensemble.core.errors import InputError, warn
+from spacy_ga_ensemble.core.files import PathArgument, replacing, write_whole
+from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
+from spacy_ga_ensemble.corpus.corrections import Revision, revisions_of
+from spacy_ga_ensemble.writing.docs import gold_texts
+from spacy_ga_ensemble.writing.formats import format_for
+from spacy_ga_ensemble.writing.patching import patched_versions
+
+_NOT_PATCHED = (
+    "its labels cannot be changed in place. Give an output that ends in .spacy, "
+    ".conll or .jsonl, which gets the text and the entities."
+)
+
+
+@dataclass(frozen=True)
+class Corrections:
+    reviewed: int  # sentences
+    changed: int
+    added: int  # entities; one that got another label or extent counts as both
+    removed: int
+
+
+def correct(
+    corpus: PathArgument,
+    reviewed: PathArgument,
+    output: PathArgument,
+    *,
+    overwrite: bool = False,
+    options: CorpusOptions | None = None,
+    on_read: Callable[[Corpus], None] | None = None,
+) -> Corrections:
+    """Write a copy of the corpus in which each reviewed sentence has its new labels.
+
+    reviewed: the records of `audit`, as edited by hand or exported by a tool.
+    options: how to read the corpus.
+    """
+    source, output, options = Path(corpus), Path(output), options or CorpusOptions()
+    check_outside(output, corpus, reviewed)
+    if output.exists() and not overwrite:
+        problem = (
+            "this file exists and may hold labels. Give --overwrite to replace it."
+        )
+        raise InputError(problem, output)
+    docs = options.read(source, quiet=on_read is not None)
+    if on_read is not None:
+        on_read(docs)
+    revisions, seen, changed = revisions_of(docs, _read_reviewed(reviewed, docs))
+    by_file = defaultdict(list)
+    for revision in revisions:
+        revision.apply()
+        by_file[revision.origin.path].append(revision)
+    patches = (
+        (file, _patched(own, docs, options))
+        for file, own in by_file.items()
+        if any(revision.before != revision.after for revision in own)
+    )
+    if source.is_dir() and not output.suffix:
+        _write_folder(source, output, dict(patches))
+    elif source.is_dir() or output.suffix.lower() != source.suffix.lower():
+        _write_anew(docs, output)
+    elif data := next(patches, (source, source.read_bytes()))[1]:
+        write_whole(output, data)
+    else:
+        try:
+            format_for(output)
+        except InputError:
+            raise InputError(_NOT_PATCHED, source) from None
+        warn(f"{output} is written anew, without the other fields of {source}.")
+        _write_anew(docs, output)
+    added = sum(len(each.after - each.before) for each in revisions)
+    removed = sum(len(each.before - each.after) for each in revisions)
+    return Corrections(seen, changed, added, removed)
+
+
+def _read_reviewed(path: PathArgument, corpus: Corpus) -> Corpus:
+    """With a token for each character, since only the corpus's own tokens matter."""
+
+    def split(text: str) -> Doc:
+        return Doc(corpus[0].vocab, list(text), [False] * len(text))
+
+    return CorpusOptions().read(path, split)
+
+
+def _patched(
+    revisions: Sequence[Revision], corpus: Corpus, options: CorpusOptions
+) -> bytes | None:
+    """The file with its new labels, if a guess at their place reads back right."""
+    wanted = [(revision.doc.text, revision.after) for revision in revisions]
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, revisions[0].origin.path.name)
+        for data in patched_versions(revisions):
+            copy.write_bytes(data)
+            try:
+                docs = options.read(copy, corpus.tokenizer, quiet=True)
+            except InputError:
+                continue
+            found = [
+                (d.text, {(e.start, e.end, e.label_) for e in d.ents}) for d in docs
+            ]
+            if found == wanted:
+                return data
+    return None
+
+
+def _write_anew(docs: Corpus, output: Path) -> None:
+    written = format_for(output)
+    if (unknown := docs.counts.unknown_tokens) and not written.marks_unknown:
+        warn(f"{unknown:,} unknown tokens count as outside any entity in {output}.")
+    written.write(output, gold_texts(docs))
+
+
+def _write_folder(source: Path, output: Path, files: dict[Path, bytes | None]) -> None:
+    if output.exists():
+        raise InputError("a folder's copy needs a name that is not taken.", output)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(output) as new:
+        shutil.copytree(source, new, copy_function=shutil.copyfile)
+        for file, data in files.items():
+            if data is None:
+                raise InputError(_NOT_PATCHED, file)
+            (new / file.relative_to(source)).write_bytes(data)
