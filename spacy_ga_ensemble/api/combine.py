@@ -1,8 +1,8 @@
 """Learning weights for other systems' output."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from spacy_ga_ensemble.api.systems import (
     check_not_an_input,
     check_systems,
     read_table,
-    words_of,
+    read_unlabelled,
 )
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import PathArgument
@@ -105,13 +105,16 @@ def combine(
     if output is not None:
         check_not_an_input(output, gold, *systems.values(), *more)
 
-    docs = words_of(gold, options) if no_gold else _gold_docs(gold, options, on_read)
-    table, extra = read_table(docs, systems, options, has_gold=not no_gold), None
+    if no_gold:
+        _, table = read_unlabelled(gold, systems, options)
+    else:
+        docs = _gold_docs(gold, options, on_read)
+        table = read_table(docs, systems, options, has_gold=True)
+    extra = None
     if unlabelled is not None:
         # The format and column options describe the gold.
         plain = replace(options, format=None, word_column=None, tag_column=None)
-        raw = words_of(unlabelled[0], plain)
-        extra = read_table(raw, unlabelled[1], options, has_gold=False)
+        _, extra = read_unlabelled(*unlabelled, plain)
     if map_labels:
         own_maps = _worked_out_maps(table, settings, on_mapped)
     shared = load_label_map(options.label_map)
@@ -143,13 +146,9 @@ def _gold_docs(
     try:
         docs = docs_of(gold, options, blank_pipeline(options.lang), on_read)
     except InputError as error:
-        if (error.line or 0) > _FIRST_LINES:
+        is_gold_at_fault = isinstance(gold, str | PathLike) and Path(gold).exists()
+        if not is_gold_at_fault or (error.line or 0) > _FIRST_LINES:
             raise
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                words_of(gold, options)
-        except InputError:
-            raise error from None
         raise InputError(f"{error.problem} {_HINT}", error.path, error.line) from None
     if not any(doc.ents for doc in docs):
         raise EnsembleError(f"The gold data has no entities to learn from. {_HINT}")

@@ -12,8 +12,8 @@ from spacy_ga_ensemble.core.arrays import Mask
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.corpus import CorpusOptions
-from spacy_ga_ensemble.corpus.any_text import AnyTextReader
-from spacy_ga_ensemble.corpus.raw_text import RawReader, pieces_of
+from spacy_ga_ensemble.corpus.any_text import AnyTextReader, docs_in
+from spacy_ga_ensemble.corpus.raw_text import RawReader
 from spacy_ga_ensemble.documents.batching import batches
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 
@@ -50,11 +50,7 @@ def labelled_in(
             if isinstance(source, Doc):
                 yield source
                 continue
-            for content, *_ in reader.read(source):
-                if isinstance(content, Doc):
-                    yield content
-                elif isinstance(content, str):
-                    yield from (nlp.make_doc(piece) for _, piece in pieces_of(content))
+            yield from docs_in(reader.read(source), nlp.tokenizer)
 
     return LabelledSentences(docs())
 

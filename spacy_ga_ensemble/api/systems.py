@@ -18,6 +18,7 @@ from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.corpus.predictions import read_predictions, read_text
+from spacy_ga_ensemble.corpus.prose import read_prose
 from spacy_ga_ensemble.documents.annotations import labelled_text
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
@@ -27,6 +28,7 @@ Systems = Mapping[str, CorpusArgument]
 # A system may well know a label that it never gave, if the text has so few of it.
 _TOO_RARE_TO_TELL = 5
 _FOLDS = 3
+_MOST_COLUMNS = 5
 
 
 def check_systems(systems: Systems) -> None:
@@ -80,11 +82,33 @@ def read_table(
     return table_of(LabelledText(batch.text, Spans.from_triples([]), unknown), spans)
 
 
-def words_of(text: CorpusArgument, options: CorpusOptions) -> Sequence[Doc]:
-    """The text that systems tagged. Any labels that it has are passed over."""
-    if isinstance(text, str | PathLike):
-        return read_text(text, options)
-    return docs_of(text, options, blank_pipeline(options.lang))
+def read_unlabelled(
+    text: CorpusArgument, systems: Systems, options: CorpusOptions
+) -> tuple[Sequence[Doc], VoteTable]:
+    """The text that the systems tagged, and their votes. Its labels are passed over.
+
+    Lines of a few words may be columns or prose: it is the one that the systems fit.
+    """
+    if not isinstance(text, str | PathLike):
+        docs = docs_of(text, options, blank_pipeline(options.lang))
+        return docs, read_table(docs, systems, options, has_gold=False)
+    try:
+        docs = read_text(text, options)
+        return docs, read_table(docs, systems, options, has_gold=False)
+    except InputError as error:
+        try:
+            docs = read_prose(text, options)
+        except InputError:
+            raise error from None
+        try:
+            return docs, read_table(docs, systems, options, has_gold=False)
+        except InputError as other:
+            raise (other if _is_running_text(docs) else error) from None
+
+
+def _is_running_text(docs: Sequence[Doc]) -> bool:
+    lines = sum(doc.text.strip().count("\n") + 1 for doc in docs)
+    return sum(map(len, docs)) > _MOST_COLUMNS * lines
 
 
 def table_of(gold: LabelledText, systems: Mapping[str, Spans]) -> VoteTable:

@@ -8,13 +8,12 @@ from spacy_ga_ensemble.api.systems import (
     Systems,
     check_not_an_input,
     check_systems,
-    read_table,
+    read_unlabelled,
 )
 from spacy_ga_ensemble.core.errors import InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus import CorpusOptions
-from spacy_ga_ensemble.corpus.predictions import read_text
 from spacy_ga_ensemble.evolution.settings import check_probability
 from spacy_ga_ensemble.voting.electorate import Electorate
 from spacy_ga_ensemble.voting.shared_labels import match_each_other
@@ -53,9 +52,8 @@ def vote(
     weights = None if weights_file is None else _weights_for(systems, weights_file)
     names = weights.electorate.names if weights else systems
 
-    docs = read_text(text_file, options)
     voting = {name: systems[name] for name in names}
-    table = read_table(docs, voting, options, has_gold=False)
+    docs, table = read_unlabelled(text_file, voting, options)
     spans, text = table.spans, table.corpus.text
     weights = (weights or _majority(table)).with_threshold(threshold)
     for name in names:

@@ -11,7 +11,8 @@ from spacy_ga_ensemble.components.member import enabled_members
 from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.corpus import CorpusOptions
-from spacy_ga_ensemble.corpus.raw_text import stream_texts
+from spacy_ga_ensemble.corpus.any_text import AnyTextReader, docs_in
+from spacy_ga_ensemble.corpus.raw_text import RawReader
 from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.fitting.without_gold import first_docs
 
@@ -47,7 +48,14 @@ def vote_of_outsiders(
 def raw_docs(nlp: Language, text: CorpusArgument, options: CorpusOptions) -> list[Doc]:
     """As much of the text as the estimate needs. Any labels are passed over."""
     if isinstance(text, str | PathLike):
-        return first_docs(map(nlp.make_doc, stream_texts(text, options.encoding)))
-    return first_docs(
-        without_entities(d, nlp.vocab) for d in docs_of(text, options, nlp)
-    )
+        reader = AnyTextReader(
+            RawReader(encoding=options.encoding), options, nlp.tokenizer
+        )
+        docs = docs_in(reader.read(text), nlp.tokenizer)
+    else:
+        docs = iter(docs_of(text, options, nlp))
+    if not (
+        first := first_docs(without_entities(d, nlp.vocab) for d in docs if len(d))
+    ):
+        raise EnsembleError("There is no text to read.")
+    return first

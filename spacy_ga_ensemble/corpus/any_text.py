@@ -1,6 +1,6 @@
 """What there is to tag: unlabelled text as a stream, or the words of any corpus."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -14,7 +14,13 @@ from spacy_ga_ensemble.corpus.corpus import Corpus, Tokenizer
 from spacy_ga_ensemble.corpus.formats import Format, formats
 from spacy_ga_ensemble.corpus.options import CorpusOptions
 from spacy_ga_ensemble.corpus.raw_lines import Lines, NotRunningText, TokenRows
-from spacy_ga_ensemble.corpus.raw_text import GivenTexts, RawReader, RawText, root_of
+from spacy_ga_ensemble.corpus.raw_text import (
+    GivenTexts,
+    RawReader,
+    RawText,
+    pieces_of,
+    root_of,
+)
 from spacy_ga_ensemble.corpus.record_ids import Heading, RecordIds, corpus_headings
 from spacy_ga_ensemble.corpus.repairs import Repairs
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
@@ -102,6 +108,15 @@ class AnyTextReader:
                 raise source.error(error.problem, error.line) from None
         corpus.origins = [replace(each, path=source.path) for each in corpus.origins]
         return corpus
+
+
+def docs_in(texts: Iterable[InputText], tokenizer: Tokenizer) -> Iterator[Doc]:
+    """A long text comes as several."""
+    for content, *_ in texts:
+        if isinstance(content, Doc):
+            yield content
+        elif isinstance(content, str):
+            yield from (tokenizer(piece) for _, piece in pieces_of(content))
 
 
 def _is_one_of(known: Sequence[Format], source: SourceFile, lines: Lines) -> bool:

@@ -59,19 +59,21 @@ def read_predictions(
             texts=partial(ways_to_cut, text),
         )
         repairs = predicted.repairs
-        aligned = _aligned(predicted, tokens)
+        is_prose = not any(doc.has_unknown_spaces for doc in text)
+        aligned = _aligned(predicted, tokens, is_prose)
         entities = list(_within_sentences(aligned, tokens, Path(path), repairs))
     for repair in repairs:
         warn(str(repair))
     return Spans.from_triples(entities)
 
 
-def _aligned(predicted: Corpus, text: TokenList) -> list[Entity]:
+def _aligned(predicted: Corpus, text: TokenList, is_prose: bool) -> list[Entity]:
     own = predicted.token_list
     if own.words == text.words:
         return own.entities
     # A file of whole texts does not fix its tokens, so its characters decide.
     is_untokenized = not any(doc.has_unknown_spaces for doc in predicted)
+    is_untokenized |= is_prose and len(own.words) != len(text.words)
     if is_untokenized and own.characters == text.characters:
         return list(_by_characters(own, text, predicted.repairs))
     pairs = enumerate(zip(own.words, text.words, strict=False))

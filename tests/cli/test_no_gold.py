@@ -78,6 +78,39 @@ def test_unlabelled_output_joins_a_little_gold(tmp_path):
     assert "needs the output of each of fair, good, per, poor" in result.output
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "ids"),
+    [
+        ("raw.txt", "Ann flew to Oslo.\n\nBob stayed at home.\n", [1, 2]),
+        (
+            "raw.csv",
+            'ID;Text\na;Ann flew to Oslo.\nb;"Bob stayed at home."\n',
+            ["a", "b"],
+        ),
+    ],
+)
+def test_the_text_may_be_prose(name, content, ids, tmp_path):
+    (tmp_path / name).write_text(content)
+    records = [
+        {
+            "text": "Ann flew to Oslo.",
+            "spans": [{"start": 12, "end": 16, "label": "LOC"}],
+        },
+        {"text": "Bob stayed at home.", "spans": []},
+    ]
+    srsly.write_jsonl(tmp_path / "a.jsonl", records)
+    (tmp_path / "b.conll").write_text(
+        "Ann O\nflew O\nto O\nOslo B-LOC\n. O\n\nBob O\nstayed O\nat O\nhome. O\n"
+    )
+    systems = [f"a={tmp_path / 'a.jsonl'}", f"b={tmp_path / 'b.conll'}"]
+    run("vote", tmp_path / name, *systems, "-o", tmp_path / "out.jsonl")
+    voted = list(srsly.read_jsonl(tmp_path / "out.jsonl"))
+    assert [[s["text"] for s in each["spans"]] for each in voted] == [["Oslo"], []]
+    assert [each["id"] for each in voted] == ids
+    result = run("combine", tmp_path / name, *systems, "-o", tmp_path / "w.json")
+    assert "--no-gold" in result.output
+
+
 def weather(count):
     rng = random.Random(0)
     words = ["rain", "wind", "snow", "fog", "hail"]
