@@ -9,11 +9,13 @@ from typing import Any
 
 import typer
 
+from spacy_ga_ensemble.cli.help_page import PlainCommand
 from spacy_ga_ensemble.core.errors import EnsembleError, EnsembleWarning, printable
 
 app = typer.Typer(
     name="ga-ensemble",
     help="Train, combine and run weighted-vote NER ensembles.",
+    epilog="Start with train, and then tag. COMMAND --help lists the options.",
     no_args_is_help=True,
 )
 
@@ -43,7 +45,9 @@ def command(name: str) -> Callable[[Command], Command]:
                     print(_OUT_OF_MEMORY, file=sys.stderr)
                     raise typer.Exit(1) from None
 
-        return app.command(name)(run)
+        # Given this, the list of commands wraps a long summary and does not cut it.
+        summary = (function.__doc__ or "").partition("\n")[0]
+        return app.command(name, cls=PlainCommand, short_help=summary)(run)
 
     return register
 

@@ -53,6 +53,7 @@ def _parameter(name: str, default: object) -> inspect.Parameter:
     option = typer.Option(
         f"--{name.replace('_', '-')}",
         help=description,
+        metavar={"lang": "CODE", "label_map": "MAP"}.get(name),
         rich_help_panel="Reading a corpus",
     )
     return inspect.Parameter(

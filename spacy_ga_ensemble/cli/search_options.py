@@ -18,7 +18,7 @@ SystemsArgument = Annotated[
 ParameterOption = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="NAME=VALUE", help="One of the strategy's, such as generations=100."
+        metavar="NAME=VALUE", help="A setting of the strategy, such as generations=100."
     ),
 ]
 MinVotesOption = Annotated[
@@ -30,9 +30,10 @@ ThresholdOption = Annotated[
 
 # These have a default in `combine`, and the pipeline's own value in `evolve`.
 STRATEGY = typer.Option(
-    help="ga, no-gold, ekbal-saha, nsga2, logistic, svm, majority, f1 or class-f1."
+    help="How to find the weights: ga, no-gold, ekbal-saha, nsga2, logistic, svm, "
+    "majority, f1 or class-f1."
 )
-RULE = typer.Option(help="span votes on whole entities, and token on tags.")
+RULE = typer.Option(help="Vote on each whole entity (span), or each tag (token).")
 BETA = typer.Option(help="Maximise F-beta: 2 favours recall, and 0.5 precision.")
 FALLBACK = typer.Option(
     "--fallback/--no-fallback",

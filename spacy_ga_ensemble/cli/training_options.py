@@ -22,8 +22,8 @@ def _training_options(
     preset: Annotated[
         str | None,
         typer.Option(
-            help="efficiency, accuracy, ekbal-saha or szarvas. Default: efficiency, "
-            "or in select-features the method's own."
+            help="The set of members: efficiency, accuracy, ekbal-saha or szarvas. "
+            "Default: efficiency, or in select-features the method's own."
         ),
     ] = None,
     config: Annotated[
@@ -36,7 +36,7 @@ def _training_options(
     ] = None,
     work_dir: Annotated[
         Path | None,
-        typer.Option(help="For cached fits and any vote table. Default: OUTPUT.work."),
+        typer.Option(help="The folder for working files. Default: OUTPUT.work."),
     ] = None,
     code: CodeOption = None,
 ) -> TrainingOptions:

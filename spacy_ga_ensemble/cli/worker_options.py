@@ -10,5 +10,6 @@ FittingJobsOption = Annotated[
 ]
 JobsOption = Annotated[int, typer.Option(help="Processes; -1 for every core.")]
 SchedulerOption = Annotated[
-    str | None, typer.Option(help="The address of a Dask scheduler to work on.")
+    str | None,
+    typer.Option(metavar="ADDRESS", help="The address of a Dask scheduler to work on."),
 ]

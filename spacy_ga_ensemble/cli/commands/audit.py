@@ -41,7 +41,7 @@ def audit_command(
     code: CodeOption = None,
     corpus: CorpusOptions,
 ) -> None:
-    """Rank labelled sentences by how likely their labels are wrong."""
+    """Find the labels that are most likely to be wrong."""
     from spacy_ga_ensemble.api.audit import audit
 
     import_user_code(code)

@@ -70,7 +70,7 @@ def compare_command(
     code: CodeOption = None,
     corpus: CorpusOptions,
 ) -> None:
-    """Score every member and every way of combining them on a test set."""
+    """Score every way of combining the members."""
     from spacy_ga_ensemble.api.compare import compare
     from spacy_ga_ensemble.api.saved_ensemble import own_files
     from spacy_ga_ensemble.api.systems import check_not_an_input

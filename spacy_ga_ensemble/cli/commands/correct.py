@@ -32,7 +32,7 @@ def correct_command(
     ] = False,
     corpus: CorpusOptions,
 ) -> None:
-    """Apply the reviewed records of an audit to a copy of the corpus."""
+    """Apply a reviewed audit to a copy of the corpus."""
     from spacy_ga_ensemble.api.correct import correct
 
     result = correct(

@@ -33,9 +33,9 @@ def evolve_command(
         Path | None, typer.Option(help="Where the vote table is. Default: DIR.work.")
     ] = None,
 ) -> None:
-    """Search a pipeline's weights again, from its saved vote table.
+    """Learn a pipeline's weights again, with other settings.
 
-    Options that are not given are as the pipeline was trained.
+    No member is trained again. Other settings stay as they were in training.
     """
     from spacy_ga_ensemble.api.evolve import evolve
 

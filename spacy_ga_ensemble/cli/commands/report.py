@@ -22,7 +22,7 @@ def report_command(
     test: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[TEST]", help="A labelled corpus. Default: the held-out votes."
+            metavar="[TEST]", help="A labelled corpus. Default: the training text."
         ),
     ] = None,
     systems: TestSystemsArgument = None,
@@ -34,7 +34,7 @@ def report_command(
     code: CodeOption = None,
     corpus: CorpusOptions,
 ) -> None:
-    """Explain an ensemble's scores, weights and errors on one HTML page."""
+    """Write an HTML page of scores, errors and weights."""
     from spacy_ga_ensemble.api.report import report
 
     import_user_code(code)

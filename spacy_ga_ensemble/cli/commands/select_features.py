@@ -29,10 +29,12 @@ def select_features_command(
     ] = "ga",
     member: Annotated[
         str | None,
-        typer.Option(help="Default: the first one's learner, on all the templates."),
+        typer.Option(help="Search only this member's features. Default: those of all."),
     ] = None,
-    population: Annotated[int, typer.Option(help="For ga. The paper has 100.")] = 12,
-    generations: Annotated[int, typer.Option(help="For ga. The paper has 50.")] = 6,
+    population: Annotated[
+        int, typer.Option(help="For ga: subsets in a generation.")
+    ] = 12,
+    generations: Annotated[int, typer.Option(help="For ga: rounds of the search.")] = 6,
     fixed_rates: Annotated[
         bool,
         typer.Option("--fixed-rates", help="For ga: crossover 0.9 and mutation 0.2."),
@@ -40,7 +42,7 @@ def select_features_command(
     training: TrainingOptions,
     corpus: CorpusOptions,
 ) -> None:
-    """Choose feature templates by cross-validation, and write a config for `train`."""
+    """Choose features, and write a config for train."""
     from spacy_ga_ensemble.api.select_features import select_features
 
     with progress_bars() as progress:

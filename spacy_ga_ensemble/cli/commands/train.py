@@ -32,10 +32,12 @@ def train_command(
     ] = None,
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The folder for the pipeline.")
+        Path | None,
+        typer.Option("--output", "-o", help="The folder for the pipeline. Required."),
     ] = None,
     dev: Annotated[
-        Path | None, typer.Option(help="More labelled text, which shapes the weights.")
+        Path | None,
+        typer.Option(help="More labelled text, used only to learn the weights."),
     ] = None,
     no_gold: Annotated[
         bool,
@@ -85,10 +87,14 @@ def train_command(
     ] = None,
     vectors: Annotated[
         str | None,
-        typer.Option(help="A spaCy pipeline with word vectors, by name or path."),
+        typer.Option(
+            metavar="PIPELINE",
+            help="A spaCy pipeline with word vectors, by name or path.",
+        ),
     ] = None,
     unlabelled: Annotated[
-        Path | None, typer.Option(help="Raw text, for word classes or for a --teacher.")
+        Path | None,
+        typer.Option(help="Raw text, to learn about words or for a --teacher."),
     ] = None,
     gazetteer: Annotated[
         list[Path] | None,
@@ -97,7 +103,8 @@ def train_command(
     feature: Annotated[
         list[str] | None,
         typer.Option(
-            help="A template for every member, by name or as JSON. Repeatable."
+            metavar="TEMPLATE",
+            help="One more feature for every member, by name or as JSON. Repeatable.",
         ),
     ] = None,
     lowercase: Annotated[
@@ -113,7 +120,7 @@ def train_command(
     training: TrainingOptions,
     corpus: CorpusOptions,
 ) -> None:
-    """Fit the members, evolve their vote, and save a spaCy pipeline."""
+    """Train an ensemble, and save it as a spaCy pipeline."""
     from spacy_ga_ensemble.api.train import starting_config, train
     from spacy_ga_ensemble.cli.search_summary import print_search
 
