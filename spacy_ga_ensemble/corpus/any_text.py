@@ -21,14 +21,12 @@ from spacy_ga_ensemble.corpus.raw_text import (
     pieces_of,
     root_of,
 )
+from spacy_ga_ensemble.corpus.raw_typed_tables import lines_of
 from spacy_ga_ensemble.corpus.record_ids import Heading, RecordIds, corpus_headings
 from spacy_ga_ensemble.corpus.repairs import Repairs
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 
-_CORPUS_SUFFIXES = (
-    *(".spacy", ".ann", ".conll", ".conllu", ".iob", ".iob2", ".bio"),
-    *(".parquet", ".arrow", ".feather", ".xlsx"),
-)
+_CORPUS_SUFFIXES = (".spacy", ".ann", ".conll", ".conllu", ".iob", ".iob2", ".bio")
 _ROW_FORMATS = ("csv", "json")
 # Any file passes for conll, and brat's text file is plain text, as markup may be.
 _UNSIGNED_FORMATS = (*_ROW_FORMATS, "conll", "brat", "inline")
@@ -71,7 +69,7 @@ class AnyTextReader:
             ):
                 yield from _texts_of(self._corpus(source.path), ids)
                 continue
-            lines = Lines(source)
+            lines = lines_of(source)
             if is_corpus or (
                 raw.kind_of(source, lines, ids) is None
                 and _is_one_of(with_signs, source, lines)
@@ -85,6 +83,11 @@ class AnyTextReader:
                     corpus = self._corpus_in(source, lines)
                 except InputError as other:
                     raise (other if isinstance(error, TokenRows) else error) from None
+                if not all(doc.has_unknown_spaces for doc in corpus):
+                    warn(
+                        f'{source.path} has no "text", so it is read as a corpus, '
+                        "without its other fields. To keep them, give --text-column."
+                    )
                 yield from _texts_of(corpus, ids)
         for repair in repairs:
             warn(str(repair))

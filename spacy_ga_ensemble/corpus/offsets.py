@@ -66,6 +66,11 @@ def recounted(
     return best, repair
 
 
+def from_utf16(mentions: list[Mention], text: str) -> list[Mention]:
+    convert = _counted_as(2, [match.start() for match in _ASTRAL.finditer(text)])
+    return [m._replace(start=convert(m.start), end=convert(m.end)) for m in mentions]
+
+
 def covers_quote(mention: Mention, text: str) -> bool:
     found = text[mention.start : mention.end]
     return mention.end <= len(text) and _same_words(found, mention.quote or "")

@@ -35,8 +35,14 @@ class TokenRows(NotRunningText):
 class Lines:
     """The first lines can be looked at before the rest are read."""
 
-    def __init__(self, source: SourceFile) -> None:
-        self._rest = _read(source)
+    def __init__(
+        self,
+        source: SourceFile,
+        lines: Iterator[Line] | None = None,
+        kind: str | None = None,
+    ) -> None:
+        self.kind = kind  # csv or json, for lines that were made from a binary file
+        self._rest = _read(source) if lines is None else lines
         self._held: list[Line] = []
         self.head: list[Line] = []  # the first that are not blank
         for line in self._rest:

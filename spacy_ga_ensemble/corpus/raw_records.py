@@ -1,31 +1,39 @@
 """Unlabelled text in JSON records."""
 
 import math
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Any
 
+from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.corpus.json_values import json_records
-from spacy_ga_ensemble.corpus.names import column_named
+from spacy_ga_ensemble.corpus.names import column_named, names_for
 from spacy_ga_ensemble.corpus.raw_lines import Lines, NotRunningText
 from spacy_ga_ensemble.corpus.raw_tables import TEXT_NAMES, Row
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
+
+_PARTS_OF_A_TEXT = ("tokens", "spans", "other spans")
 
 
 def json_rows(
     lines: Lines, source: SourceFile, text_column: str | None
 ) -> tuple[str, Iterator[Row]]:
     """The name of the text's field, which the first record decides, and the rows."""
+    names = TEXT_NAMES if text_column is None else [text_column]
     rows = _records(lines, source)
+    start = list(islice(rows, 2))
+    if len(start) == 1:
+        start = [(start[0][0], record) for record in _unwrapped(start[0][1], names)]
+    rows = chain(start, rows)
     if (first := next(rows, None)) is None:
         return "text", rows
     line, fields = first
-    for name in TEXT_NAMES if text_column is None else [text_column]:
-        key = field_named(name, fields)
-        if key is not None and not isinstance(fields[key], list | dict):
-            return key, chain([first], rows)
-    raise NotRunningText(
+    if (key := _text_field(fields, names)) is not None:
+        return key, chain([first], rows)
+    # Only nested values can hold a corpus's tokens or paragraphs.
+    is_nested = any(isinstance(value, list | dict) for value in fields.values())
+    raise (NotRunningText if is_nested and text_column is None else InputError)(
         f'expected a record with "{text_column or "text"}", and this has the fields '
         f"{quoted(list(fields))}. Name the text's with --text-column.",
         source.path,
@@ -46,6 +54,39 @@ def text_of(value: Any) -> str | None:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     return None if isinstance(value, list | dict | bytes) else str(value)
+
+
+def _text_field(fields: dict[str, Any], names: Sequence[str]) -> str | None:
+    keys = (field_named(name, fields) for name in names)
+    found = (key for key in keys if key is not None)
+    return next((k for k in found if not isinstance(fields[k], list | dict)), None)
+
+
+def _unwrapped(fields: dict[str, Any], names: Sequence[str]) -> list[dict[str, Any]]:
+    """The records under one key, as an API gives them, or by column, as pandas does."""
+    if _text_field(fields, names) is not None:
+        return [fields]
+    # A text's tokens and entities also have a "text".
+    parts = {name for role in _PARTS_OF_A_TEXT for name in names_for(role, fields)}
+    lists = [
+        value
+        for name, value in fields.items()
+        if isinstance(value, list) and name not in parts
+    ]
+    first = next(iter(fields.values()), None)
+    if isinstance(first, dict) and all(
+        isinstance(column, dict) and column.keys() == first.keys()
+        for column in fields.values()
+    ):
+        lists = [[{name: fields[name][row] for name in fields} for row in first]]
+    found = [
+        rows
+        for rows in lists
+        if rows
+        and all(isinstance(row, dict) for row in rows)
+        and _text_field(rows[0], names) is not None
+    ]
+    return found[0] if len(found) == 1 else [fields]
 
 
 def _records(lines: Lines, source: SourceFile) -> Iterator[Row]:

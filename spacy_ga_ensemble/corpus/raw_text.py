@@ -20,6 +20,7 @@ from spacy_ga_ensemble.corpus.raw_tables import (
     starts_with_header,
     table_rows,
 )
+from spacy_ga_ensemble.corpus.raw_typed_tables import lines_of
 from spacy_ga_ensemble.corpus.record_ids import Heading, RecordIds
 from spacy_ga_ensemble.corpus.repairs import Repairs, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
@@ -34,7 +35,7 @@ _LONG_TEXT = 10_000
 # spaCy refuses ten times this, so a longer line is cut, at a sentence if possible.
 _LONGEST_TEXT = 100_000
 _LAST_BREAK = (re.compile(r".*[.!?।。]\s", re.S), re.compile(r".*\s", re.S))
-_RECORD = re.compile(r'\s*\[?\s*\{\s*"')
+_RECORD = re.compile(r'\s*\[?\s*\{\s*"[^"]*"\s*:')
 
 
 class RawText(NamedTuple):
@@ -74,7 +75,7 @@ class RawReader:
         root, repairs, is_empty = root_of(path), Repairs(), True
         ids = RecordIds(root)
         for source in self.sources(root, repairs):
-            for raw in self.texts(source, Lines(source), ids):
+            for raw in self.texts(source, lines_of(source), ids):
                 is_empty = is_empty and not raw.text.strip()
                 yield raw
         if is_empty:
@@ -103,8 +104,8 @@ class RawReader:
 
     def kind_of(self, source: SourceFile, lines: Lines, ids: RecordIds) -> str | None:
         """csv or json, or None for plain text."""
-        if self.format is not None:
-            return self.format
+        if known := lines.kind or self.format:
+            return known
         start = "".join(line for _, line in lines.head[:3])
         if source.suffix in JSON_SUFFIXES or _RECORD.match(start):
             return "json"

@@ -8,7 +8,12 @@ from typing import Any
 
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.files import write_whole
-from spacy_ga_ensemble.corpus.suggestions import SUGGESTED, fingerprint
+from spacy_ga_ensemble.corpus.suggestions import (
+    IN_UTF16,
+    OFFSETS,
+    SUGGESTED,
+    fingerprint,
+)
 from spacy_ga_ensemble.writing.strict_json import json_text
 from spacy_ga_ensemble.writing.tagged import TaggedText, rounded
 
@@ -98,7 +103,7 @@ def _for_doccano(tagged: TaggedText) -> Record:
         [start + bisect_left(wide, start), end + bisect_left(wide, end), label]
         for start, end, label, _ in tagged.spans
     ]
-    return _base(tagged) | {"label": label}
+    return _base(tagged) | {"label": label, OFFSETS: IN_UTF16}
 
 
 def _for_label_studio(tagged: TaggedText) -> Record:

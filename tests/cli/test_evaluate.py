@@ -11,6 +11,8 @@ from typer.testing import CliRunner
 
 import spacy_ga_ensemble.cli  # noqa: F401  (adds the commands)
 from spacy_ga_ensemble import EnsembleError, evaluate, read_corpus
+from spacy_ga_ensemble import tag as tag_file
+from spacy_ga_ensemble.core.scoring import Score
 from tests.conftest import SAMPLE
 
 TEST = SAMPLE / "test.conll"
@@ -99,6 +101,23 @@ def test_saved_predictions_score_as_their_pipeline(trained, tmp_path, suffix):
     again = evaluate(saved, TEST)
     assert 0 < result.overall.f1 < 1
     assert (again.labels, again.errors) == (result.labels, result.errors)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"label": [[0, 3, "PER"]], "Comments": []},
+        {"entities": [{"start": 0, "end": 3, "label": "PER"}]},
+        {"tokens": ["Ada", "saw", "Oslo"], "ner_tags": ["B-PER", "O", "O"]},
+    ],
+)
+def test_gold_that_tag_passed_on_is_not_taken_for_predictions(labels, tmp_path):
+    gold, found = tmp_path / "gold.jsonl", tmp_path / "found.jsonl"
+    gold.write_text(json.dumps({"text": "Ada saw Oslo", **labels}))
+    nlp = spacy.blank("en")
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "PER", "pattern": "Oslo"}])
+    tag_file(nlp, gold, found)
+    assert evaluate(found, gold).overall == Score(correct=0, predicted=1, gold=1)
 
 
 def test_seen_and_new_entities(trained, sample):

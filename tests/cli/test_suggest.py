@@ -112,6 +112,14 @@ def test_doccano_gets_utf_16_offsets(committee):
     assert names == ["Ada", "Oslo"]
 
 
+def test_doccano_s_offsets_come_back_where_characters_would_fit_too(
+    committee, tmp_path
+):
+    suggest(committee, ["🌞🌞🌞🌞 Ada ran"], tmp_path / "a.jsonl", tool="doccano")
+    (doc,) = read_corpus(tmp_path / "a.jsonl", strict=True)
+    assert [entity.text for entity in doc.ents] == ["Ada"]
+
+
 def test_label_studio_gets_a_list_of_tasks_with_predictions(committee, tmp_path):
     suggest(committee, ["🌞 in Oslo."], tmp_path / "a.json", tool="Label Studio")
     (task,) = json.loads((tmp_path / "a.json").read_text())

@@ -120,6 +120,8 @@ def test_a_threshold_holds_for_one_run(trained, texts):
         ("a.csv", f'word,sentence\nsaw,"{ONE}"\nis,{TWO}', {}),
         ("a.json", json.dumps([ONE, TWO], indent=1), {}),
         ("a.json", json.dumps([{"data": {"text": t}} for t in (ONE, TWO)]), {}),
+        ("a.json", json.dumps({"n": 2, "hits": [{"text": ONE}, {"text": TWO}]}), {}),
+        ("a.json", json.dumps({"text": {0: ONE, 1: TWO}, "n": {0: 5, 1: 3}}), {}),
         ("a.jsonl", f'{{"b": "{ONE}"}}\n\n{{"b": "{TWO}"}}', {"text_column": "b"}),
     ],
 )
@@ -141,6 +143,29 @@ def test_a_corpus_gives_its_words_and_not_its_entities(ruler, name, content):
     (record,) = records(ruler, write(name, content))
     assert record["text"] == "Ada saw Oslo"
     assert [span["label"] for span in record["spans"]] == ["PER", "LOC"]
+
+
+def test_a_workbook_and_a_parquet_file_are_tables(ruler):
+    openpyxl, arrow = map(pytest.importorskip, ("openpyxl", "pyarrow"))
+    parquet = pytest.importorskip("pyarrow.parquet")
+    rows = [{"id": "a", "note": f'"{ONE}"\n\t{TWO}'}, {"id": "b", "note": None}]
+    book = openpyxl.Workbook()
+    for cells in [["id", "note"], [], *(list(row.values()) for row in rows)]:
+        book.active.append(cells)
+    book.save("a.xlsx")
+    parquet.write_table(arrow.Table.from_pylist(rows), "a.parquet")
+    for name in ("a.xlsx", "a.parquet"):
+        found = records(ruler, name, text_column="note")
+        assert [(r["id"], r["text"], len(r["spans"])) for r in found] == [
+            ("a", rows[0]["note"], 3),
+            ("b", "", 0),
+        ]
+
+
+def test_a_record_s_text_is_not_guessed(ruler):
+    write("a.jsonl", json.dumps({"title": ONE, "review": TWO}))
+    with pytest.raises(EnsembleError, match=r"'title', 'review'.*--text-column"):
+        records(ruler, "a.jsonl")
 
 
 def test_a_corpus_keeps_its_tokens_and_sentences(trained, sample):

@@ -25,6 +25,10 @@ def _is_arrow(source: SourceFile) -> bool:
 
 @file_format("parquet", recognises=_is_parquet, order=0, has_lines=False)
 def read_parquet(source: SourceFile) -> Iterable[Record]:
+    return read_values(enumerate(parquet_rows(source), 1), source)
+
+
+def parquet_rows(source: SourceFile) -> list[Any]:
     with library_errors("a Parquet file", source):
         from pyarrow import BufferReader, parquet
 
@@ -33,12 +37,15 @@ def read_parquet(source: SourceFile) -> Iterable[Record]:
         columns = [g.column(i) for g in groups for i in range(g.num_columns)]
         source.check_unpacked(sum(each.total_uncompressed_size for each in columns))
         source.check_unpacked(_VALUE_BYTES * sum(each.num_values for each in columns))
-        rows = _rows(file.iter_batches(_BATCH_ROWS), file.schema_arrow, source)
-    return read_values(enumerate(rows, 1), source)
+        return _rows(file.iter_batches(_BATCH_ROWS), file.schema_arrow, source)
 
 
 @file_format("arrow", recognises=_is_arrow, order=0, has_lines=False)
 def read_arrow(source: SourceFile) -> Iterable[Record]:
+    return read_values(enumerate(arrow_rows(source), 1), source)
+
+
+def arrow_rows(source: SourceFile) -> list[Any]:
     with library_errors("an Arrow file", source):
         from pyarrow import ipc
 
@@ -47,8 +54,7 @@ def read_arrow(source: SourceFile) -> Iterable[Record]:
             batches = map(file.get_batch, range(file.num_record_batches))
         else:
             file = batches = ipc.open_stream(source.data)
-        rows = _rows(batches, file.schema, source)
-    return read_values(enumerate(rows, 1), source)
+        return _rows(batches, file.schema, source)
 
 
 def _rows(batches: Iterator[Any], schema: Any, source: SourceFile) -> list[Any]:

@@ -27,13 +27,18 @@ def _is_excel(source: SourceFile) -> bool:
 
 @file_format("excel", recognises=_is_excel, order=0, has_lines=False)
 def read_excel(source: SourceFile) -> Iterator[Record]:
+    for rows in data_sheets(source):
+        yield from read_rows(rows, Separator.FIELDS, source)
+
+
+def data_sheets(source: SourceFile) -> Iterator[list[Row]]:
     sheets = {name: rows for name, rows in _sheets(source).items() if _first(rows)}
     header = _first(max(sheets.values(), key=len, default=[]))
     alike = [name for name, rows in sheets.items() if _first(rows) == header]
     source.chose("sheet", " and ".join(map(quoted, alike)))
     for name, rows in sheets.items():
         if name in alike:
-            yield from read_rows(rows, Separator.FIELDS, source)
+            yield rows
         else:
             source.repair(OTHER_SHEET, None, quoted(name))
 

@@ -9,6 +9,7 @@ from spacy_ga_ensemble.corpus.annotators import SIGNATURE, signed_records
 from spacy_ga_ensemble.corpus.records import Passage, Record, Sentence
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
+from spacy_ga_ensemble.corpus.tagged_records import without_passed_on
 
 Fields = dict[str, Any]
 Numbered = tuple[int, Fields]  # a record with its line
@@ -37,6 +38,8 @@ def record_layout(*, recognises: Recogniser, order: int) -> Callable[[Reader], R
 def read_records(records: Iterable[Numbered], source: SourceFile) -> Iterator[Record]:
     layouts = sorted(map(_layouts.get, _layouts.names()), key=lambda each: each.order)
     for line, record in for_each_annotator(records, source):
+        if source.purpose is Purpose.PREDICTIONS:
+            record = without_passed_on(record)
         layout = next((x for x in layouts if x.recognises(record, source)), None)
         if layout is None:
             raise source.error(

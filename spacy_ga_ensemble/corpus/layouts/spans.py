@@ -14,10 +14,16 @@ from spacy_ga_ensemble.corpus.layouts.fields import (
 from spacy_ga_ensemble.corpus.layouts.label_studio import listed_regions
 from spacy_ga_ensemble.corpus.layouts.mentions import MentionReader, is_blank
 from spacy_ga_ensemble.corpus.names import names_for
+from spacy_ga_ensemble.corpus.offsets import from_utf16
 from spacy_ga_ensemble.corpus.records import Mention, Passage
 from spacy_ga_ensemble.corpus.repairs import REJECTED, RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
-from spacy_ga_ensemble.corpus.suggestions import SUGGESTED, fingerprint
+from spacy_ga_ensemble.corpus.suggestions import (
+    IN_UTF16,
+    OFFSETS,
+    SUGGESTED,
+    fingerprint,
+)
 
 NO_SPANS = RepairKind("text with no list of spans", "marked unknown")
 BINARY = RepairKind(
@@ -55,6 +61,8 @@ def read_spans(record: Fields, source: SourceFile, line: int) -> Iterator[Passag
         return
     reader = MentionReader(text, source, line, tokens, words_name == "tokenized_text")
     versions = {name: list(reader.read(record[name])) for name in names}
+    if record.get(OFFSETS) == IN_UTF16:
+        versions |= {n: from_utf16(versions[n], text) for n in names if n != "spans"}
     if "answer" in record and "tag" not in source.columns:
         # Prodigy may leave out the field when no span remains.
         versions.setdefault("spans", [])
