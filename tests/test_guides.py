@@ -19,6 +19,13 @@ def blocks_of(page):
     return BLOCK.findall((ROOT / "docs" / page).read_text(encoding="utf-8"))
 
 
+def run_commands(commands):
+    for command in commands.replace("\\\n", "").splitlines():
+        arguments = shlex.split(command.removeprefix("python -m spacy ga-ensemble"))
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+
+
 @pytest.mark.skipif(not os.environ.get("NER_PRETRAINED"), reason="needs NER_PRETRAINED")
 @pytest.mark.parametrize("page", ["adding-a-label.md", "combining-models.md"])
 @pytest.mark.slow
@@ -29,11 +36,20 @@ def test_guide(page, tmp_path, monkeypatch):
     assert [language for language, _ in blocks] == ["ini", "sh", "python"]
     config, commands, code = (text for _, text in blocks)
     Path(config.splitlines()[0].removeprefix("# ")).write_text(config)
-    for command in commands.splitlines():
-        arguments = shlex.split(command.removeprefix("python -m spacy ga-ensemble"))
-        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-        assert result.exit_code == 0, result.output
+    run_commands(commands)
     exec(code, {})
+
+
+@pytest.mark.skipif(not os.environ.get("NER_PRETRAINED"), reason="needs NER_PRETRAINED")
+@pytest.mark.slow
+def test_starting_from_rules(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "assets", tmp_path / "assets")
+    monkeypatch.chdir(tmp_path)
+    blocks = blocks_of("starting-from-rules.md")
+    for language, text in blocks:
+        if language == "sh":
+            run_commands(text)
+    exec(dict(blocks)["python"], {})
 
 
 def test_the_example_of_a_function_member():

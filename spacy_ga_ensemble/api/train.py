@@ -15,6 +15,7 @@ from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of, load_pipeline
 from spacy_ga_ensemble.api.output import check_output, saving
 from spacy_ga_ensemble.api.without_gold import (
     check_without_gold,
+    models_among,
     raw_docs,
     vote_of_outsiders,
 )
@@ -158,7 +159,7 @@ def train(
         raw = raw_docs(nlp, corpus, options)
         with nlp.select_pipes(disable=trained), blaming(path):
             _initialize_others(nlp, raw)
-        mapped = vote.members if map_labels else added
+        mapped = models_among(nlp, vote.members if map_labels else added)
         search = estimate_vote(nlp, vote, raw, mapped, on_mapped)
         with saving(nlp, output, strings):
             return TrainingResult(nlp, output, search)

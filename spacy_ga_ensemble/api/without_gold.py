@@ -45,6 +45,16 @@ def vote_of_outsiders(
     return vote
 
 
+def models_among(nlp: Language, members: Collection[str]) -> list[str]:
+    """Rules keep their labels. A model often gives a new label's names an old one."""
+    return [
+        name
+        for name in members
+        if name in nlp.component_names
+        and nlp.get_pipe_meta(name).factory not in ("pattern_ner", "span_ruler")
+    ]
+
+
 def raw_docs(nlp: Language, text: CorpusArgument, options: CorpusOptions) -> list[Doc]:
     """As much of the text as the estimate needs. Any labels are passed over."""
     if isinstance(text, str | PathLike):

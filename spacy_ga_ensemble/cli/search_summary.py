@@ -63,8 +63,6 @@ def _print_estimates(result: "SearchResult") -> None:
             (name * (i == 0), label, f"{s.predicted:,}", *_rates(s))
             for i, (label, s) in enumerate(scores.items())
         ]
-    vote = result.strategies[result.strategy]
-    rows.append(("the vote", "all", f"{vote.predicted:,}", *_rates(vote)))
     header = ("Member", "Label", "Entities", "Estimated precision", "Estimated recall")
     aligns: list[Literal["l", "r"]] = ["l", "l", "r", "r", "r"]
     print(table(rows, header=header, divider=True, aligns=aligns, max_col=1000))

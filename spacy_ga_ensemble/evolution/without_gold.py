@@ -23,6 +23,7 @@ _UNCHECKED = (
     "This is a plain majority, in which a member decides the labels that it alone has."
 )
 _FEW_ENTITIES = 100
+_MOSTLY = 0.5
 _COPY_SHARE = 0.75  # a member with less of a voice than this is named as a copy
 
 
@@ -55,7 +56,7 @@ def search_without_gold(table: VoteTable, settings: SearchSettings) -> SearchRes
     winners = rows[margins[rows] > 0]
     own = np.array([right[winners].sum(), len(winners), right.sum()])
     counts = dict(zip(electorate.names, agreement.counts, strict=True))
-    _warn_of_little_evidence(agreement)
+    _warn_of_little_evidence(agreement, evidence)
     return SearchResult(
         Weights(tally, calibration, majority_labels=others),
         NO_GOLD,
@@ -83,7 +84,9 @@ def _score(counts: Doubles) -> Score:
     return Score(*(round(count) for count in counts.tolist()))
 
 
-def _warn_of_little_evidence(agreement: Agreement) -> None:
+def _warn_of_little_evidence(agreement: Agreement, evidence: Evidence) -> None:
+    voters, right = evidence.candidates.voters, agreement.probabilities
+    unchecked = (right * (voters.sum(axis=1) == 1)) @ voters / right.sum()
     if agreement.shares.sum() < ENOUGH_MEMBERS:
         but_copies = " that differ" * (len(agreement.shares) > 2)
         warn(
@@ -91,7 +94,13 @@ def _warn_of_little_evidence(agreement: Agreement) -> None:
             "disagree, nothing shows which is right. The estimates say only how far "
             "the two agree. Add a third, or label about 50 sentences."
         )
-    elif (entities := agreement.probabilities.sum()) < _FEW_ENTITIES:
+    elif unchecked.max() > _MOSTLY:
+        warn(
+            f"{evidence.electorate.names[unchecked.argmax()]} alone found most of the "
+            "entities, so little checks it, and its estimates are far too high. Add a "
+            "member that finds about as many, or label about 50 sentences."
+        )
+    elif (entities := right.sum()) < _FEW_ENTITIES:
         warn(
             f"The text has only about {entities:.0f} entities, so the estimates are "
             "rough. It needs no labels: give more of it."

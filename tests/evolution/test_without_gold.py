@@ -73,6 +73,15 @@ def test_two_members_say_how_little_can_be_learned():
         search(hidden(noisy_table({"a": 0.1, "b": 0.3})), NO_GOLD)
 
 
+def test_a_member_that_only_short_lists_check_is_named():
+    rng = random.Random(0)
+    gold = gold_triples(200, rng)
+    members = {f"list{i}": sorted(rng.sample(gold, 30)) for i in range(2)}
+    table = table_of(gold, members | {"model": noisy(gold, 0.3, rng)}, 200)
+    with pytest.warns(EnsembleWarning, match="model alone found most"):
+        search(hidden(table), NO_GOLD)
+
+
 def test_members_with_labels_of_their_own_each_decide_them():
     gold = gold_triples(30, random.Random(0))
     members = {k: [span for span in gold if span[2] == k] for k in ("LOC", "PER")}

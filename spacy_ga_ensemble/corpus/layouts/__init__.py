@@ -49,7 +49,7 @@ def read_records(records: Iterable[Numbered], source: SourceFile) -> Iterator[Re
             )
         # Label Studio keeps what was imported under "data".
         own = record | record["data"] if type(record.get("data")) is dict else record
-        own = {"id": own[name] for name in ("ID", "Id") if name in own} | own
+        own = {name.lower(): own[name] for name in ("ID", "Id") if name in own} | own
         kept = {name: own[name] for name in ("id", "meta", SIGNATURE) if name in own}
         for each in layout.read(record, source, line):
             is_ours = kept and isinstance(each, Passage | Sentence)
