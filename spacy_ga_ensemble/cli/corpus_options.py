@@ -83,7 +83,7 @@ def print_corpus(corpus: Corpus) -> None:
     if example := example_sentence(corpus):
         print(f"Example: {printable(example)}")
     if counts.entities:
-        rows = [(label, f"{count:,}") for label, count in counts.entities.items()]
+        rows = [(printable(x), f"{count:,}") for x, count in counts.entities.items()]
         print(
             table(rows, header=("Label", "Entities"), divider=True, aligns=("l", "r"))
         )

@@ -22,6 +22,8 @@ _SHIFTS = {
 }
 _NO_EDGES = re.compile(f"[{UNSPACED}{HANGUL}]")
 _SAMPLED_SPANS = 2_000
+# Spans that can show that they count words, in a file that lists none.
+_FEWEST_BY_WORDS = 5
 # The share of spans that must fit a counting which is not the usual one.
 _CONVINCING = 0.8
 
@@ -30,7 +32,7 @@ Spans = Sequence[tuple[Passage, Mention]]
 
 def in_characters(passages: list[Passage], source: SourceFile) -> list[Passage]:
     """The passages with offsets in characters from 0, and ends after the last one."""
-    spans = [(p, m) for p in passages for m in p.mentions if not m.is_string]
+    spans = _spans(passages)
     if not spans or any(passage.is_placed for passage in passages):
         return passages
     sample = spans[:: len(spans) // _SAMPLED_SPANS + 1]
@@ -39,10 +41,17 @@ def in_characters(passages: list[Passage], source: SourceFile) -> list[Passage]:
         (_share(sample, *shift[:2]) if usual < 0.5 else 0, name)
         for name, shift in _SHIFTS.items()
     )
-    by_tokens = sum(_may_count_tokens(*span) for span in sample) / max(len(sample), 1)
+    is_named = any(passage.counts_tokens for passage in passages)
+    if is_named or (max(usual, shifted) < 0.5 and len(spans) >= _FEWEST_BY_WORDS):
+        # Without a list of tokens, spaces part them.
+        passages = [replace(p, words=p.words or p.text.split()) for p in passages]
+        spans = _spans(passages)
+        sample = spans[:: len(spans) // _SAMPLED_SPANS + 1]
+    by_tokens = sum(_may_count_tokens(*span) for span in sample) / len(sample)
     has_text = any(passage.has_spacing for passage in passages)
-    if by_tokens >= _CONVINCING and by_tokens + (not has_text) / 100 > max(
-        usual, shifted
+    margin = by_tokens - max(usual, shifted)
+    if by_tokens >= _CONVINCING and (
+        margin > 0 or (margin == 0 and (is_named or not has_text))
     ):
         is_inclusive = _names_last_token(spans)
         ends = "inclusive" if is_inclusive else "exclusive"
@@ -64,6 +73,10 @@ def word_offsets(words: Sequence[str]) -> list[tuple[int, int]]:
     """Where the words are once they are joined by spaces."""
     starts = accumulate((len(word) + 1 for word in words), initial=0)
     return [(at, at + len(word)) for at, word in zip(starts, words, strict=False)]
+
+
+def _spans(passages: Sequence[Passage]) -> Spans:
+    return [(p, m) for p in passages for m in p.mentions if not m.is_string]
 
 
 def _share(spans: Spans, to_start: int, to_end: int) -> float:
@@ -108,7 +121,7 @@ def _names_last_token(spans: Spans) -> bool:
         words = passage.words or ()
         evidence += start == end or _spells(words[start : end + 1], quote)
         evidence -= end == len(words) or _spells(words[start:end], quote)
-    return evidence > 0 if evidence else spans[0][0].names_last_token
+    return evidence > 0 if evidence else any(p.names_last_token for p, _ in spans)
 
 
 def _from_tokens(passage: Passage, is_inclusive: bool) -> Passage:

@@ -30,6 +30,8 @@ _ATTRIBUTE = re.compile(
     r"""(?:"([^"]+)"|'([^']+)'|([^\s"'/]+))""",
     re.I,
 )
+# An element with an offset stands apart from the text that it describes.
+_OFFSET = re.compile(r"""\s(?:start|begin|(?:char)?offset|spans) *= *["']?\d""", re.I)
 _REFERENCE = re.compile(r"&(?:#\d{1,7}|#x[\da-fA-F]{1,6}|\w{2,8});")
 
 # Elements by what they mean, in lower case.
@@ -120,7 +122,7 @@ def _entity_elements(text: str) -> set[str]:
         if _closes(tag):
             closed.add(name)
             beside = text[tag.end() : tag.end() + 2].lstrip(" ")[:1]
-        else:
+        elif not _OFFSET.search(tag["rest"]):
             is_usual = _LABEL_IN_ATTRIBUTE.fullmatch(name) or name == "span"
             if is_usual and _ATTRIBUTE.search(tag["rest"]):
                 opened.add(name)
@@ -134,6 +136,8 @@ def _entity_elements(text: str) -> set[str]:
             ):
                 amid_words.add(name)
             beside = text[max(tag.start() - 2, 0) : tag.start()].rstrip(" ")[-1:]
+        else:
+            continue
         if beside.strip() and beside not in "<>":
             amid_words.add(name)
     return opened & closed & amid_words

@@ -6,7 +6,9 @@ from functools import lru_cache
 
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 
-# For each role, its usual names with the likeliest first, as `plain_name` spells them.
+_OF = "(entity|ent|ner?|span|mention|extraction|annotation)"
+_UNIT = "(char|character)?(offset|index|idx|pos|position)?"
+# For each role, patterns of its names as `plain_name` spells them, the likeliest first.
 _NAMES = {
     # In a table with one token a row.
     "word": "word words token tokens form orth text sentence",
@@ -26,19 +28,18 @@ _NAMES = {
     "spans": "spans entities ents label labels annotations ner",
     "other spans": "annotation mentions entitymentions namedentities entityspans",
     # In a span.
-    "start": "start startoffset startchar begin beginoffset charstart startindex "
-    "startidx startpos startposition entitystart spanstart starts from offset",
-    "end": "end endoffset endchar charend endindex endidx endpos endposition "
-    "entityend spanend ends stop to",
-    "first token": "tokenstart starttoken wordstart startword",
-    "last token": "tokenend endtoken wordend endword",
-    "extent": "span offsets offset points position pos range location indices charspan",
-    "label": "label labels type entitygroup entitytype entitylabel category class "
-    "types entitytypes entity tag ner",
-    "quote": "text word entitytext entity entityname mention span name value surface "
-    "phrase string term entities mentions",
+    "start": f"start {_OF}?(start|begin)s?{_UNIT} {_UNIT}(start|begin) from offset",
+    "end": f"end {_OF}?(end|stop)s?{_UNIT} {_UNIT}end to",
+    "first token": f"(token|word)start{_UNIT} (start|first)(token|word){_UNIT}",
+    "last token": f"(token|word)end{_UNIT} (end|last)(token|word){_UNIT}",
+    "extent": "span offsets offset points position pos range location indices "
+    "char(span|interval|offsets?)",
+    "label": f"label labels type {_OF}(group|type|label|class|category|tag) category "
+    "class kind types entitytypes (label|tag|type|display)name entity tag ner",
+    "quote": f"text word entitytext entity {_OF}(text|name|value|string) mention span "
+    "name value surface(form)? phrase string term entities mentions",
 }
-_ROLES = {role: names.split() for role, names in _NAMES.items()}
+_ROLES = {role: list(map(re.compile, names.split())) for role, names in _NAMES.items()}
 _GOLD = re.compile(r"gold|true|truth|actual|reference|expected|correct|manual|human")
 _PREDICTED = re.compile(r"pred(?!icate)|guess|system|model|hypothes|suggest")
 _COMMON_LABELS = re.compile(
@@ -61,7 +62,10 @@ def names_for(role: str, names: Iterable[str]) -> tuple[str, ...]:
 @lru_cache(maxsize=1_000)
 def _names_for(role: str, names: tuple[str, ...]) -> tuple[str, ...]:
     given = {plain_name(re.sub(r"#\s*$", "id", name)): name for name in reversed(names)}
-    return tuple(given[usual] for usual in _ROLES[role] if usual in given)
+    found = (
+        plain for usual in _ROLES[role] for plain in filter(usual.fullmatch, given)
+    )
+    return tuple(given[plain] for plain in dict.fromkeys(found))
 
 
 def columns_for(role: str, header: Sequence[str]) -> list[int]:
@@ -84,3 +88,7 @@ def fitness(name: str, source: SourceFile) -> int:
 
 def is_common_label(name: str) -> bool:
     return _COMMON_LABELS.fullmatch(name) is not None
+
+
+def looks_like_label(name: str) -> bool:
+    return name.isupper() or is_common_label(name)

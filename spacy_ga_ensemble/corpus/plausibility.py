@@ -139,7 +139,7 @@ def _faults(tally: _Tally, path: Path, purpose: Purpose) -> Iterator[InputError]
         first = tally.first_loss
         yield InputError(
             f"{tally.lost:,} of {tally.lost + read:,} spans could not be used. The "
-            f"first is here, as a {first.problem}. {_cause_of_loss(tally)}",
+            f"first is here: {first.problem}. {_cause_of_loss(tally)}",
             first.path,
             first.line,
         )

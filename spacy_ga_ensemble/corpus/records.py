@@ -63,6 +63,8 @@ class Passage:
     words: Sequence[str] | None = None
     # True where the layout is one whose spans end on their last token, not after it.
     names_last_token: bool = False
+    # True where the names of the spans' fields say that they count tokens.
+    counts_tokens: bool = False
     # False where the text is only the tokens, joined by spaces.
     has_spacing: bool = True
     # True where a reader has counted the offsets itself, so that they are not in doubt.

@@ -31,6 +31,9 @@ _PLURALS = {
     "word": "words",
     "tag": "tags",
     "label": "labels",
+    "start": "starts",
+    "end": "ends",
+    "mention": "entities",
     "pos": "POS tags",
     "chunk": "chunks",
     "sentence": "sentence ids",
@@ -144,7 +147,7 @@ class SourceFile:
         if kind.loses_span:
             self.reading.lost_spans += 1
             if self.reading.first_loss is None:
-                self.reading.first_loss = self.error(f"{kind.fault}: {detail}", line)
+                self.reading.first_loss = self.error(f"{kind.fault} ({detail})", line)
 
     def check_unpacked(self, size: int) -> None:
         """Refuse a compressed file that holds, or has given so far, `size` bytes."""

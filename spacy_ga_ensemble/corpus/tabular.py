@@ -9,16 +9,23 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+from spacy_ga_ensemble.corpus.json_values import whole_characters
 from spacy_ga_ensemble.corpus.layouts import Fields, Numbered, read_records
 from spacy_ga_ensemble.corpus.layouts.answers import with_their_texts
+from spacy_ga_ensemble.corpus.layouts.fields import text_field
 from spacy_ga_ensemble.corpus.layouts.label_studio import is_task, latest_of_each_task
 from spacy_ga_ensemble.corpus.layouts.shapes import records_in, with_plain_values
-from spacy_ga_ensemble.corpus.layouts.survey import (
+from spacy_ga_ensemble.corpus.layouts.span_rows import (
     holds_span_rows,
-    label_fields,
     read_span_rows,
+    span_fields,
+)
+from spacy_ga_ensemble.corpus.layouts.survey import (
+    label_fields,
+    marked_field,
     with_found_fields,
 )
+from spacy_ga_ensemble.corpus.markup import marked_passages
 from spacy_ga_ensemble.corpus.records import Passage, Record
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tables.header import (
@@ -75,7 +82,13 @@ def read_values(
         header = [] if all(map(str.isdecimal, names)) else names
         body = [_cells(record, names) for _, record in sample]
         if holds_tokens(header, body, source):
-            rows = ((line, _cells(record, names)) for line, record in records)
+            rows = (
+                (
+                    line,
+                    [whole_characters(x, source, line) for x in _cells(record, names)],
+                )
+                for line, record in records
+            )
             return read_table(rows, header, Separator.FIELDS, source)
     return _read_texts(records, source)
 
@@ -112,6 +125,24 @@ def _read_texts(records: Iterable[Numbered], source: SourceFile) -> Iterable[Rec
     source = with_found_fields(sample, source)
     if holds_span_rows(sample, source):
         return read_span_rows(records, source)
+    if parts := span_fields(sample, source):
+        for part, name in parts.items():
+            source.chose_field(part, name)
+        text = text_field(sample[0], source) or ""
+        parts["text"] = text
+        source.chose_field("text", text)
+        renamed = (
+            (line, {part: record.get(name) for part, name in parts.items()})
+            for line, record in records
+        )
+        return read_span_rows(renamed, replace(source, columns={}))
+    if marked := marked_field(sample, source):
+        source.chose_field("marked text", marked)
+        return chain.from_iterable(
+            marked_passages(text, source, line, by_line=False)
+            for line, record in records
+            if (text := whole_characters(cell_of(record.get(marked)), source, line))
+        )
     if labels := label_fields(sample, source):
         source.chose("entities from", ", ".join(map(repr, labels)))
         records = (

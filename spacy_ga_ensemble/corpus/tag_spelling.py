@@ -17,6 +17,7 @@ OUTSIDE_SPELLINGS = frozenset({OUTSIDE, "o", "0"})
 # These mean outside in a file that has none of those.
 OUTSIDE_WORDS = frozenset(
     {"other", "others", "oth", "out", "outside", "none", "null", "nan", "na", "n/a"}
+    | {"noentity", "no_entity", "no entity", "non-entity", "non_entity"}
 )
 
 NO_PREFIX = RepairKind("tag without B or I", "read as part of an entity")

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import random
 from itertools import accumulate
 
@@ -15,6 +16,7 @@ from spacy_ga_ensemble import EnsembleError
 from spacy_ga_ensemble.corpus import CorpusOptions
 from spacy_ga_ensemble.corpus.predictions import read_predictions
 from spacy_ga_ensemble.corpus.source import Purpose
+from tests.corpus.layouts import CONTAINERS, FILES, RECORDS, content_of, random_corpus
 
 PLAIN = [
     "river",
@@ -48,10 +50,15 @@ AWKWARD = [
 ]
 LABELS = ["PER", "creative-work", "नाम"]
 ROUNDS = 25
+FUZZ_ROUNDS = int(os.environ.get("NER_FUZZ_ROUNDS", 15))
+LAYOUTS = [(layout, list(CONTAINERS)) for layout in RECORDS]
+LAYOUTS += [(None, [name]) for name in FILES]
 VOCAB = Vocab()
 JUNK = [b"\t", b" ", b"\n", b"\r", b'"', b",", b"|", b"-", b"#", b"[", b"]", b"{", b"}",
         b"null", b"0", b"-9", b"1e999", b"\\ud800", b"\0", b"\xff",
-        b"\xef\xbb\xbf", b"(("]  # fmt: skip
+        b"\xef\xbb\xbf", b"((", b"<", b">", b"</s>", b"<PER>", b"&#0;", b"'",
+        b"*", b"\\", b")", b"_", b";", b"=", b"\x1f",
+        b"\xc2\xb2", b"9" * 5_000]  # fmt: skip
 
 
 def random_sentences(rng, words):
@@ -205,7 +212,31 @@ def test_round_trip(read, name):
         assert not result.unknown
 
 
-def mutated(data, rng):
+@pytest.mark.parametrize(("layout", "names"), LAYOUTS, ids=lambda x: str(x)[:32])
+def test_round_trip_of_layouts(read, layout, names):
+    rng = random.Random(str((layout, names)))
+    for name in names * (1 if layout else 5):
+        texts = random_corpus(rng)
+        result = read(content_of(texts, layout, name), name)
+        docs = result.corpus
+        sentences = [
+            sentence
+            for doc in docs
+            for sentence in (doc.sents if docs.counts.sentences else [doc[:]])
+        ]
+        found = [
+            (
+                [token.text for token in s],
+                [(e.start - s.start, e.end - s.start, e.label_) for e in s.ents],
+            )
+            for s in sentences
+        ]
+        assert found == [(text.words, text.spans) for text in texts], name
+        assert not result.unknown
+
+
+def mutated(content, rng):
+    data = content.encode() if isinstance(content, str) else content
     for _ in range(rng.randint(1, 4)):
         start = rng.randrange(len(data) + 1)
         end = start + rng.choice([0, 1, 1, 3, 20, len(data)])
@@ -219,10 +250,42 @@ def mutated(data, rng):
 def reshaped(value, rng):
     """Valid JSON with wrong values, which damage to bytes seldom gives."""
     if rng.random() < 0.04:
-        return rng.choice([None, True, -1, 10**30, 1.5, "", "x", [], [[]], {}, [{}]])
+        return rng.choice(
+            [
+                None,
+                True,
+                -1,
+                10**30,
+                1.5,
+                "",
+                "x",
+                [],
+                [[]],
+                {},
+                [{}],
+                "\ud800",
+                [0, 1],
+                "²",
+                "[1]",
+                float("nan"),
+            ]
+        )
     if isinstance(value, dict):
         return {key: reshaped(item, rng) for key, item in value.items()}
     return [reshaped(item, rng) for item in value] if isinstance(value, list) else value
+
+
+def ends_well(path, text, tokenizer, rng):
+    """Read a file for any purpose. It may fail only with an error that names it."""
+    options = CorpusOptions(tag_column=rng.choice([None] * 8 + ["2", "label"]))
+    purpose = rng.choice(list(Purpose))
+    try:
+        if purpose is Purpose.PREDICTIONS:
+            read_predictions(path, text, options)
+        else:
+            assert options.read(path, tokenizer, purpose=purpose).counts.tokens
+    except EnsembleError as error:
+        assert str(path) in str(error)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -230,22 +293,28 @@ def reshaped(value, rng):
 def test_damage_gives_a_result_or_an_error_that_names_the_file(
     read, write, english, name
 ):
-    rng, options = random.Random(name), CorpusOptions()
+    rng = random.Random(name)
     content = WRITERS[name](random_sentences(rng, PLAIN))
     text = read(content, name).corpus
-    data = content.encode() if isinstance(content, str) else content
-    readers = (
-        lambda path: options.read(path, english.tokenizer),
-        lambda path: options.read(path, english.tokenizer, purpose=Purpose.WORDS),
-        lambda path: read_predictions(path, text, options),
-    )
     for _ in range(3 * ROUNDS):
-        damaged = mutated(data, rng)
+        damaged = mutated(content, rng)
         if ".json" in name and rng.random() < 0.5:
             values = [content] if name.endswith(".json") else content.splitlines()
             damaged = [reshaped(json.loads(value), rng) for value in values]
-        path = write(damaged, f"damaged/{name}")
-        try:
-            rng.choice(readers)(path)
-        except EnsembleError as error:
-            assert str(path) in str(error)
+        ends_well(write(damaged, f"damaged/{name}"), text, english.tokenizer, rng)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("layout", "names"), LAYOUTS, ids=lambda x: str(x)[:32])
+def test_damage_to_layouts(read, write, english, layout, names):
+    rng = random.Random(str((layout, names, FUZZ_ROUNDS)))
+    texts = random_corpus(rng)
+    contents = {name: content_of(texts, layout, name) for name in names}
+    text = read(contents[names[0]], names[0]).corpus
+    for _ in range(FUZZ_ROUNDS):
+        name = rng.choice(names)
+        damaged = mutated(contents[name], rng)
+        if layout and rng.random() < 0.5:
+            name, rows = "a.jsonl", json.loads(contents["a.json"])
+            damaged = [reshaped(row, rng) for row in rows]
+        ends_well(write(damaged, f"damaged/{name}"), text, english.tokenizer, rng)

@@ -1,6 +1,7 @@
 """Parquet and Arrow, with the names that a Hugging Face dataset gives its tags."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,9 +11,10 @@ from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tabular import read_values
 from spacy_ga_ensemble.corpus.typed_tables import library_errors
 
-_BATCH_ROWS = 256
 # The least that a value takes in memory, however well it packs.
 _VALUE_BYTES = 8
+# A Zstandard or LZ4 frame. Arrow puts its unpacked size in the eight bytes before it.
+_COMPRESSED = re.compile(rb"(?<=\0\0)(?:\x28\xb5\x2f\xfd|\x04\x22\x4d\x18)")
 
 
 def _is_parquet(source: SourceFile) -> bool:
@@ -37,7 +39,12 @@ def parquet_rows(source: SourceFile) -> list[Any]:
         columns = [g.column(i) for g in groups for i in range(g.num_columns)]
         source.check_unpacked(sum(each.total_uncompressed_size for each in columns))
         source.check_unpacked(_VALUE_BYTES * sum(each.num_values for each in columns))
-        return _rows(file.iter_batches(_BATCH_ROWS), file.schema_arrow, source)
+        # As dictionaries, repeated strings can be measured before they take memory.
+        paths = list({each.path_in_schema for each in columns})
+        file = parquet.ParquetFile(BufferReader(source.data), read_dictionary=paths)
+        tables = map(file.read_row_group, range(file.num_row_groups))
+        batches = (batch for table in tables for batch in table.to_batches())
+        return _rows(batches, file.schema_arrow, source)
 
 
 @file_format("arrow", recognises=_is_arrow, order=0, has_lines=False)
@@ -49,6 +56,9 @@ def arrow_rows(source: SourceFile) -> list[Any]:
     with library_errors("an Arrow file", source):
         from pyarrow import ipc
 
+        starts = (found.start() for found in _COMPRESSED.finditer(source.data))
+        sizes = (source.data[at - 8 : at] for at in starts if at % 8 == 0)
+        source.check_unpacked(sum(int.from_bytes(size, "little") for size in sizes))
         if source.data.startswith(b"ARROW1"):
             file = ipc.open_file(source.data)
             batches = map(file.get_batch, range(file.num_record_batches))
@@ -65,11 +75,28 @@ def _rows(batches: Iterator[Any], schema: Any, source: SourceFile) -> list[Any]:
         source.chose("tag names from", "the dataset")
     rows, size = [], 0
     for batch in batches:
-        size += max(batch.nbytes, _VALUE_BYTES * batch.num_rows)
+        batch.validate(full=True)  # first, since pyarrow trusts a damaged batch
+        size += _VALUE_BYTES * batch.num_rows + sum(map(_size, batch.columns))
         source.check_unpacked(size)
-        batch.validate(full=True)
         rows += [_with_names(row, named) for row in batch.to_pylist()]
     return rows
+
+
+def _size(array: Any) -> int:
+    """Its bytes once each repeat of a string is spelled out."""
+    from pyarrow import DictionaryArray, StructArray, compute
+
+    if isinstance(array, StructArray):
+        return sum(map(_size, array.flatten()))
+    if hasattr(array, "value_lengths"):  # a list
+        return _size(array.flatten())
+    size = max(int(array.nbytes), _VALUE_BYTES * len(array))
+    if isinstance(array, DictionaryArray) and hasattr(
+        array.dictionary, "total_values_length"
+    ):
+        lengths = compute.binary_length(array.dictionary).take(array.indices)
+        size += lengths.sum().as_py() or 0
+    return size
 
 
 def _with_names(value: Any, feature: Any) -> Any:

@@ -17,8 +17,11 @@ from spacy_ga_ensemble.corpus.tag_spelling import OUTSIDE_WORDS, PLACEHOLDERS
 UNREADABLE = RepairKind("unreadable span", "dropped", loses_span=True)
 
 _ITEM_BREAK = re.compile(r"[|;\n]")
-_LABEL_FIRST = re.compile(r"(?P<first>[^:=]+)[:=](?P<second>.*)")
+# What may stand between an entity and its label, in either order.
+_LINKS = (":", "=", " - ", " -> ", "/")
+_OFFSETS_FIRST = re.compile(r"(\d{1,15})[-:, ]++(\d{1,15})[-:, ]++([^\W\d].*)")
 _LABEL_LAST = re.compile(r"([^()\[\]]+)[(\[]([\w -]+)[)\]],?")
+_LIST_BREAK = re.compile(r"[,;|\n]")
 _DEEPEST = 6
 
 
@@ -52,9 +55,16 @@ def has_offsets(span: Fields) -> bool:
 def is_span(span: Fields) -> bool:
     """Whether a dictionary is one entity, and not a group of them."""
     labels = names_for("label", span)
-    return has_offsets(span) or any(
-        quote != label for quote in names_for("quote", span) for label in labels
-    )
+    quotes = [
+        n
+        for n in names_for("quote", span)
+        if span[n] != [] and not lists_objects(span[n])
+    ]
+    return has_offsets(span) or any(q != label for q in quotes for label in labels)
+
+
+def lists_objects(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
 @dataclass
@@ -67,6 +77,7 @@ class MentionReader:
     # The offsets of the tokens, where the record gives them.
     tokens: Sequence[tuple[int, int]] | None = None
     names_last_token: bool = False
+    counts_tokens: bool = False
 
     def read(
         self, value: Any, label: Any = None, quote: str | None = None, depth: int = 0
@@ -153,6 +164,14 @@ class MentionReader:
             for span in _each_span(value):
                 yield from self._span(span, label)
             return
+        kinds = [type(item) for item in value.values()]
+        if kinds.count(int) == 2 and str in kinds:  # offsets under unknown names
+            yield from self._tuple(list(value.values()), label, quote)
+            return
+        own = span_value("label", value)
+        if isinstance(own, str) and own.isupper() and own not in self.text:
+            self._refuse(value)
+            return
         wrappers = () if label else names_for("spans", value)
         for key in wrappers[:1] or value:
             item = value[key]
@@ -177,6 +196,10 @@ class MentionReader:
         names = [n for n in names_for("quote", span) if n not in label_names]
         name = next((n for n in names if as_text(span[n]) is not None), None)
         quote = None if name is None else as_text(span[name])
+        # A pipeline with no aggregation numbers its pieces, and may give no prefix.
+        is_piece = label_names == ("entity",) and span.keys() >= {"index", "score"}
+        if is_piece and isinstance(label, str) and label.isalpha() and label != "O":
+            label = f"I-{label}"
         if span.get("answer") in ("reject", "ignore"):
             self.source.repair(REJECTED, self.line, quoted(span))
             label = False
@@ -205,7 +228,8 @@ class MentionReader:
             return None, end
         if self.tokens and 0 <= first <= last < len(self.tokens):
             return self.tokens[first][0], self.tokens[last][1]
-        self.names_last_token = True
+        self.counts_tokens = True
+        self.names_last_token |= "token_end" in extent  # as in Prodigy
         return first, last
 
     def _trusted(self, quote: str | None, start: int, end: int) -> str | None:
@@ -217,17 +241,21 @@ class MentionReader:
 
     def _labelled_strings(self, value: Any) -> Iterator[Mention]:
         """Such as "PER: Ada | LOC: Oslo" or "Ada (PER), Oslo (LOC)"."""
-        for item in _ITEM_BREAK.split(str(value)):
-            item = item.strip().removeprefix("- ")
+        for item in _items(str(value)):
+            link = next((link for link in _LINKS if link in item[1:]), None)
             if _LABEL_LAST.match(item) and not _LABEL_LAST.sub("", item).strip():
                 for string, label in _LABEL_LAST.findall(item):
                     yield from self._strings(string.strip(), label)
-            elif (pair := _LABEL_FIRST.fullmatch(item)) and item[0] not in "[{":
-                first, second = (part.strip() for part in pair.groups())
+            elif offsets := _OFFSETS_FIRST.fullmatch(item):
+                yield from self._tuple(list(offsets.groups()), None, None)
+            elif link and item[0] not in "[{":
+                # The entity may hold the link too, as 9:30 does.
+                is_label_last = item.rpartition(link)[0].strip() in self.text
+                parts = item.rsplit(link, 1) if is_label_last else item.split(link, 1)
+                first, second = (part.strip() for part in parts)
                 if not is_blank(second):
-                    yield from self._strings(
-                        *self._string_and_label(first, second, False)
-                    )
+                    string, label = self._string_and_label(first, second, False)
+                    yield from self._strings(string, label)
             elif item:
                 self._refuse(value)
                 return
@@ -238,7 +266,7 @@ class MentionReader:
         if string is None:
             self._refuse(value)
             return
-        parts = [part.strip() for part in re.split("[,;|\n]", string)]
+        parts = [part.strip() for part in _LIST_BREAK.split(string)]
         is_list = string not in self.text and 2 * sum(
             part in self.text for part in parts
         ) >= len(parts)
@@ -276,6 +304,19 @@ class MentionReader:
             self.source.repair(UNREADABLE, self.line, quoted(span))
 
 
+def has_links(string: str) -> bool:
+    """Whether a string may give entities with their labels, and not a label alone."""
+    return any(mark in string for mark in (*_LINKS, "(", "[", "{"))
+
+
+def _items(string: str) -> Iterator[str]:
+    for item in _ITEM_BREAK.split(string):
+        parts = item.split(", ")
+        is_list = any(all(link in part for part in parts) for link in _LINKS)
+        for part in parts if is_list else [item]:
+            yield part.strip().removeprefix("- ")
+
+
 def _is_pair(value: Any) -> bool:
     return (
         isinstance(value, list)
@@ -300,6 +341,15 @@ def _extents(span: Fields) -> list[Any] | None:
 def _each_span(span: Fields) -> list[Fields]:
     """The span itself, or those that it holds as parallel lists."""
     labels = span_value("label", span)
+    if isinstance(labels, str) and (mark := _LIST_BREAK.search(labels)):
+        split = {
+            name: [part.strip() for part in value.split(mark[0])]
+            for name, value in span.items()
+            if isinstance(value, str) and value.count(mark[0]) == labels.count(mark[0])
+        }
+        if is_span(split):
+            span = split
+            labels = span_value("label", span)
     if isinstance(labels, list) and offset_of(span_value("start", span)) is None:
         lists = {
             name: value

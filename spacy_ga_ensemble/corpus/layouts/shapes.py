@@ -19,10 +19,11 @@ from spacy_ga_ensemble.corpus.literals import decoded
 from spacy_ga_ensemble.corpus.names import names_for
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
 
 _DEEPEST = 4
 # Where a file that also describes itself keeps its records.
-_LISTS = ("annotations", "data", "examples", "records")
+_LISTS = ("annotations", "data", "examples", "records", "rows")
 
 
 def records_in(value: Any, source: SourceFile, line: int) -> Iterator[Numbered]:
@@ -80,6 +81,8 @@ def _is_sentence_and_more(items: list[Any]) -> bool:
     last = items[-1]
     if not is_plain_list(last) or not last:
         return isinstance(last, list | dict)
+    if looks_like_tag(str(items[0][-1])) and _tagged_words(items):
+        return False
     return len(last) == len(items[0]) and all(listed_tags([tag]) for tag in last[:2])
 
 
@@ -91,6 +94,15 @@ def _held_by(record: Fields, source: SourceFile) -> list[Any]:
         return rows
     if text_field(record, source) or tokens_field(record, source):
         return []
+    match list(record.values()):
+        case [dict(only)] if _held_by(only, source):
+            return [only]
+    for name in _LISTS[1:]:
+        match record.get(name):
+            case [dict(first), *_] as items if not _tagged_words(items) or names_for(
+                "sentence", first
+            ):
+                return list(items)
     if any(isinstance(value, str) and is_sentence(value) for value in record.values()):
         record = {name: record[name] for name in _LISTS if name in record}
     listed = [v if isinstance(v, list) else [v] for v in record.values()]

@@ -12,7 +12,7 @@ from spacy_ga_ensemble.corpus.layouts.fields import (
     tokens_field,
 )
 from spacy_ga_ensemble.corpus.layouts.label_studio import listed_regions
-from spacy_ga_ensemble.corpus.layouts.mentions import MentionReader, is_blank
+from spacy_ga_ensemble.corpus.layouts.mentions import MentionReader, has_links, is_blank
 from spacy_ga_ensemble.corpus.names import names_for
 from spacy_ga_ensemble.corpus.offsets import from_utf16
 from spacy_ga_ensemble.corpus.records import Mention, Passage
@@ -82,6 +82,7 @@ def read_spans(record: Fields, source: SourceFile, line: int) -> Iterator[Passag
         is_complete,
         words,
         reader.names_last_token,
+        reader.counts_tokens,
         has_spacing=text_name is not None,
     )
 
@@ -113,8 +114,7 @@ def _is_class(value: Any) -> bool:
     if is_plain_list(value) and all(isinstance(item, str) for item in value):
         items = value
     return not is_blank(value) and all(
-        isinstance(item, int | float)
-        or (isinstance(item, str) and not any(mark in item for mark in ":=([{"))
+        isinstance(item, int | float) or (isinstance(item, str) and not has_links(item))
         for item in items
     )
 
@@ -127,6 +127,12 @@ def _answers_another_question(record: Fields, span_fields: list[str]) -> bool:
 
 
 def _note_unread(record: Fields, read: Any, source: SourceFile, line: int) -> None:
+    if record.get("role") == "assistant":
+        source.passed_over(
+            'these are the messages of a chat. Give each text as "text", with the '
+            'answer about it as "entities".',
+            line,
+        )
     for name, value in record.items():
         if name in read or is_blank(value) or source.reading.unread:
             continue

@@ -1,12 +1,11 @@
-"""What the first records of a file show: which fields to read, and how rows relate."""
+"""What the first records of a file show about which fields to read."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from spacy_ga_ensemble.corpus.annotators import SIGNATURE
-from spacy_ga_ensemble.corpus.layouts import Fields, Numbered, for_each_annotator
+from spacy_ga_ensemble.corpus.layouts import Fields
 from spacy_ga_ensemble.corpus.layouts.fields import (
     as_text,
     fields_for,
@@ -17,14 +16,18 @@ from spacy_ga_ensemble.corpus.layouts.fields import (
     tokens_field,
 )
 from spacy_ga_ensemble.corpus.layouts.mentions import (
-    MentionReader,
     has_offsets,
     is_blank,
     is_span,
+    lists_objects,
 )
-from spacy_ga_ensemble.corpus.names import fitness, is_common_label, names_for
-from spacy_ga_ensemble.corpus.records import Mention, Passage
-from spacy_ga_ensemble.corpus.repairs import quoted
+from spacy_ga_ensemble.corpus.markup import has_markup
+from spacy_ga_ensemble.corpus.names import (
+    fitness,
+    is_common_label,
+    looks_like_label,
+    names_for,
+)
 from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tag_spelling import is_entity_tag
 
@@ -38,12 +41,13 @@ def with_found_fields(sample: Sequence[Fields], source: SourceFile) -> SourceFil
         name
         for record in sample
         for name, value in record.items()
-        if _holds_entities(value)
+        if holds_entities(value)
     )
     names = list({name: None for record in sample for name in record})
     usual = {name for role in _ANNOTATION_ROLES for name in names_for(role, names)}
+    is_alone = not usual and all(fitness(name, source) <= 0 for name in names)
     best = max(
-        (name for name in found if fitness(name, source) >= 0),
+        (name for name in found if fitness(name, source) >= 0 or is_alone),
         key=lambda name: (fitness(name, source), name in usual, found[name]),
         default=None,
     )
@@ -54,7 +58,15 @@ def with_found_fields(sample: Sequence[Fields], source: SourceFile) -> SourceFil
         for record in sample
         for name in usual
     )
-    if best and best not in usual and (fitness(best, source) or not is_settled):
+    if best and best not in usual:
+        if fitness(best, source) or not is_settled:
+            columns.setdefault("tag", best)
+    elif (
+        best
+        and best in names_for("tags", names)
+        and not names_for("spans", names)
+        and any(lists_objects(record.get(best)) for record in sample)
+    ):
         columns.setdefault("tag", best)
     has_text = any(text_field(r, source) or tokens_field(r, source) for r in sample)
     # Beside the sentence that holds it, a "text" is an entity's own.
@@ -66,7 +78,7 @@ def with_found_fields(sample: Sequence[Fields], source: SourceFile) -> SourceFil
     return replace(source, columns=columns)
 
 
-def _holds_entities(value: Any) -> bool:
+def holds_entities(value: Any) -> bool:
     """Whether a value is tags or spans on its own evidence."""
     if tags := listed_tags(value):
         cells = set(map(str, tags))
@@ -80,9 +92,9 @@ def _holds_entities(value: Any) -> bool:
             return is_common_label(label)
         case dict() if not has_offsets(value):
             return any(
-                isinstance(items, list) and (is_common_label(key) or key.isupper())
+                isinstance(items, list) and looks_like_label(key)
                 for key, items in value.items()
-            ) or any(_lists_spans(value[n]) for n in names_for("spans", value))
+            ) or any(holds_entities(value[n]) for n in names_for("spans", value))
     return False
 
 
@@ -94,10 +106,6 @@ def _is_part(record: Fields, whole: str) -> bool:
         and text in sentence
         and not any(isinstance(value, list | dict) for value in record.values())
     )
-
-
-def _lists_spans(value: Any) -> bool:
-    return isinstance(value, list) and _holds_entities(value)
 
 
 def _wordiest(sample: Sequence[Fields], taken: set[Any]) -> str | None:
@@ -132,58 +140,23 @@ def label_fields(sample: Sequence[Fields], source: SourceFile) -> list[str]:
                     and first.split(",")[0].split(";")[0] in record[name or ""]
                 )
     names = [name for name in filled if 2 * found[name] > filled[name]]
-    return names if any(is_common_label(n) or n.isupper() for n in names) else []
+    return names if any(map(looks_like_label, names)) else []
 
 
-def holds_span_rows(sample: Sequence[Fields], source: SourceFile) -> bool:
-    """Whether the fields of a span, or lists of them, stand beside the text."""
-    for record in sample:
-        span = _beside_text(record, source)
-        labels = names_for("label", span)
-        if not labels or not is_span(span) or is_blank(span[labels[0]]):
-            continue
-        if has_offsets(span) and "annotation_id" not in span:
-            return not _holds_entities(span[labels[0]]) or is_plain_list(
-                span[labels[0]]
-            )
-        strings = [span[n] for n in names_for("quote", span) if n != labels[0]]
-        first = strings[0] if strings else None
-        first = first[0] if isinstance(first, list) and first else first
-        text = record.get(text_field(record, source) or "", "")
-        if isinstance(first, str) and first and first in text:
-            return not isinstance(span[labels[0]], dict) and not _lists_spans(
-                span[labels[0]]
-            )
-    return False
-
-
-def read_span_rows(
-    records: Iterable[Numbered], source: SourceFile
-) -> Iterator[Passage]:
-    """A text may stand on each of its rows, or on the first alone."""
-    texts: dict[tuple[str, str, Any], tuple[int, list[Mention]]] = {}
-    key = None
-    for line, record in for_each_annotator(records, source):
-        name = text_field(record, source)
-        if name and record[name]:
-            ids = [*names_for("document", record), *names_for("sentence", record)]
-            key = (record[name], repr([record[n] for n in ids]), record.get(SIGNATURE))
-            source.chose_field("text", name)
-        elif key is None:
-            raise source.error(f'expected a "text" in {quoted(record)}.', line)
-        span = _beside_text(record, source)
-        for label in names_for("label", span)[:1]:
-            source.chose_field("label", label)
-        found = MentionReader(key[0], source, line).read(span)
-        _, mentions = texts.setdefault(key, (line, []))
-        mentions += [mention._replace(line=line) for mention in found]
-    for (text, _, signature), (line, mentions) in texts.items():
-        yield Passage(text, mentions, line, kept=signature and {SIGNATURE: signature})
-
-
-def _beside_text(record: Fields, source: SourceFile) -> Fields:
-    name = text_field(record, source)
-    span = {key: value for key, value in record.items() if key != name}
-    for chosen in fields_for("tags", span, source) if "tag" in source.columns else ():
-        span["label"] = span.pop(chosen)
-    return span
+def marked_field(sample: Sequence[Fields], source: SourceFile) -> str | None:
+    """The field whose text has its entities marked in place, if no other has them."""
+    if not source.needs_tags or any(
+        isinstance(record[name], list | dict) or listed_tags(record[name])
+        for record in sample
+        for name in (*fields_for("tags", record, source), *names_for("spans", record))
+    ):
+        return None
+    found = Counter(
+        name
+        for record in sample
+        for name, value in record.items()
+        if isinstance(value, str) and has_markup(value)
+    )
+    chosen = source.columns.get("tag")
+    names = [name for name in found if 4 * found[name] >= len(sample)]
+    return next((name for name in names if chosen in (None, name)), None)

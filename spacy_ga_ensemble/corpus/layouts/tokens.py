@@ -12,6 +12,7 @@ from spacy_ga_ensemble.corpus.layouts.fields import (
     text_field,
     tokens_field,
 )
+from spacy_ga_ensemble.corpus.names import names_for
 from spacy_ga_ensemble.corpus.records import DOCUMENT_MARK, Sentence
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
@@ -50,7 +51,8 @@ def _has_tokens(record: Fields, source: SourceFile) -> bool:
     words = tokens_field(record, source)
     if words is None or text_field(record, source):
         return False
-    has_spans = any(record[n] is not None for n in fields_for("spans", record, source))
+    names = [*fields_for("spans", record, source), *names_for("other spans", record)]
+    has_spans = any(record[name] is not None for name in names)
     return not (has_spans and record[words] and source.needs_tags)
 
 

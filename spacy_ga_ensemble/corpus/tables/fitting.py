@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
-from spacy_ga_ensemble.corpus.nesting import is_bracket
+from spacy_ga_ensemble.corpus.names import looks_like_label
+from spacy_ga_ensemble.corpus.nesting import LAYER, is_bracket
 from spacy_ga_ensemble.corpus.tables.layout import ColumnRoles
 from spacy_ga_ensemble.corpus.tables.rows import Row, Separator
 from spacy_ga_ensemble.corpus.tag_spelling import (
@@ -26,8 +27,9 @@ class RowFitter:
             for _, cells in sample
             if tag is not None and tag < len(cells) <= width
         )
-        if tag == width - 1:
-            ends = (cells[-1] for _, cells in sample if 2 < len(cells) != width)
+        if tag == width - 1:  # the rows of entities may all have another width
+            others = (cells for _, cells in sample if 2 < len(cells) != width)
+            ends = (cell for cells in others for cell in {cells[-1], *cells[tag:][:1]})
             self._tags.update(end for end in ends if end.startswith(("B-", "I-")))
         self.spelling = TagSpelling(self._tags)
         self._outside_is_blank = bool(self._tags) and not (
@@ -65,12 +67,19 @@ class RowFitter:
         spaced = [part for cell in filled for part in cell.split(" ") if part]
         if len(spaced) == width and self.is_tag(spaced[layout.tag]):
             return spaced
+        levels = cells[layout.tag :]
+        if layout.tag == width - 1 < len(cells) and all(map(self._is_level, levels)):
+            return [*cells[: layout.tag], LAYER.join(levels)]
         if self.is_tag(cells[-1]) and len(cells) > 1:
             return self._by_its_ends(cells)
         if len(cells) > width:
             return self._without_extras(cells, layout.tag)
         is_untagged = self._outside_is_blank and len(cells) == layout.tag > layout.word
         return padded if is_untagged and not cells[0].startswith("# ") else None
+
+    def _is_level(self, cell: str) -> bool:
+        """Not so a word such as B-52."""
+        return is_entity_tag(cell) and looks_like_label(cell[2:]) and cell[2].isalpha()
 
     def _by_its_ends(self, cells: list[str]) -> list[str] | None:
         """The tag is last, after any number of features."""
@@ -97,6 +106,8 @@ class RowFitter:
             return None
         if self._separator is not Separator.SPACES or tag < width - 1:
             return cells[:width]
-        return (
-            [*cells[:tag], " ".join(cells[tag:])] if is_entity_tag(cells[tag]) else None
+        rest = cells[tag + 1 :]
+        is_label = is_entity_tag(cells[tag]) and not any(
+            map(str.isdigit, "".join(rest))
         )
+        return [*cells[:tag], " ".join(cells[tag:])] if is_label else None

@@ -50,6 +50,8 @@ def find_header(rows: Sequence[Row], source: SourceFile) -> Row | None:
     for position, (line, cells) in enumerate(filled):
         if asked and all(column_named(name, cells) is not None for name in asked):
             return line, cells
+        if position == 0 and source.suffix == ".csv" and _numbers_columns(cells):
+            return line, []
         names_words = bool(columns_for("word", cells))
         if names_words and columns_for("tag", cells) and _fits(cells, filled):
             return line, cells
@@ -61,6 +63,12 @@ def find_header(rows: Sequence[Row], source: SourceFile) -> Row | None:
         if _heads_texts(cells, [row for _, row in filled[position + 1 :]], position):
             return line, cells
     return None
+
+
+def _numbers_columns(cells: Sequence[str]) -> bool:
+    """As pandas heads the columns that have no names."""
+    names = [cell for cell in cells if cell]
+    return len(names) > 1 and names == list(map(str, range(len(names))))
 
 
 def _heads_texts(names: list[str], below: Sequence[list[str]], position: int) -> bool:

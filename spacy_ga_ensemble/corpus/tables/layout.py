@@ -21,6 +21,7 @@ from spacy_ga_ensemble.corpus.tables.id_columns import (
 from spacy_ga_ensemble.corpus.tables.rows import Row, Separator
 from spacy_ga_ensemble.corpus.tables.tag_columns import (
     Cells,
+    are_labels,
     entity_columns,
     has_bare_labels,
     holds_chunks,
@@ -176,34 +177,36 @@ def _usual_width(
     widths = Counter(len(cells) for _, cells in rows)
     usual = widths.most_common(1)[0][0]
     if source.needs_tags and len(widths) > 1:
-        ends = {
-            width: {cells[-1] for _, cells in rows if len(cells) == width}
-            for width in (usual - 1, usual, usual + 1)
-        }
-        longer = [cells for _, cells in rows if len(cells) == usual + 1]
-        # A label stands after B or I, or a tag where the other rows have none.
-        has_labels = all(len(c[-2]) == 1 and c[-2] in "BIESLU" for c in longer)
-        has_tags = all(looks_like_tag(x) or x.isupper() for x in ends[usual + 1])
-        lacks_tags = OUTSIDE not in ends[usual] | ends[usual + 1] and not any(
-            map(
-                is_entity_tag,
-                chain.from_iterable(c[1:] for _, c in rows if len(c) == usual),
-            )
-        )
-        if separator is Separator.SPACES:
-            has_tags = all(map(is_entity_tag, ends[usual + 1]))
-        if longer and ((has_labels and usual > 1) or (has_tags and lacks_tags)):
-            return usual + 1, True
-        # In a small file, the rows that have a tag or a label may be the most.
-        if ends[usual - 1] == {OUTSIDE} and OUTSIDE not in ends[usual]:
-            is_spaced = separator is Separator.SPACES and all(
-                is_entity_tag(c[-2]) for _, c in rows if len(c) == usual
-            )
-            return (usual - 1, False) if is_spaced else (usual, True)
+        for width in (usual + 1, usual):
+            short, long = ([c for _, c in rows if len(c) == width - n] for n in (1, 0))
+            if short and long and _last_may_be_empty(short, long, separator):
+                return width, True
+        # In a small file, the rows whose label holds a space may be the most.
+        if separator is Separator.SPACES and short and usual > 2:
+            is_spaced = all(is_entity_tag(cells[-2]) for cells in long)
+            if is_spaced and not any(looks_like_tag(cells[-1]) for cells in long):
+                return usual - 1, False
     # Where many rows are a word alone, they have lost their tags.
     if source.needs_tags and 4 * (len(rows) - widths[1]) >= len(rows):
         del widths[1]
     return widths.most_common(1)[0][0], False
+
+
+def _last_may_be_empty(
+    short: Sequence[Cells], long: Sequence[Cells], separator: Separator
+) -> bool:
+    """Whether the longer rows add a label to B or I, or a tag to rows with none."""
+    added = Counter(cells[-1] for cells in long)
+    if OUTSIDE in added:
+        return False
+    if len(short[0]) > 1 and all(len(c[-2]) == 1 and c[-2] in "BIESLU" for c in long):
+        return True
+    others = set(chain.from_iterable(cells[1:] for cells in short))
+    if OUTSIDE in others or any(map(is_entity_tag, others)):
+        return False
+    return all(map(is_entity_tag, added)) or (
+        separator is not Separator.SPACES and are_labels(added)
+    )
 
 
 def _chosen_roles(
@@ -225,8 +228,8 @@ def _no_tags(first_row: Sequence[str], width: int) -> str:
     if any(map(is_sentence, first_row)):
         return (
             "the rows hold whole sentences, but no column has a tag for each word or "
-            'a list of entities. With one entity a row, add a header such as "text,'
-            'start,end,label" or "text,entity,label".'
+            "a list of entities. A class for the whole sentence is neither. With one "
+            'entity a row, add a header such as "text,start,end,label".'
         )
     return (
         "no column holds entity tags such as O and B-PER. Choose one with "

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.layouts.fields import is_sentence, listed_tags
 from spacy_ga_ensemble.corpus.literals import starts_value
-from spacy_ga_ensemble.corpus.names import column_named, columns_for
+from spacy_ga_ensemble.corpus.names import column_named, columns_for, looks_like_label
 from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tag_spelling import is_number
 
@@ -46,6 +46,8 @@ def holds_texts(header: Sequence[str], body: Body, source: SourceFile) -> bool:
     lists = [i for i, cells in enumerate(columns) if _most(holds_many, cells)]
     if header:
         return bool(texts)
+    if texts and len(columns) > 2 and any(_most(looks_like_label, x) for x in columns):
+        return not lists or len({*texts, *lists}) > 1
     return (
         bool(lists)
         and len({*texts, *lists}) > 1

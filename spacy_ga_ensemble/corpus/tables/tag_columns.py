@@ -123,11 +123,17 @@ def _has_brackets(cells: Counter[str]) -> bool:
     return are_brackets(cells) and not any(c.startswith(_OTHER_BRACKETS) for c in cells)
 
 
+def are_labels(cells: Counter[str]) -> bool:
+    """Whether cells are labels: in capitals, or a few words again and again."""
+    if not cells or not all(x[:1].isalpha() and x[1:] for x in cells):
+        return False
+    return all(map(str.isupper, cells)) or 2 * len(cells) <= min(cells.total(), 100)
+
+
 def _has_blanks(cells: Counter[str]) -> bool:
-    """Labels in capitals, and nothing outside them."""
-    labels = [cell for cell in cells if cell not in PLACEHOLDERS]
-    is_sparse = 2 * (cells[""] + cells["_"]) > cells.total()
-    return is_sparse and bool(labels) and all(x.isupper() and x[1:] for x in labels)
+    """Labels, and nothing outside them."""
+    labels = Counter({x: n for x, n in cells.items() if x not in PLACEHOLDERS})
+    return 3 * (cells[""] + cells["_"]) > cells.total() and are_labels(labels)
 
 
 def _has_zeros(cells: Counter[str]) -> bool:

@@ -1,0 +1,118 @@
+"""Tables with one entity a row, beside the text that holds it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from spacy_ga_ensemble.corpus.annotators import SIGNATURE
+from spacy_ga_ensemble.corpus.layouts import Fields, Numbered, for_each_annotator
+from spacy_ga_ensemble.corpus.layouts.fields import (
+    fields_for,
+    is_plain_list,
+    text_field,
+)
+from spacy_ga_ensemble.corpus.layouts.mentions import (
+    MentionReader,
+    has_offsets,
+    is_blank,
+    is_span,
+    offset_of,
+)
+from spacy_ga_ensemble.corpus.layouts.survey import holds_entities
+from spacy_ga_ensemble.corpus.names import looks_like_label, names_for
+from spacy_ga_ensemble.corpus.records import Mention, Passage
+from spacy_ga_ensemble.corpus.repairs import quoted
+from spacy_ga_ensemble.corpus.source import SourceFile
+
+_MOST_FIELDS = 20
+
+
+def span_fields(sample: Sequence[Fields], source: SourceFile) -> dict[str, str]:
+    """The field for each part of a span, by what it holds, where no name shows it."""
+    text = text_field(sample[0], source) if sample else None
+    if text is None or any(
+        isinstance(x, list | dict) for r in sample for x in r.values()
+    ):
+        return {}
+
+    def holds(test: Callable[..., object], *names: str) -> bool:
+        rows = [row for row in sample if not is_blank(row.get(names[0]))]
+        passed = [test(str(r.get(text)), *(str(r.get(n)) for n in names)) for r in rows]
+        return sum(map(bool, passed)) > 0.8 * len(rows)
+
+    names = [name for name in sample[0] if name != text][:_MOST_FIELDS]
+    pairs = [pair for pair in pairwise(names) if holds(_is_extent, *pair)]
+    quotes = [name for name in names if holds(_is_quote, name)]
+    labels = [
+        *(fields_for("tags", sample[0], source) if "tag" in source.columns else ()),
+        *(
+            n
+            for n in names
+            if n not in quotes and holds(lambda _, x: looks_like_label(x), n)
+        ),
+    ]
+    if not labels or not (pairs or quotes):
+        return {}
+    found = dict(zip(("start", "end"), pairs[-1], strict=True)) if pairs else {}
+    return found | {"label": labels[0]} | ({"mention": quotes[0]} if quotes else {})
+
+
+def _is_extent(text: str, first: str, second: str) -> bool:
+    start, end = offset_of(first), offset_of(second)
+    return start is not None and end is not None and 0 <= start < end <= len(text)
+
+
+def _is_quote(text: str, cell: str) -> bool:
+    return len(cell) > 1 and cell in text and cell != text
+
+
+def holds_span_rows(sample: Sequence[Fields], source: SourceFile) -> bool:
+    """Whether the fields of a span, or lists of them, stand beside the text."""
+    for record in sample:
+        span = _beside_text(record, source)
+        labels = names_for("label", span)
+        if not labels or not is_span(span) or is_blank(span[labels[0]]):
+            continue
+        if has_offsets(span) and "annotation_id" not in span:
+            return not holds_entities(span[labels[0]]) or is_plain_list(span[labels[0]])
+        strings = [span[n] for n in names_for("quote", span) if n != labels[0]]
+        first = strings[0] if strings else None
+        first = first[0] if isinstance(first, list) and first else first
+        text = record.get(text_field(record, source) or "", "")
+        if isinstance(first, str) and first and first in text:
+            return not holds_entities(span[labels[0]]) and not isinstance(
+                span[labels[0]], dict
+            )
+    return False
+
+
+def read_span_rows(
+    records: Iterable[Numbered], source: SourceFile
+) -> Iterator[Passage]:
+    """A text may stand on each of its rows, or on the first alone."""
+    texts: dict[tuple[str, str, Any], tuple[int, list[Mention]]] = {}
+    key = None
+    for line, record in for_each_annotator(records, source):
+        name = text_field(record, source)
+        if name and record[name]:
+            ids = [*names_for("document", record), *names_for("sentence", record)]
+            key = (record[name], repr([record[n] for n in ids]), record.get(SIGNATURE))
+            source.chose_field("text", name)
+        elif key is None:
+            raise source.error(f'expected a "text" in {quoted(record)}.', line)
+        span = _beside_text(record, source)
+        for label in names_for("label", span)[:1]:
+            source.chose_field("label", label)
+        found = MentionReader(key[0], source, line).read(span)
+        _, mentions = texts.setdefault(key, (line, []))
+        mentions += [mention._replace(line=line) for mention in found]
+    for (text, _, signature), (line, mentions) in texts.items():
+        yield Passage(text, mentions, line, kept=signature and {SIGNATURE: signature})
+
+
+def _beside_text(record: Fields, source: SourceFile) -> Fields:
+    name = text_field(record, source)
+    span = {key: value for key, value in record.items() if key != name}
+    for chosen in fields_for("tags", span, source) if "tag" in source.columns else ():
+        span["label"] = span.pop(chosen)
+    return span
