@@ -2,8 +2,7 @@
 
 python -m benchmarks.adjudicate    # Dawid-Skene needs `pip install crowd-kit`
 
-The settings were chosen on every third document, and on panels drawn from the shared
-task's output on its dev set. The other two thirds were only ever scored.
+The settings were chosen on every third document, so the others are also scored alone.
 """
 
 import json

@@ -17,6 +17,7 @@ from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.answers import Answers, gather_answers
 from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.corpus.source import Purpose
+from spacy_ga_ensemble.corpus.suggestions import DISPUTES
 from spacy_ga_ensemble.documents.panel import Panel
 from spacy_ga_ensemble.evolution.settings import check_count
 from spacy_ga_ensemble.reports.annotators import Agreement, Annotator
@@ -89,7 +90,9 @@ def adjudicate(
     merged = list(_merged(texts, panel, elect(ballots, probabilities), splits))
     order = np.argsort(-splits / (np.diff(bounds) + _OPENING_COST), kind="stable")
     disputed = [
-        tool_record(_for_review(merged[i], texts[i]), tool)
+        tool_record(
+            _for_review(merged[i], texts[i], _place(output, i, merged[i])), tool
+        )
         for i in order[: min(count, np.count_nonzero(splits))].tolist()
     ]
     if output is not None:
@@ -148,7 +151,14 @@ def _merged(
         yield with_tokens(tagged, words, record.tokens.doc.vocab)
 
 
-def _for_review(merged: TaggedText, answers: Answers) -> TaggedText:
+def _place(output: PathArgument | None, index: int, merged: TaggedText) -> Record:
+    """Where the text is written, as `correct` wants to be told."""
+    file = None if output is None else Path(output)
+    line = index + 1 if file and file.suffix == ".jsonl" else None
+    return {"file": file and str(file), "line": line, "id": merged.id, "start_char": 0}
+
+
+def _for_review(merged: TaggedText, answers: Answers, place: Record) -> TaggedText:
     """With what each person said, where that is not what everyone said."""
     said = {name: record.entities for name, record in sorted(answers.items())}
     agreed = set.intersection(*map(set, said.values()))
@@ -156,4 +166,5 @@ def _for_review(merged: TaggedText, answers: Answers) -> TaggedText:
     for name, found in said.items():
         disputed = first.in_text([entity for entity in found if entity not in agreed])
         own[name] = [f"{first.text[a:b]}: {label}" for a, b, label in disputed]
-    return replace(merged, fields={**merged.fields, "answers": own})
+    fields = {"meta": merged.fields["meta"] | place, DISPUTES: own}
+    return replace(merged, fields=fields)

@@ -17,6 +17,7 @@ from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.corpus.sources import SOURCES_FILE, Excerpt, Sources
+from spacy_ga_ensemble.corpus.suggestions import PROPOSED
 from spacy_ga_ensemble.evolution.settings import check_count
 from spacy_ga_ensemble.reports.cautions import NOTABLE_SHARE_SEEN, share_seen
 from spacy_ga_ensemble.reports.findings import Findings
@@ -112,7 +113,7 @@ def _tagged(suspect: Suspect, excerpt: Excerpt, vocab: Vocab) -> TaggedText:
         return [TextSpan(words[a][0], words[b - 1][1], x) for a, b, x in entities]
 
     fields = {
-        "proposed": [
+        PROPOSED: [
             {"start": start, "end": end, "label": label, "text": text[start:end]}
             for start, end, label, _ in spans(suspect.proposed)
         ],

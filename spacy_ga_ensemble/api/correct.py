@@ -1,5 +1,6 @@
 """From a corpus and a reviewed audit of it to a corrected copy."""
 
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -18,6 +19,8 @@ from spacy_ga_ensemble.writing.docs import gold_texts
 from spacy_ga_ensemble.writing.formats import format_for
 from spacy_ga_ensemble.writing.patching import patched_versions
 
+# Words stay whole where a script spaces them: their edges show how offsets count.
+_PIECE = re.compile(r"[A-Za-z\u00c0-\u052f]+|.", re.DOTALL)
 _NOT_PATCHED = (
     "its labels cannot be changed in place. Give an output that ends in .spacy, "
     ".conll or .jsonl, which gets the text and the entities."
@@ -85,12 +88,15 @@ def correct(
 
 
 def _read_reviewed(path: PathArgument, corpus: Corpus) -> Corpus:
-    """With a token for each character, since only the corpus's own tokens matter."""
+    """Cut finely, since the corpus may have come with tokens of its own."""
 
     def split(text: str) -> Doc:
-        return Doc(corpus[0].vocab, list(text), [False] * len(text))
+        doc = corpus.tokenizer(text)
+        parts = (part for token in doc for part in (token.text, token.whitespace_))
+        pieces = [piece for part in parts for piece in _PIECE.findall(part)]
+        return Doc(doc.vocab, pieces, [False] * len(pieces))
 
-    return CorpusOptions().read(path, split)
+    return CorpusOptions(allow_implausible=True).read(path, split)
 
 
 def _patched(

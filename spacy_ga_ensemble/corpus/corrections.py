@@ -26,7 +26,7 @@ from spacy_ga_ensemble.corpus.tag_sequences import Annotation
 from spacy_ga_ensemble.corpus.token_list import Origin
 
 _ELSEWHERE = "is about another file, or names none"
-_UNCLEAR = "has spans that overlap, or no answer"
+_UNCLEAR = "has no answer, or spans that overlap or cut a word"
 _MISFIT = "has a span that cuts a token of the corpus (is --lang as in training?)"
 
 

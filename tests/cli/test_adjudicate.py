@@ -12,6 +12,7 @@ from spacy_ga_ensemble import (
     EnsembleError,
     EnsembleWarning,
     adjudicate,
+    correct,
     read_corpus,
     train,
 )
@@ -107,7 +108,7 @@ def test_every_kind_of_export_merges_alike(export, tmp_path):
     assert all(0 < s["score"] <= 1 for r in result.records for s in r["spans"])
     (disputed,) = result.disputed
     assert disputed["text"] == FIRST
-    assert disputed["answers"]["c"] == ["York: LOC"]
+    assert disputed["disputes"]["c"] == ["York: LOC"]
 
 
 def test_keep_empty_counts_a_blank_text_as_an_answer(tmp_path):
@@ -185,6 +186,15 @@ def test_the_command_writes_a_corpus_and_a_file_for_review(suffix, tmp_path):
     assert found == ["Ada", "New York", "Bo", "Acme", "Cy"]
     assert [task["data"]["text"] for task in json.loads(review.read_text())] == [FIRST]
     assert source.read_bytes() == before
+
+
+def test_a_settled_dispute_goes_back_into_the_merged_file(tmp_path):
+    output, final = tmp_path / "merged.jsonl", tmp_path / "final.jsonl"
+    (record,) = adjudicate(prodigy(tmp_path), output, tool="prodigy").disputed
+    settled = record | {"spans": as_spans([ADA, YORK]), "answer": "accept"}
+    correct(output, jsonl(tmp_path / "settled.jsonl", [settled]), final)
+    records = map(json.loads, final.read_text().splitlines())
+    assert merged(records) == ANSWERS["a"] | {FIRST: [ADA, YORK]}
 
 
 def test_answers_without_names_and_answers_given_again(tmp_path):

@@ -173,6 +173,21 @@ def test_each_tools_export_and_each_kind_of_copy(tool, suffix, tmp_path):
     assert entities_in(copy) == EXPECTED
 
 
+def test_a_proposal_is_not_taken_for_an_answer(tmp_path):
+    """Prodigy may leave out `spans` once the reviewer has deleted them all."""
+    gold = saved(tmp_path / "gold.conll", rows(WRONG))
+    records = accepted(gold, tmp_path, "prodigy")
+    for record in records:
+        del record["spans"]
+    reviewed = saved(tmp_path / "reviewed.jsonl", lines(records))
+    assert correct(gold, reviewed, tmp_path / "copy.conll").added == 0
+    assert len(entities_in(tmp_path / "copy.conll")) == sum(
+        len(ours[1])
+        for ours, theirs in zip(WRONG, RIGHT, strict=True)
+        if ours == theirs
+    )
+
+
 def test_a_folder_is_copied_file_by_file(tmp_path):
     folder = tmp_path / "gold"
     saved(folder / "a.conll", rows(WRONG[:9]))
@@ -205,7 +220,7 @@ def test_records_that_are_not_applied(tmp_path):
     with pytest.warns(EnsembleWarning) as caught:
         assert correct(gold, reviewed, copy).changed == CHANGED - 3
     said = " ".join(str(each.message) for each in caught)
-    assert "cuts a token" in said
+    assert "cut a word" in said
     assert f"names none, such as {reviewed}:2" in said
 
 
