@@ -32,7 +32,8 @@ def print_label_map(
     header = ("Its label", "Becomes", "Spans", closest)
     print(table(rows, header=header, divider=True, aligns=("l", "l", "r", "l")))
     nearest = max(meanings, key=lambda each: (each.meant != each.closest) * each.share)
-    row = {nearest.label: nearest.closest or OUTSIDE}
+    changed = nearest.closest if nearest.closest != nearest.meant else None
+    row = {nearest.label: changed or OUTSIDE}
     example = json.dumps(row, ensure_ascii=False)
     print(f"To set a row yourself: --member-map {shlex.quote(f'{member}={example}')}")
 
