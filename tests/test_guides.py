@@ -1,4 +1,4 @@
-"""Follows the guides: saves their configs, and runs their commands and their code."""
+"""Follows the guides: runs their commands and their code."""
 
 import os
 import re
@@ -32,12 +32,9 @@ def run_commands(commands):
 def test_guide(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "assets", tmp_path / "assets")
     monkeypatch.chdir(tmp_path)
-    blocks = blocks_of(page)
-    assert [language for language, _ in blocks] == ["ini", "sh", "python"]
-    config, commands, code = (text for _, text in blocks)
-    Path(config.splitlines()[0].removeprefix("# ")).write_text(config)
-    run_commands(commands)
-    exec(code, {})
+    blocks = dict(blocks_of(page))
+    run_commands(blocks["sh"])
+    exec(blocks["python"], {})
 
 
 @pytest.mark.skipif(not os.environ.get("NER_PRETRAINED"), reason="needs NER_PRETRAINED")

@@ -1,0 +1,38 @@
+"""The manual against the code, and against itself."""
+
+import re
+from pathlib import Path
+
+from typer.main import get_group
+
+from scripts.reference import pages
+from spacy_ga_ensemble.cli import app
+
+ROOT = Path(__file__).parents[1]
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "assets" / "README.md", *DOCS]
+
+
+def test_the_reference_is_what_the_code_says():
+    for name, text in pages().items():
+        written = (ROOT / "docs" / name).read_text("utf8")
+        assert written == text, "Run `python -m scripts.reference`."
+
+
+def test_examples_use_commands_and_options_that_exist():
+    commands = get_group(app).commands
+    for page in PAGES:
+        text = page.read_text("utf8").replace("\\\n", " ")
+        for name, rest in re.findall(
+            r"spacy ga-ensemble ([a-z][a-z-]+)([^`#\n]*)", text
+        ):
+            known = {
+                o for p in commands[name].params for o in p.opts + p.secondary_opts
+            }
+            used = set(re.findall(r"(?<= )--?[a-z][\w-]*", rest))
+            assert used <= known | {"--help"}, f"{page.name}: {name}{rest}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf8")
+    assert not [page.name for page in DOCS if f"(docs/{page.name})" not in readme]
