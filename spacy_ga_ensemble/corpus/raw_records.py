@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from os import PathLike
 from typing import Any
 
 from spacy_ga_ensemble.core.errors import InputError
@@ -53,7 +54,8 @@ def text_of(value: Any) -> str | None:
     """None for what cannot be a text. pandas writes an empty cell as null or NaN."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    return None if isinstance(value, list | dict | bytes) else str(value)
+    is_text = not isinstance(value, list | tuple | dict | bytes | PathLike)
+    return str(value) if is_text else None
 
 
 def _text_field(fields: dict[str, Any], names: Sequence[str]) -> str | None:

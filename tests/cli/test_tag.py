@@ -168,6 +168,12 @@ def test_a_record_s_text_is_not_guessed(ruler):
         records(ruler, "a.jsonl")
 
 
+@pytest.mark.parametrize("given", [(ONE, {"id": 1}), Path("a.txt"), ONE.encode()])
+def test_what_is_no_text_is_not_spelled_out_as_one(ruler, given):
+    with pytest.raises(EnsembleError, match=":2: expected a record"):
+        records(ruler, [TWO, given])
+
+
 def test_a_corpus_keeps_its_tokens_and_sentences(trained, sample):
     def sentences(docs):
         return [[t.text for t in s] for doc in docs for s in doc.sents]

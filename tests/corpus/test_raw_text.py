@@ -57,6 +57,7 @@ def test_errors(write, content, problem):
         ("a.jsonl", '{"Text": "One, two."}\n{"text": null}\n{"TEXT": "Three."}'),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*line above the header")
 def test_tables_and_json_give_only_their_text(write, name, content):
     assert list(stream_texts(write(content, name))) == ["One, two.", "Three."]
 
