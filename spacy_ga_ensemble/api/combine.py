@@ -22,6 +22,7 @@ from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.corpus.sources import SOURCES_FILE, Sources
+from spacy_ga_ensemble.documents.entities import entities_of
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.search import search
 from spacy_ga_ensemble.evolution.settings import (
@@ -92,6 +93,7 @@ def combine(
         prune=prune,
         label_maps=own_maps,
         other_labels=other_labels or ("keep" if no_gold else "drop"),
+        spans_key=options.spans_key,
     )
     check_probability("threshold", threshold)
     settings.check_members(tuple(systems))
@@ -150,7 +152,7 @@ def _gold_docs(
         if not is_gold_at_fault or (error.line or 0) > _FIRST_LINES:
             raise
         raise InputError(f"{error.problem} {_HINT}", error.path, error.line) from None
-    if not any(doc.ents for doc in docs):
+    if not any(entities_of(doc, options.spans_key) for doc in docs):
         raise EnsembleError(f"The gold data has no entities to learn from. {_HINT}")
     return docs
 

@@ -21,6 +21,7 @@ from spacy_ga_ensemble.corpus.predictions import read_predictions, read_text
 from spacy_ga_ensemble.corpus.prose import read_prose
 from spacy_ga_ensemble.documents.annotations import labelled_text
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
+from spacy_ga_ensemble.documents.entities import entities_of
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
 
 Systems = Mapping[str, CorpusArgument]
@@ -68,7 +69,7 @@ def read_system(
     )
     if theirs != ours:
         raise EnsembleError(f"{name} has {theirs} tokens, and the text has {ours}.")
-    return DocBatch(docs).from_docs(doc.ents for doc in docs)
+    return DocBatch(docs).from_docs(entities_of(doc, options.spans_key) for doc in docs)
 
 
 def read_table(
@@ -77,7 +78,7 @@ def read_table(
     spans = {name: read_system(name, systems[name], docs, options) for name in systems}
     batch = DocBatch(docs)
     if has_gold:
-        return table_of(labelled_text(docs, batch), spans)
+        return table_of(labelled_text(docs, batch, None, options.spans_key), spans)
     unknown = np.ones(len(batch.text), dtype=bool)
     return table_of(LabelledText(batch.text, Spans.from_triples([]), unknown), spans)
 

@@ -48,6 +48,7 @@ from spacy_ga_ensemble.factories.encoder import DEFAULT_LAYERS
 from spacy_ga_ensemble.features.recipe import TemplateSpec, expand
 from spacy_ga_ensemble.features.templates.word_lists import WordList
 from spacy_ga_ensemble.fitting.label_maps import map_outside_labels
+from spacy_ga_ensemble.fitting.nesting import add_inner_members, spans_key_of
 from spacy_ga_ensemble.fitting.pipeline import (
     Fitting,
     StageProgress,
@@ -129,6 +130,7 @@ def train(
     additions = _additions(
         path,
         no_gold=no_gold,
+        spans_key=options.spans_key,
         members=members,
         label_maps=label_maps,
         features=features,
@@ -150,6 +152,7 @@ def train(
         seed=seed,
         additions=additions,
     )
+    options = replace(options, spans_key=spans_key_of(nlp))
     strings = set(nlp.vocab.strings)
     trained = [name for name in sourced if name in nlp.pipe_names]
     if no_gold:
@@ -168,10 +171,13 @@ def train(
     progress = progress or (lambda stage, done, total: None)
     corpora = {"train": corpus} if dev is None else {"train": corpus, "dev": dev}
     with nlp.select_pipes(disable=trained):
-        ours, vote = enabled_members(nlp), _vote_of(nlp, path)
+        vote = _vote_of(nlp, path)
         docs = {name: docs_of(c, options, nlp, on_read) for name, c in corpora.items()}
         for message in check_corpora(docs) + differing_labels("train", docs["train"]):
             warn(message)
+        if vote is not None:
+            add_inner_members(nlp, vote, docs["train"])
+        ours = enabled_members(nlp)
         resources = read_resources([recipe_of(member) for member in ours])
         _check_word_lists(resources, docs["train"])
         with blaming(path):

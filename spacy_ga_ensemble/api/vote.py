@@ -12,6 +12,7 @@ from spacy_ga_ensemble.api.systems import (
 )
 from spacy_ga_ensemble.core.errors import InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument, write_whole
+from spacy_ga_ensemble.core.nesting import ANY_OVERLAP, in_view
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus import CorpusOptions
 from spacy_ga_ensemble.evolution.settings import check_probability
@@ -55,11 +56,17 @@ def vote(
     voting = {name: systems[name] for name in names}
     docs, table = read_unlabelled(text_file, voting, options)
     spans, text = table.spans, table.corpus.text
-    weights = (weights or _majority(table)).with_threshold(threshold)
+    weights = (weights or _majority(table, options)).with_threshold(threshold)
     for name in names:
         if labels := weights.uncounted(name, spans[name].labels):
             warn(f"Ignored {', '.join(labels)} from {name}: no weights for those.")
     entities = weights.vote(spans, text)
+    if weights.electorate.overlaps and options.spans_key is None:
+        warn(
+            "These weights are for nested entities. Without --spans-key, only the "
+            "outermost are read and written."
+        )
+        entities = entities.take(in_view(entities))
     if explain is not None:
         words = text.words.to_list()
         records = (
@@ -87,7 +94,9 @@ def _weights_for(systems: Systems, file: PathArgument) -> Weights:
     return weights
 
 
-def _majority(table: VoteTable) -> Weights:
+def _majority(table: VoteTable, options: CorpusOptions) -> Weights:
     members = match_each_other(table, {}, "keep")
     labels = {label for member in members for label in member.labels}
-    return Weights(majority_tally(Electorate("span", tuple(labels), members)))
+    overlaps = ANY_OVERLAP if options.spans_key else frozenset()
+    electorate = Electorate("span", tuple(labels), members, overlaps=overlaps)
+    return Weights(majority_tally(electorate))

@@ -14,9 +14,11 @@ from spacy_ga_ensemble.blueprints.heads import (
     can_take_vectors,
 )
 from spacy_ga_ensemble.blueprints.outside_members import add_members
+from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.evolution.settings import NO_GOLD
 from spacy_ga_ensemble.factories.encoder import DEFAULT_LAYERS
+from spacy_ga_ensemble.factories.vote import FACTORY as VOTE
 from spacy_ga_ensemble.features.recipe import TemplateSpec
 
 
@@ -28,6 +30,7 @@ class Additions:
     encoder_layers: int = DEFAULT_LAYERS
     keeps_members: bool = True  # or else `encoders` and `no_gold` remove the config's
     no_gold: bool = False
+    spans_key: str | None = None
     vectors: PathArgument | None = None
     unlabelled: PathArgument | None = None
     encoding: str = "utf-8"
@@ -42,6 +45,10 @@ class Additions:
             if not self.keeps_members:
                 remove_members(config, vote)
             config["components"][vote] |= {"strategy": NO_GOLD, "parameters": {}}
+        if self.spans_key is not None:
+            if (vote := vote_of(config)) is None:
+                raise EnsembleError(f"--spans-key needs a {VOTE} in the config.")
+            config["components"][vote]["spans_key"] = self.spans_key
         if self.encoders:
             models = [str(each) for each in self.encoders]
             add_encoders(config, models, self.encoder_layers, self.keeps_members)

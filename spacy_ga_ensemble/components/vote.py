@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from spacy.language import Language
+from spacy.scorer import Scorer
 from spacy.tokens import Doc
 from spacy.training import Example
 
@@ -22,9 +23,10 @@ from spacy_ga_ensemble.components.mismatches import Mismatches
 from spacy_ga_ensemble.components.pruning import disable_pruned
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import write_whole
+from spacy_ga_ensemble.core.nesting import View, in_view, is_flat
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
-from spacy_ga_ensemble.documents.entities import SETS_ENTS, with_earlier
+from spacy_ga_ensemble.documents.entities import SETS_ENTS, entities_of, with_earlier
 from spacy_ga_ensemble.documents.groups import read_groups, write_groups
 from spacy_ga_ensemble.evolution.majority import majority_weights
 from spacy_ga_ensemble.evolution.settings import SearchSettings, check_probability
@@ -56,6 +58,7 @@ class WeightedVote(BatchPipe):
         *,
         members: Sequence[str],
         settings: SearchSettings,
+        views: Mapping[str, View],
         threshold: float | None,
         folds: int,
         seed: int | None,
@@ -67,6 +70,7 @@ class WeightedVote(BatchPipe):
         super().__init__(nlp, name)
         self._initializer = initializer
         self.settings = settings
+        self.views = views
         self.folds = folds
         self.seed = seed
         self.overwrite = overwrite
@@ -124,6 +128,19 @@ class WeightedVote(BatchPipe):
     @property
     def members(self) -> tuple[str, ...]:
         return self._members or (self.weights.electorate.names if self.weights else ())
+
+    @property
+    def spans_key(self) -> str | None:
+        return self.settings.spans_key
+
+    def add_member(self, name: str, view: View) -> None:
+        """In the config that is saved, too."""
+        self._members, self.views = (*self._members, name), {**self.views, name: view}
+        config = self.host.get_pipe_config(self.name)
+        config["members"] = list(self._members)
+        config["views"] = {
+            k: v if isinstance(v, str) else list(v) for k, v in self.views.items()
+        }
 
     @property
     def label_maps(self) -> Mapping[str, Mapping[str, str]]:
@@ -197,6 +214,18 @@ class WeightedVote(BatchPipe):
             for each in weights.explain(spans, batch.text)
         ]
 
+    def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
+        examples = list(examples)
+        scores = dict(super().score(examples, **kwargs))
+        if (key := self.spans_key) is not None:
+            scores |= Scorer.score_spans(
+                examples,
+                f"spans_{key}",
+                getter=lambda doc, _: entities_of(doc, key),
+                allow_overlap=True,
+            )
+        return scores
+
     def _annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         weights, spans = self._read(docs, batch)
         if any(map(len, spans.values())):
@@ -204,8 +233,14 @@ class WeightedVote(BatchPipe):
         else:
             entities = Spans(weights.labels, _NO_ROWS, _NO_SCORES)
         groups = write_groups(docs, self.name, entities, batch)
+        if self.spans_key not in (None, self.name):
+            write_groups(docs, str(self.spans_key), entities, batch)
+        is_nested = weights.electorate.overlaps and not is_flat(entities)
+        outermost = iter(in_view(entities).tolist() if is_nested else ())
         for doc, group in zip(docs, groups, strict=True):
             found, group.attrs[SETS_ENTS] = list(group), True
+            if is_nested:
+                found = [span for span in found if next(outermost)]
             doc.set_ents(found if self.overwrite else with_earlier(doc, found))
 
     def _read(

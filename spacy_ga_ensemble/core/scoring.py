@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Mask
+from spacy_ga_ensemble.core.arrays import Ints, Mask
 from spacy_ga_ensemble.core.spans import Spans
 
 
@@ -44,6 +44,19 @@ def matches(predicted: Spans, gold: Spans) -> Mask:
     """Which of the predicted spans are gold spans, label included."""
     truth = set(gold)
     return np.fromiter((span in truth for span in predicted), bool, len(predicted))
+
+
+def among(rows: Ints, gold: Ints) -> Mask:
+    """`matches` for rows that number their labels alike. The gold's are in order."""
+    found = np.zeros(len(rows), dtype=bool)
+    open_rows, places = np.arange(len(rows)), gold[:, 0].searchsorted(rows[:, 0])
+    # Once for flat gold, and once more for each further span that starts at a token.
+    while len(open_rows := open_rows[places[open_rows] < len(gold)]):
+        same = gold[places[open_rows]] == rows[open_rows]
+        found[open_rows] = same.all(axis=1)
+        open_rows = open_rows[same[:, 0] & ~found[open_rows]]
+        places += 1
+    return found
 
 
 def score_by_label(

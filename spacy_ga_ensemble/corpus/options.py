@@ -33,6 +33,7 @@ class CorpusOptions:
     chunk_column: Column | None = None
     sentence_column: Column | None = None
     sentences_per_doc: int = 10
+    spans_key: str | None = None
 
     def __post_init__(self) -> None:
         if self.sentences_per_doc < 1:

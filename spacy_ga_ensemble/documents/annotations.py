@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Collection, Sequence
 
+import numpy as np
 from spacy.attrs import ENT_IOB
 from spacy.tokens import Doc
 
@@ -10,6 +11,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.core.text import LabelledText, Strings, Text
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
+from spacy_ga_ensemble.documents.entities import entities_of
 
 
 def _pos(doc: Doc) -> list[str] | None:
@@ -71,10 +73,19 @@ def annotated_text(
 
 
 def labelled_text(
-    docs: Sequence[Doc], batch: DocBatch, text: Text | None = None
+    docs: Sequence[Doc],
+    batch: DocBatch,
+    text: Text | None = None,
+    spans_key: str | None = None,
 ) -> LabelledText:
     """The Docs' entities, over the batch's text or an annotated copy of it."""
-    entities = batch.from_docs(doc.ents for doc in docs)
+    entities = batch.from_docs(entities_of(doc, spans_key) for doc in docs)
     unknown = batch.token_attribute(docs, ENT_IOB) == 0
+    if spans_key:
+        # A span categorizer's Docs have the group alone.
+        by_group = [
+            spans_key in d.spans and not d.has_annotation("ENT_IOB") for d in docs
+        ]
+        unknown &= ~np.repeat(by_group, np.diff(batch.text.document_bounds))
     text = batch.text if text is None else text
     return LabelledText(text.unbroken(entities), entities, unknown)

@@ -2,12 +2,20 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Sequence
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 # In a span group's attrs: its component also made these spans the Doc's entities.
 SETS_ENTS = "sets_ents"
+
+
+def entities_of(doc: Doc, spans_key: str | None) -> Sequence[Span]:
+    """Those in the group, which may overlap. A Doc without it has `doc.ents`."""
+    if spans_key is not None and spans_key in doc.spans:
+        return [span for span in doc.spans[spans_key] if span.label]
+    return doc.ents
 
 
 def with_earlier(doc: Doc, found: list[Span]) -> list[Span]:
@@ -53,12 +61,8 @@ def confidence_of(span: Span) -> float | None:
         group = groups[name]
         place = bisect_left(group, span.start, key=lambda each: each.start)
         scores = group.attrs.get("scores", ())
-        if place < len(group) == len(scores):
-            found = group[place]
-            if (found.start, found.end, found.label) == (
-                span.start,
-                span.end,
-                span.label,
-            ):
+        while place < len(group) == len(scores) and group[place].start == span.start:
+            if (group[place].end, group[place].label) == (span.end, span.label):
                 return None if math.isnan(scores[place]) else float(scores[place])
+            place += 1
     return None

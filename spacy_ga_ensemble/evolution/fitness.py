@@ -51,7 +51,8 @@ class Fitness:
             *vote_terms(electorate, population),
         )
         margins += self.offsets[:, None]
-        rows, winners = candidates.rows, choose_winners(candidates.rows, margins, 0.0)
+        rows = candidates.rows
+        winners = choose_winners(rows, margins, 0.0, electorate.admitted)
         # (2, contests, sets): correct and predicted entities
         found = np.zeros((2, len(self.occurrences), len(population)))
         if electorate.rule == "token":

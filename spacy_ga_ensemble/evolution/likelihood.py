@@ -10,7 +10,7 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.voting.candidates import DOUBT_STEPS
-from spacy_ga_ensemble.voting.cues import USUAL_CUES
+from spacy_ga_ensemble.voting.cues import SIDES, USUAL_CUES
 from spacy_ga_ensemble.voting.electorate import Electorate
 from spacy_ga_ensemble.voting.evidence import Evidence
 from spacy_ga_ensemble.voting.tally import (
@@ -22,6 +22,8 @@ from spacy_ga_ensemble.voting.tally import (
 )
 
 _MAX_STEPS = 100
+# A flat member cannot propose two spans that overlap, so its silence says less there.
+_EXCUSED = 0.5
 _UNANIMOUS = 3.0  # the log odds that all the members together usually give
 
 
@@ -40,6 +42,8 @@ def equal_tally(electorate: Electorate) -> WeightedTally:
     """A majority vote with the usual cues, in log odds."""
     genes = genes_of(electorate, np.array(_UNANIMOUS / len(electorate.members)))
     cues = np.array([*USUAL_CUES.values()]) * (electorate.rule == "span")
+    if electorate.overlaps:
+        cues = np.append(cues, np.full(len(SIDES) * len(genes), _EXCUSED * genes[0, 0]))
     return WeightedTally(electorate, genes, cues)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from spacy_ga_ensemble.core.nesting import ANY_OVERLAP
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.evolution.settings import SearchSettings
 from spacy_ga_ensemble.voting.electorate import Electorate, Voter
@@ -29,14 +30,19 @@ def majority_weights(
         own = known[name]
         labels = everything if own is None else meant(name, own) | proposed[name]
         members.append((name, labels, *maps[name].items()))
-    return _weights(tuple(members), settings.rule, settings.min_votes)
+    return _weights(
+        tuple(members), settings.rule, settings.min_votes, bool(settings.spans_key)
+    )
 
 
 @lru_cache(maxsize=256)
 def _weights(
-    members: tuple[tuple[Any, ...], ...], rule: str, min_votes: int | None
+    members: tuple[tuple[Any, ...], ...], rule: str, min_votes: int | None, nested: bool
 ) -> Weights:
     """Each member is its name, its labels and then the items of its label map."""
     voters = tuple(Voter(name, known, dict(pairs)) for name, known, *pairs in members)
     labels = tuple({label for voter in voters for label in voter.labels})
-    return Weights(majority_tally(Electorate(rule, labels, voters, min_votes)))
+    overlaps = ANY_OVERLAP if nested else frozenset()
+    return Weights(
+        majority_tally(Electorate(rule, labels, voters, min_votes, overlaps))
+    )

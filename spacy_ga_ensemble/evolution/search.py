@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from spacy_ga_ensemble.core.arrays import Doubles, Ints, Mask
 from spacy_ga_ensemble.core.errors import warn
+from spacy_ga_ensemble.core.nesting import overlaps_in
 from spacy_ga_ensemble.core.scoring import Score
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.evolution.fallback import choose
@@ -55,7 +56,10 @@ def search(
         return search_without_gold(whole, settings)
     members = match_labels(table, settings.label_maps, settings.other_labels)
     rule = strategy.rule or settings.rule
-    everyone = Electorate(rule, gold_labels(table), members, settings.min_votes)
+    overlaps = overlaps_in([table.corpus.entities])
+    everyone = Electorate(
+        rule, gold_labels(table), members, settings.min_votes, overlaps
+    )
     evidence = Evidence(table, everyone)
     problem = Problem(evidence, settings.beta, blocks_of(table), unlabelled)
     importance = importance_of(evidence)

@@ -25,6 +25,7 @@ class SearchSettings:
     prune: bool | list[str] = False  # or the only members that may be dropped
     label_maps: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     other_labels: str = "auto"  # what becomes of labels that the gold data lacks
+    spans_key: str | None = None  # with one, entities may overlap
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -38,6 +39,8 @@ class SearchSettings:
                 f"beta must be above 0 and at most {_MAX_BETA}, not {self.beta!r}. "
                 "2 favours recall, and 0.5 precision."
             )
+        if self.spans_key == "":
+            raise EnsembleError('The spans key is empty. spaCy\'s usual one is "sc".')
         if self.min_votes is not None:
             check_count("min_votes", self.min_votes, 1)
         maps = {name: _from_pairs(each) for name, each in self.label_maps.items()}

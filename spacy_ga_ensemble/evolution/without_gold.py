@@ -1,9 +1,12 @@
 """From a vote table with no gold to weights, and to the members' estimated scores."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.core.nesting import overlaps_in
 from spacy_ga_ensemble.core.scoring import Score
 from spacy_ga_ensemble.evolution.estimate import Estimate
 from spacy_ga_ensemble.evolution.result import SearchResult
@@ -29,8 +32,14 @@ _COPY_SHARE = 0.75  # a member with less of a voice than this is named as a copy
 
 def search_without_gold(table: VoteTable, settings: SearchSettings) -> SearchResult:
     members = match_each_other(table, settings.label_maps, settings.other_labels)
-    electorate = Electorate("span", shared_labels(members), members, settings.min_votes)
     known = {label for member in members for label in member.labels}
+    spans = (
+        table.spans[m.name].with_labels(sorted(known), m.label_map) for m in members
+    )
+    overlaps = overlaps_in(spans if settings.spans_key else ())
+    electorate = Electorate(
+        "span", shared_labels(members), members, settings.min_votes, overlaps
+    )
     if not any(len(spans) for spans in table.spans.values()) or not known:
         raise EnsembleError(
             "No member found an entity in this text, so there is nothing to weigh. "
@@ -38,7 +47,7 @@ def search_without_gold(table: VoteTable, settings: SearchSettings) -> SearchRes
         )
     evidence = Evidence(table, electorate) if electorate.labels else None
     if evidence is None or not len(evidence.candidates):
-        everything = Electorate("span", tuple(known), members, settings.min_votes)
+        everything = replace(electorate, labels=tuple(known))
         weights = Weights(majority_tally(everything))
         return SearchResult(
             weights, NO_GOLD, settings.beta, {}, {}, {}, {}, "majority", _UNCHECKED

@@ -25,6 +25,7 @@ FACTORY = "weighted_vote_ner"
     default_config={
         "members": [],
         **asdict(SearchSettings()),
+        "views": {},
         "threshold": None,
         "folds": 3,
         "seed": None,
@@ -54,6 +55,8 @@ def make_weighted_vote_ner(
     prune: bool | list[str],
     label_maps: dict[str, Any],
     other_labels: str,
+    spans_key: str | None,
+    views: dict[str, Any],
     threshold: float | None,
     folds: int,
     seed: int | None,
@@ -73,8 +76,10 @@ def make_weighted_vote_ner(
         prune=prune,
         label_maps=label_maps,
         other_labels=other_labels,
+        spans_key=spans_key,
     )
     check_probability("threshold", threshold)
+    _check_nesting(name, members, spans_key, views)
     if weights is None:
         _check_members(name, members)
         settings.check_members(tuple(members))
@@ -84,6 +89,7 @@ def make_weighted_vote_ner(
         name,
         members=members,
         settings=settings,
+        views={k: v if isinstance(v, str) else tuple(v) for k, v in views.items()},
         threshold=threshold,
         folds=folds,
         seed=seed,
@@ -109,6 +115,27 @@ def _check_members(name: str, members: list[str]) -> None:
         raise EnsembleError(f"{name} lists {', '.join(repeated)} more than once.")
     if name in members:
         raise EnsembleError(f"{name} cannot be one of its own members.")
+
+
+def _check_nesting(
+    name: str, members: list[str], spans_key: str | None, views: dict[str, Any]
+) -> None:
+    if spans_key in members:
+        raise EnsembleError(
+            f"{name} writes doc.spans[{spans_key!r}], so no member can have that name. "
+            "Give the member, or the vote, another spans key."
+        )
+    for member, view in views.items():
+        if member not in members:
+            raise EnsembleError(
+                f"`views` names {member}, which is no member of {name}."
+            )
+        is_labels = isinstance(view, list) and all(isinstance(v, str) for v in view)
+        if view not in ("outermost", "innermost") and not (is_labels and view):
+            raise EnsembleError(
+                f'The view of {member} must be "outermost", "innermost" or a list of '
+                f"labels, not {view!r}."
+            )
 
 
 def _check_strategy(settings: SearchSettings, folds: int) -> None:

@@ -25,16 +25,20 @@ class Gold:
     """Reference Docs, split into sentences as the pipeline would split them."""
 
     def __init__(
-        self, nlp: Language, docs: Sequence[Doc], members: Sequence[Member]
+        self,
+        nlp: Language,
+        docs: Sequence[Doc],
+        members: Sequence[Member],
+        spans_key: str | None = None,
     ) -> None:
-        self.docs = docs
+        self.docs, self.spans_key = docs, spans_key
         splitters = [c for _, c in nlp.components if isinstance(c, SentenceSplitter)]
         self.batch = DocBatch(docs, any(c.split_lines for c in splitters[:1]))
         needy = [member for member in members if member.features.annotations]
         names = {name for member in needy for name in member.features.annotations}
         needed_by = ", ".join(repr(member.name) for member in needy[:3])
         text = annotated_text(docs, self.batch, names, needed_by)
-        self.labelled = labelled_text(docs, self.batch, text)
+        self.labelled = labelled_text(docs, self.batch, text, spans_key)
 
 
 def training_data(

@@ -27,7 +27,7 @@ def map_outside_labels(
 
     Returns the votes of all that are only run, so that they need not run again.
     """
-    gold = Gold(nlp, docs, [])
+    gold = Gold(nlp, docs, [], vote.spans_key)
     check_labels(gold.labelled)
     ours = {member.name for member in enabled_members(nlp)}
     votes = outside_votes(nlp, vote, [n for n in vote.members if n not in ours], gold)

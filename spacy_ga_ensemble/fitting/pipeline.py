@@ -16,6 +16,7 @@ from spacy_ga_ensemble.core.arrays import Ints
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.folds import assign_folds
+from spacy_ga_ensemble.documents.entities import entities_of
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.settings import NO_GOLD
 from spacy_ga_ensemble.fitting.gold import (
@@ -24,6 +25,7 @@ from spacy_ga_ensemble.fitting.gold import (
     training_data,
     with_inputs,
 )
+from spacy_ga_ensemble.fitting.nesting import spans_key_of, view_of
 from spacy_ga_ensemble.fitting.running import outside_votes
 from spacy_ga_ensemble.fitting.teaching import CAUTION
 from spacy_ga_ensemble.fitting.without_gold import estimate_vote, first_docs
@@ -46,7 +48,9 @@ StageProgress = Callable[[str, int, int], None]
 
 
 def recipe_of(member: Member) -> MemberRecipe:
-    return MemberRecipe(member.name, member.features, member.learner, member.augment)
+    return MemberRecipe(
+        member.name, member.features, member.learner, member.augment, view_of(member)
+    )
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Fitting:
     ) -> tuple[VoteTable, SearchResult] | None:
         """Fit the members, unless `refit` is off, and any vote that learns."""
         if vote is None or not vote.needs_table:
-            data, _ = self._data(Gold(self.nlp, train, members), members)
+            data, _ = self._data(self._gold(train, members), members)
             self._fit_members(members, data, None, refit)
             return None
         table = self.vote_table(members, vote, vote.folds, train, dev, refit=refit)
@@ -95,9 +99,9 @@ class Fitting:
         refit: bool = False,
     ) -> VoteTable:
         """Cross-validate these members, and run the vote's other ones."""
-        gold = Gold(self.nlp, train, members)
+        gold = self._gold(train, members)
         check_labels(gold.labelled)
-        dev_gold = Gold(self.nlp, dev, members) if dev else None
+        dev_gold = self._gold(dev, members) if dev else None
         folds = assign_folds(gold.labelled.text, fold_count, gold.labelled.unknown)
         ours = {
             member.name: member for member in members if member.name in vote.members
@@ -127,11 +131,14 @@ class Fitting:
             )
         return table
 
+    def _gold(self, docs: Sequence[Doc], members: Sequence[Member]) -> Gold:
+        return Gold(self.nlp, docs, members, spans_key_of(self.nlp))
+
     def _data(
         self, gold: Gold, members: Sequence[Member], *others: Gold
     ) -> tuple[TrainingData, list[Batch]]:
         if self.taught:
-            gold = Gold(self.nlp, [*gold.docs, *self.taught], members)
+            gold = self._gold([*gold.docs, *self.taught], members)
         data = training_data(self.nlp, gold.labelled, members)
         return with_inputs(self.nlp, data, members, *(g.labelled.text for g in others))
 
@@ -192,7 +199,7 @@ def initialize_vote(
     """The same for a vote, whose members have been fitted on everything by now."""
     examples = list(examples)
     if vote.settings.strategy == NO_GOLD and not any(
-        e.reference.ents for e in examples
+        entities_of(e.reference, vote.spans_key) for e in examples
     ):
         raw = first_docs(example.reference for example in examples)
         if sum(map(len, raw)) > _DUMMY_TOKENS:
@@ -205,7 +212,10 @@ def initialize_vote(
 def _labelled_docs(nlp: Language, examples: Iterable[Example]) -> list[Doc]:
     """Nothing for the dummy Doc of `spacy assemble` and a bare `nlp.initialize()`."""
     docs = [example.reference for example in examples]
-    if not any(len(doc) and doc.has_annotation("ENT_IOB") for doc in docs):
+    key = spans_key_of(nlp)
+    if not any(
+        len(d) and (d.has_annotation("ENT_IOB") or key in d.spans) for d in docs
+    ):
         return []
     if nlp.config["training"]["max_epochs"] == -1:
         raise EnsembleError(

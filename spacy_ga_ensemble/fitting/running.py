@@ -16,6 +16,7 @@ from spacy_ga_ensemble.components.member_labels import group_of, known_labels
 from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.documents.annotations import annotated_text
 from spacy_ga_ensemble.documents.batching import batches
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
@@ -38,11 +39,13 @@ def pipeline_trial(
     examined: WeightedVote | None = None,
     *,
     scored: bool = False,
+    spans_key: str | None = None,
 ) -> Trial:
     """What any pipeline, and each member in it, finds in the Docs.
 
     With a vote to examine, the members are that vote's. Pruned ones run too, and each
     of ours is timed alone. If `scored`, entities have their confidence, or else NaN.
+    With a `spans_key`, both the gold and the entities are in that group, if it exists.
     """
     names, enabled = examined.members if examined else (), set(nlp.pipe_names)
     components = [
@@ -52,7 +55,7 @@ def pipeline_trial(
     ]
     due = _due_members(components)
     due = {name: due[name] for name in names or due}
-    run = _Run(nlp, Gold(nlp, docs, []), list(due))
+    run = _Run(nlp, Gold(nlp, docs, [], spans_key), list(due))
     done = 0
     for place in sorted(set(due.values())):
         run.apply(components[done:place])
@@ -161,9 +164,15 @@ class _Run:
 
     def trial(self, scored: bool) -> Trial:
         batch = DocBatch(self.docs)
-        found = batch.from_docs(doc.ents for doc in self.docs)
-        if scored:
-            found = replace(found, scores=np.array(self._scores(), np.float32))
+        key = self._gold.spans_key
+        if key is not None and all(key in doc.spans for doc in self.docs):
+            found = Spans.concatenate([read_groups(self.docs, key, batch)])
+            if scored and found.scores is None:
+                found = replace(found, scores=np.full(len(found), np.nan, np.float32))
+        else:
+            found = batch.from_docs(doc.ents for doc in self.docs)
+            if scored:
+                found = replace(found, scores=np.array(self._scores(), np.float32))
         found = TokenMap(batch, self._gold.batch).spans(found)
         # Entities on the parts of one gold token are now the same.
         _, firsts = np.unique(found.rows, axis=0, return_index=True)

@@ -96,7 +96,7 @@ def _groups(
     """Members to fit together, leaving about two tasks for each worker."""
     by_variants = defaultdict(list)
     for recipe in recipes:
-        by_variants[recipe.variants].append(recipe)
+        by_variants[recipe.variants, recipe.view].append(recipe)
     even_share = len(recipes) * len(parts) // (2 * joblib.effective_n_jobs(None))
     size = min(max(even_share, 1), _MOST_MEMBERS_PER_TASK)
     for alike in by_variants.values():
@@ -147,7 +147,7 @@ def _fit_part(
     part: int,
     recipes: Sequence[MemberRecipe],
 ) -> dict[tuple[str, int], Fit]:
-    data = data.with_variants(recipes[0].variants)
+    data = data.with_variants(recipes[0].variants).viewed(recipes[0].view)
     unseen = None
     if folds is not None and part != _EVERYTHING:
         held_out = folds == part

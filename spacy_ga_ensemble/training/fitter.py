@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from spacy_ga_ensemble.core.arrays import Keys
 from spacy_ga_ensemble.core.batch import Batch
+from spacy_ga_ensemble.core.nesting import OUTERMOST, View
 from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.features.feature_set import FeatureSet, FittedSource
 from spacy_ga_ensemble.features.recipe import FeatureRecipe
@@ -31,6 +32,7 @@ class MemberRecipe:
     features: FeatureRecipe
     learner: Learner
     variants: tuple[str, ...] = ()
+    view: View = OUTERMOST  # what it learns of gold entities that overlap
 
 
 class Fitter:

@@ -8,11 +8,14 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Ints, Mask
 from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.nesting import CROSSES, HOLDS, SAME_WORDS
 from spacy_ga_ensemble.voting.candidates import Choices, Doubts
 
 # Margins are rounded, so that 0.1 + 0.2 against 0.3 is a tie.
 _STEPS = 1e9
 _STEP = 1 / _STEPS
+
+NO_OVERLAP = np.zeros((0, 0, 0), dtype=bool)
 
 
 def count_margins(
@@ -71,9 +74,12 @@ def _count(
             margins[candidate, i] = np.rint(margins[candidate, i] * _STEPS) * _STEP
 
 
-def choose_winners(rows: Ints, margins: Doubles, floor: float) -> Mask:
+def choose_winners(
+    rows: Ints, margins: Doubles, floor: float, admitted: Mask = NO_OVERLAP
+) -> Mask:
     """(candidates, sets): those above `floor`, by margin, without overlap.
 
+    admitted: (kinds, outer class, other class), the overlaps that may stay.
     Of equal margins the longer goes first, then the earlier, then the lower class.
     """
     winners = margins > floor
@@ -81,7 +87,7 @@ def choose_winners(rows: Ints, margins: Doubles, floor: float) -> Mask:
         standing = np.empty(margins.shape[1], dtype=np.int32)
         queue = np.empty(len(rows), dtype=np.int32)
         taken = np.zeros(rows[:, 1].max(), dtype=bool)
-        _settle(rows, margins, winners, standing, queue, taken)
+        _settle(rows, margins, winners, admitted, standing, queue, taken)
     return winners
 
 
@@ -90,6 +96,7 @@ def _settle(
     rows: Ints,
     margins: Doubles,
     winners: Mask,
+    admitted: Mask,
     standing: Ints,
     queue: Ints,
     taken: Mask,
@@ -119,12 +126,32 @@ def _settle(
                     rival, free = queue[place], True
                     for token in range(rows[rival, 0], rows[rival, 1]):
                         free = free and not taken[token]
+                    if len(admitted) and not free:
+                        free = True
+                        for earlier in range(place):
+                            if free and winners[queue[earlier], i]:
+                                free = _may_meet(rows, rival, queue[earlier], admitted)
                     winners[rival, i] = free
                     for token in range(rows[rival, 0], rows[rival, 1]):
                         taken[token] |= free
                 for token in range(rows[first, 0], end):
                     taken[token] = False
         first = last
+
+
+@compiled
+def _may_meet(rows: Ints, one: int, two: int, admitted: Mask) -> bool:
+    """The outer one and the kind are those of `overlapping_pairs`."""
+    if rows[one, 1] <= rows[two, 0] or rows[two, 1] <= rows[one, 0]:
+        return True
+    longer = rows[one, 1] - rows[one, 0] - rows[two, 1] + rows[two, 0]
+    outer, other = (
+        (one, two) if longer > 0 or (not longer and one < two) else (two, one)
+    )
+    kind = CROSSES
+    if rows[outer, 0] <= rows[other, 0] and rows[other, 1] <= rows[outer, 1]:
+        kind = HOLDS if longer else SAME_WORDS
+    return admitted[kind, rows[outer, 2], rows[other, 2]]
 
 
 @compiled

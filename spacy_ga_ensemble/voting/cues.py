@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Doubles, Ints, Keys
+from spacy_ga_ensemble.core.arrays import Doubles, Ints, Keys, Mask
 from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.nesting import overlapping_pairs
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.features.hashing import empty_slots, mix, slot_of
 from spacy_ga_ensemble.voting.candidates import OVERLAPPING, Candidates, Choices
+from spacy_ga_ensemble.voting.electorate import Electorate
 
 # Each is a share of the votes. With it stands what it is usually worth, in log odds.
 USUAL_CUES = {
@@ -21,7 +23,11 @@ USUAL_CUES = {
 }
 CUES = tuple(USUAL_CUES)
 RIVALS, OVERLAPS = 0, 1
-MENTIONS = slice(2, None)  # those about the document's other mentions
+MENTIONS = slice(2, len(CUES))  # those about the document's other mentions
+# Where entities may overlap, each member has two more: whether it proposed a span
+# around the candidate, and whether it proposed one within it.
+NESTING = slice(len(CUES), None)
+SIDES = ("around", "within")
 
 
 def cues_of(candidates: Candidates, text: Text) -> Doubles:
@@ -47,6 +53,27 @@ def cues_of(candidates: Candidates, text: Text) -> Doubles:
         cues,
     )
     return cues
+
+
+def all_cues(candidates: Candidates, text: Text, electorate: Electorate) -> Doubles:
+    cues = cues_of(candidates, text)
+    if not electorate.overlaps:
+        return cues
+    nesting = nesting_cues(candidates, electorate)
+    return np.hstack([cues, nesting.reshape(len(cues), 2 * len(electorate.members))])
+
+
+def nesting_cues(candidates: Candidates, electorate: Electorate) -> Mask:
+    """(candidates, members, sides). Only an admitted overlap counts."""
+    outer, other, kinds = overlapping_pairs(candidates.rows)
+    classes, voters = candidates.classes, candidates.voters
+    admitted = electorate.admitted[kinds, classes[outer], classes[other]]
+    outer, other = outer[admitted], other[admitted]
+    cues = np.zeros((*voters.shape, len(SIDES)), dtype=bool)
+    for side, (theirs, own) in enumerate([(outer, other), (other, outer)]):
+        pairs, members = voters[theirs].nonzero()
+        cues[own[pairs], members, side] = True
+    return cues & ~voters[:, :, None]
 
 
 def cue_margins(cues: Doubles, weights: Doubles) -> Doubles:

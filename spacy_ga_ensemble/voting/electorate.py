@@ -9,9 +9,10 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Doubles, Floats, Ints, Mask, bounds_of
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.nesting import CROSSES, KINDS, Overlap
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.voting.candidates import Candidates
-from spacy_ga_ensemble.voting.counting import choose_winners, join_winners
+from spacy_ga_ensemble.voting.counting import NO_OVERLAP, choose_winners, join_winners
 
 _NO_SCORES = np.empty(0, dtype=np.float32)
 _MEANINGS_KEPT = 10_000
@@ -32,8 +33,14 @@ class Electorate:
     labels: tuple[str, ...]
     members: tuple[Voter, ...]
     min_votes: int | None = None
+    overlaps: frozenset[Overlap] = frozenset()  # those that entities may have
 
     def __post_init__(self) -> None:
+        if self.overlaps and self.rule != "span":
+            raise EnsembleError(
+                "A token has one tag, so the token rule and the strategies that use it "
+                "cannot take nested entities. Use the span rule, or no spans key."
+            )
         members = sorted(self.members, key=lambda member: member.name)
         object.__setattr__(self, "members", tuple(members))
         object.__setattr__(self, "labels", tuple(sorted(self.labels)))
@@ -63,6 +70,20 @@ class Electorate:
         """(members, classes): a member abstains where this is false."""
         known = [[label in m.labels for label in self.labels] for m in self.members]
         return np.array(known, dtype=bool).take(self.class_labels, axis=1)
+
+    @cached_property
+    def admitted(self) -> Mask:
+        """`overlaps`, as `choose_winners` takes them."""
+        if not self.overlaps:
+            return NO_OVERLAP
+        places: dict[str, int | slice] = {name: i for i, name in enumerate(self.labels)}
+        admitted = np.zeros((len(KINDS), len(places), len(places)), dtype=bool)
+        places[""] = slice(None)
+        for kind, outer, other in self.overlaps:
+            if outer in places and other in places:
+                admitted[KINDS.index(kind), places[outer], places[other]] = True
+        admitted[CROSSES:] |= admitted[CROSSES:].swapaxes(1, 2)
+        return admitted
 
     def without(self, names: Sequence[str]) -> "Electorate":
         return replace(
@@ -128,7 +149,9 @@ class Electorate:
         """The entities, and the candidate with the least margin in each."""
         if self.min_votes:
             margins = np.where(self.eligible(candidates), margins, -np.inf)
-        winners = choose_winners(candidates.rows, margins.reshape(-1, 1), floor)
+        winners = choose_winners(
+            candidates.rows, margins.reshape(-1, 1), floor, self.admitted
+        )
         rows, weakest = join_winners(
             candidates.rows, winners.ravel(), margins, self.class_labels, self.continues
         )

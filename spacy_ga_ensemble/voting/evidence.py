@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Ints, Mask, owners_of
+from spacy_ga_ensemble.core.scoring import among
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.voting.candidates import Candidates
-from spacy_ga_ensemble.voting.cues import cues_of
+from spacy_ga_ensemble.voting.cues import all_cues
 from spacy_ga_ensemble.voting.electorate import Electorate
 from spacy_ga_ensemble.voting.table import VoteTable
 
@@ -40,7 +41,7 @@ class Evidence:
     @cached_property
     def cues(self) -> Doubles:
         """(candidates, cues). The token rule has none, so they are 0 there."""
-        cues = cues_of(self.candidates, self.table.corpus.text)
+        cues = all_cues(self.candidates, self.table.corpus.text, self.electorate)
         return cues * (self.electorate.rule == "span")
 
     @cached_property
@@ -55,6 +56,8 @@ class Evidence:
     @cached_property
     def gold_lengths(self) -> Ints:
         """The length of the gold entity with each candidate's start and label, or 0."""
+        if self.electorate.rule == "span":
+            return self.correct * (self.candidates.ends - self.candidates.starts)
         labels = self.electorate.class_labels[self.candidates.classes]
         return _lengths_at(self.gold, self.candidates.starts, labels)
 
@@ -72,7 +75,7 @@ class Evidence:
     @cached_property
     def correct(self) -> Mask:
         """The candidates that are gold."""
-        return _matches(self._as_spans, self.gold_classes)
+        return among(self.candidates.rows, self.gold_classes.rows)
 
     @cached_property
     def unknown(self) -> Mask:
@@ -92,7 +95,7 @@ class Evidence:
         return importance[self.sentences[self.candidates.starts]] * ~self.unknown
 
     def is_gold(self, entities: Spans) -> Mask:
-        return _matches(entities, self.gold)
+        return among(entities.rows, self.gold.rows)
 
     def counts(self, entities: Spans) -> Ints:
         """(sentences, 3): correct, predicted and gold entities."""
@@ -114,12 +117,8 @@ def f_measure(counts: Doubles | Ints, beta: float = 1.0) -> Doubles:
     return (1 + beta**2) * counts[..., 0] / np.where(total > 0, total, 1)
 
 
-def _matches(spans: Spans, gold: Spans) -> Mask:
-    """Both have the same labels, and no two gold spans start together."""
-    return _lengths_at(gold, spans.starts, spans.label_ids) == spans.ends - spans.starts
-
-
 def _lengths_at(gold: Spans, starts: Ints, labels: Ints) -> Ints:
+    """No two gold spans start together."""
     if not len(gold):
         return np.zeros_like(starts)
     found = gold.rows[np.minimum(gold.starts.searchsorted(starts), len(gold) - 1)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spacy_ga_ensemble.core.errors import warn
+from spacy_ga_ensemble.core.nesting import in_view
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.core.text import LabelledText
 from spacy_ga_ensemble.voting.table import MemberVotes
@@ -107,11 +108,17 @@ def _meetings(
 ) -> tuple[Counter[str], Mapping[str, Mapping[str, float]]]:
     """Each label's spans in annotated text, and how many fall on each gold label."""
     spans = votes.spans.take(~votes.spans.touching(gold.unknown))
-    entities = list(gold.entities)
-    firsts = np.searchsorted(gold.entities.ends, spans.starts, "right").tolist()
-    lasts = np.searchsorted(gold.entities.starts, spans.ends).tolist()
+    flat, everything = gold.entities.take(in_view(gold.entities)), {}
+    if len(flat) < len(gold.entities):
+        everything = {(start, end): label for start, end, label in gold.entities}
+    entities = list(flat)
+    firsts = np.searchsorted(flat.ends, spans.starts, "right").tolist()
+    lasts = np.searchsorted(flat.starts, spans.ends).tolist()
     hits: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for (start, end, label), first, last in zip(spans, firsts, lasts, strict=True):
+        if (start, end) in everything:
+            hits[label][everything[start, end]] += 1
+            continue
         for *extent, theirs in entities[first:last]:
             worth = 1.0 if extent == [start, end] else _PARTIAL / (last - first)
             hits[label][theirs] += worth

@@ -10,7 +10,14 @@ from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.voting.candidates import DOUBT_STEPS, OVERLAPPING, Candidates
 from spacy_ga_ensemble.voting.counting import count_margins
-from spacy_ga_ensemble.voting.cues import OVERLAPS, RIVALS, cue_margins, cues_of
+from spacy_ga_ensemble.voting.cues import (
+    NESTING,
+    OVERLAPS,
+    RIVALS,
+    all_cues,
+    cue_margins,
+    nesting_cues,
+)
 from spacy_ga_ensemble.voting.electorate import Electorate
 
 # A member's genes are its weight for each class, and then these two.
@@ -58,7 +65,9 @@ class WeightedTally:
         rows, choices, doubts = candidates.rows, candidates.choices, candidates.doubts
         margins = count_margins(rows, choices, doubts, *self._terms).ravel()
         if self.cues is not None:
-            margins += cue_margins(cues_of(candidates, text), self.cues)
+            margins += cue_margins(
+                all_cues(candidates, text, self.electorate), self.cues
+            )
         return margins
 
     def contributions(self, candidates: Candidates) -> Doubles:
@@ -71,6 +80,11 @@ class WeightedTally:
             overlaps = candidates.choices == OVERLAPPING
             cues = self.cues / len(self.genes)
             parts += cues[RIVALS] * rivals + cues[OVERLAPS] * overlaps
+            if self.electorate.overlaps:
+                by_side = self.cues[NESTING].reshape(len(self.genes), -1)
+                parts += (nesting_cues(candidates, self.electorate) * by_side).sum(
+                    axis=2
+                )
         return parts
 
 

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Ints, Mask
+from spacy_ga_ensemble.core.arrays import Mask
+from spacy_ga_ensemble.core.scoring import among
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.core.text import LabelledText, Text
 from spacy_ga_ensemble.voting.electorate import Voter
@@ -32,16 +33,9 @@ class Trial:
         spans = spans.take(~spans.touching(self.gold.unknown))
         gold = self.gold.entities
         ids = [gold.labels.index(x) if x in gold.labels else -1 for x in spans.labels]
-        ends, labels = self._gold_by_start[:, spans.starts]
-        wanted = np.array(ids, dtype=np.int32)[spans.label_ids]
-        return spans, (ends == spans.ends) & (labels == wanted)
-
-    @cached_property
-    def _gold_by_start(self) -> Ints:
-        """(2, tokens): the end and label of the gold entity that starts at each."""
-        found = np.zeros((2, len(self.text)), dtype=np.int32)
-        found[:, self.gold.entities.starts] = self.gold.entities.rows[:, 1:].T
-        return found
+        rows = spans.rows.copy()
+        rows[:, 2] = np.array(ids, dtype=np.int32)[spans.label_ids]
+        return spans, among(rows, gold.rows)
 
     def mapped(self, voters: Sequence[Voter]) -> dict[str, Spans]:
         """Each member's spans after its label map."""

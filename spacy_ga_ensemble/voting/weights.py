@@ -51,7 +51,9 @@ class Weights:
         if not self.majority_labels:
             return entities
         others = self._majority.vote(spans, text)
-        return Spans.concatenate([entities, _left_free(others, entities, text)])
+        if not self.electorate.overlaps:
+            others = _left_free(others, entities, text)
+        return Spans.concatenate([entities, others])
 
     def explain(self, spans: Mapping[str, Spans], text: Text) -> list[Explanation]:
         """The vote on every candidate, in order of start."""

@@ -14,10 +14,11 @@ from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.core.errors import InputError, check_member_names
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.limits import MAX_LABELS, MAX_MEMBERS
+from spacy_ga_ensemble.core.nesting import KINDS, Overlap
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.core.storage import State, StoredFormat, require
 from spacy_ga_ensemble.voting.calibration import PRIOR, Calibration
-from spacy_ga_ensemble.voting.cues import CUES, MENTIONS
+from spacy_ga_ensemble.voting.cues import CUES, MENTIONS, NESTING, SIDES
 from spacy_ga_ensemble.voting.electorate import Electorate, Voter
 from spacy_ga_ensemble.voting.stacking import STANCES, SpanStacker, TokenStacker
 from spacy_ga_ensemble.voting.tally import SCORE_WEIGHT, Tally, WeightedTally
@@ -26,6 +27,7 @@ from spacy_ga_ensemble.voting.weights import Weights
 WEIGHTS_FILE = "weights.json"
 UNTRAINED = b"null\n"  # what a vote without weights saves
 _FORMAT = StoredFormat("vote weights", 2)
+_ADDED_BY_VERSION_2 = ("cues", "overlaps")
 _MAX_WEIGHT = 1e6
 # JSON strings hold no raw line break, so this matches only whole lists of numbers.
 _NUMBER_LIST = re.compile(r"\[\n[-+.,\de\s]+\]")
@@ -68,15 +70,21 @@ def dump_weights(weights: Weights) -> bytes:
         "labels": electorate.labels,
         "majority_labels": weights.majority_labels,
         "members": members,
-        "cues": cues if cues is None else dict(zip(CUES, cues.tolist(), strict=True)),
+        "cues": cues if cues is None else dict(zip(CUES, cues.tolist(), strict=False)),
+        "overlaps": _overlaps_state(electorate),
         "stacker": _stacker_state(tally),
         "calibration": weights.calibration and asdict(weights.calibration),
         "table": weights.table,
         "search": weights.search,
     }
-    if cues is None:  # all that version 2 added
+    if cues is not None and electorate.overlaps:
+        for own, row in zip(
+            members.values(), cues[NESTING].reshape(-1, 2), strict=True
+        ):
+            own |= zip(SIDES, row.tolist(), strict=True)
+    state = {k: v for k, v in state.items() if v or k not in _ADDED_BY_VERSION_2}
+    if state.keys().isdisjoint(_ADDED_BY_VERSION_2):
         state["version"] = 1
-        del state["cues"]
     text = json.dumps(state, indent=2, ensure_ascii=False)
     text = _NUMBER_LIST.sub(lambda found: json.dumps(json.loads(found[0])), text)
     return f"{text}\n".encode(errors="backslashreplace")
@@ -128,6 +136,25 @@ def _member_weights(tally: Tally, member: int) -> State:
         "weights": {c: w for c, w, k in zip(classes, genes, knows, strict=False) if k},
         "score_weight": genes[SCORE_WEIGHT],
     }
+
+
+def _overlaps_state(electorate: Electorate) -> State:
+    state: State = {}
+    for kind, outer, other in sorted(electorate.overlaps):
+        state.setdefault(kind, {}).setdefault(outer, []).append(other)
+    return state
+
+
+def _overlaps(state: State) -> frozenset[Overlap]:
+    overlaps = set()
+    for kind, pairs in (state.get("overlaps") or {}).items():
+        require(kind in KINDS, f"an overlap is one of: {', '.join(KINDS)}")
+        require(state["rule"] == "span", "the token rule has no overlaps")
+        for outer, others in pairs.items():
+            named = isinstance(others, list) and all(isinstance(v, str) for v in others)
+            require(named, f"the overlaps of {outer} must be a list of labels")
+            overlaps |= {(kind, outer, other) for other in others}
+    return frozenset(overlaps)
 
 
 def _stacker_state(tally: Tally) -> State | None:
@@ -182,7 +209,9 @@ def _electorate(state: State) -> Electorate:
         labels = _names(member["labels"], f"the labels of {name}")
         members.append(Voter(name, frozenset(labels), label_map))
     labels = _names(state["labels"], "labels")
-    return Electorate(state["rule"], labels, tuple(members), min_votes)
+    return Electorate(
+        state["rule"], labels, tuple(members), min_votes, _overlaps(state)
+    )
 
 
 def _tally(state: State, electorate: Electorate) -> Tally:
@@ -212,7 +241,11 @@ def _cues(state: State, electorate: Electorate) -> Doubles | None:
     require(electorate.rule == "span", "the token rule has no cues")
     for name in given:
         require(name in CUES, f"there is no cue {name!r}")
-    return np.array(_numbers(dict.fromkeys(CUES, 0) | given, CUES, "the weight"))
+    cues = _numbers(dict.fromkeys(CUES, 0) | given, CUES, "the weight")
+    for name in electorate.names if electorate.overlaps else ():
+        own = dict.fromkeys(SIDES, 0) | state["members"][name]
+        cues += _numbers(own, SIDES, f"the weight of {name}")
+    return np.array(cues)
 
 
 def _stacker(state: State, electorate: Electorate) -> Tally:

@@ -143,6 +143,7 @@ def train_command(
             training["seed"],
             unlabelled=None if teacher else unlabelled,
             encoding=corpus.encoding,
+            spans_key=corpus.spans_key,
             **additions,
         )
         print(text, end="")

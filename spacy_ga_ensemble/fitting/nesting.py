@@ -1,0 +1,45 @@
+"""What each flat member learns of gold entities that overlap."""
+
+from collections.abc import Sequence
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from spacy_ga_ensemble.components.member import Member, enabled_members
+from spacy_ga_ensemble.components.vote import WeightedVote
+from spacy_ga_ensemble.core.nesting import INNERMOST, OUTERMOST, View, in_view
+from spacy_ga_ensemble.fitting.gold import Gold
+
+# With a smaller share of the entities in overlaps, more members only cost time.
+_LEAST_HIDDEN = 0.005
+
+
+def spans_key_of(nlp: Language) -> str | None:
+    return next(filter(None, (vote.spans_key for vote in _votes(nlp))), None)
+
+
+def view_of(member: Member) -> View:
+    views = (vote.views.get(member.name) for vote in _votes(member.host))
+    return next(filter(None, views), OUTERMOST)
+
+
+def add_inner_members(nlp: Language, vote: WeightedVote, docs: Sequence[Doc]) -> None:
+    """A twin of each member learns the innermost entities, unless views are set."""
+    if vote.views or not vote.needs_table or vote.spans_key is None:
+        return
+    gold = Gold(nlp, docs, [], vote.spans_key).labelled.entities
+    if (~in_view(gold)).sum() <= _LEAST_HIDDEN * len(gold):
+        return
+    configs = nlp.config.interpolate()["components"]
+    for member in enabled_members(nlp):
+        if member.name in vote.members:
+            name = f"{member.name}_inner"
+            while name in nlp.component_names:
+                name += "_"
+            config = {**configs[member.name], "set_ents": False}
+            nlp.add_pipe(config.pop("factory"), name, before=vote.name, config=config)
+            vote.add_member(name, INNERMOST)
+
+
+def _votes(nlp: Language) -> list[WeightedVote]:
+    return [each for _, each in nlp.components if isinstance(each, WeightedVote)]
