@@ -64,11 +64,12 @@ def _placeholders(annotation: Any) -> Iterator[str]:
 
 
 def _meaning(parameter: Any) -> str:
-    default = parameter.default
+    # An old Typer on a new Click loses an argument's help.
+    meaning, default = parameter.help or "", parameter.default
     if _is_argument(parameter):
-        return parameter.help
+        return meaning
     if parameter.required:
-        return f"{parameter.help} Required."
+        return f"{meaning} Required."
     if parameter.is_flag:
-        return parameter.help + " On by default." * (default is True)
-    return parameter.help + f" Default: {default}." * (default is not None)
+        return meaning + " On by default." * (default is True)
+    return meaning + f" Default: {default}." * (default is not None)

@@ -24,7 +24,7 @@ def audit_command(
         Path | None,
         typer.Argument(
             metavar="[CORPUS]",
-            help="A labelled corpus. Default: the training data, by held-out votes.",
+            help="A labelled corpus. Default: the training text.",
         ),
     ] = None,
     systems: TestSystemsArgument = None,

@@ -25,9 +25,7 @@ def vote_command(
     *,
     output: Annotated[
         Path,
-        typer.Option(
-            "--output", "-o", help=f"{FORMATS_HELP} Any other gives .conll's."
-        ),
+        typer.Option("--output", "-o", help=f"{FORMATS_HELP} Any other gives columns."),
     ],
     threshold: shared.ThresholdOption = None,
     explain: Annotated[
