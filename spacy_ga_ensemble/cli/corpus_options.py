@@ -39,6 +39,10 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "chunk_column": (str | None, "The column of chunk tags."),
     "sentence_column": (str | None, "The column of sentence ids."),
     "sentences_per_doc": (int, "Sentences in a Doc, where a file marks no documents."),
+    "spans_key": (
+        str | None,
+        "Keep entities that nest or overlap, in the span group of this name.",
+    ),
 }
 
 
