@@ -2,7 +2,8 @@
 
 python -m benchmarks.adjudicate    # Dawid-Skene needs `pip install crowd-kit`
 
-The settings were chosen on every third document, so the others are also scored alone.
+The settings were chosen on every third document, and on panels drawn from the shared
+task's output on its dev set. So the other two thirds are also scored alone.
 """
 
 import json
