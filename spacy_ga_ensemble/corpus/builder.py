@@ -106,9 +106,7 @@ class CorpusBuilder:
     def _add_passage(
         self, passage: Passage, tags: Mapping[str, Tag], source: SourceFile
     ) -> None:
-        passage = replace(
-            passage, text=whole_characters(passage.text, source, passage.line)
-        )
+        passage.text = whole_characters(passage.text, source, passage.line)
         doc, starts, ends = tokenized(
             passage, self._corpus.tokenizer, self._vocab, source
         )
@@ -117,10 +115,8 @@ class CorpusBuilder:
             source.chose("with a span for each", "piece of an entity")
             mentions = joined_pieces(passage, tags, starts, ends)
         # Labels change first, so that a dropped span hides none nested in it.
-        passage = replace(passage, mentions=self._relabelled(mentions, passage, source))
-        passage = replace(
-            passage, mentions=placed_strings(passage, starts, ends, source)
-        )
+        passage.mentions = self._relabelled(mentions, passage, source)
+        passage.mentions = placed_strings(passage, starts, ends, source)
         annotate(doc, align(passage, starts, ends, source))
         if len(doc):
             self._append(
@@ -136,7 +132,8 @@ class CorpusBuilder:
             if label and is_number(label):
                 source.repair(NUMBERED, mention.line or passage.line, label)
             if label != OUTSIDE:
-                kept.append(mention._replace(label=label))
+                is_same = label == mention.label
+                kept.append(mention if is_same else mention._replace(label=label))
         return kept
 
     def _add_docbin(self, stored: DocBin, source: SourceFile) -> None:

@@ -75,7 +75,8 @@ def annotate(doc: Doc, annotation: Annotation) -> None:
     # In one array, since the `ents` setter visits every token for each entity.
     values = np.zeros((len(doc), 2), dtype=np.uint64)
     values[:, 0] = IOB_OUTSIDE
-    values[annotation.unknown, 0] = IOB_UNKNOWN
+    if annotation.unknown:
+        values[annotation.unknown, 0] = IOB_UNKNOWN
     for start, end, label in annotation.entities:
         values[start:end] = IOB_INSIDE, doc.vocab.strings.add(label)
         values[start, 0] = IOB_BEGIN

@@ -1,8 +1,10 @@
 """Placing entities that a file gives by their text alone, as language models do."""
 
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
+from spacy_ga_ensemble.corpus.limits import MAX_STRING_TOKENS
 from spacy_ga_ensemble.corpus.records import Mention, Passage
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
@@ -10,6 +12,8 @@ from spacy_ga_ensemble.corpus.source import SourceFile
 NOT_FOUND = RepairKind(
     "entity string that is not whole tokens of its text", "dropped", loses_span=True
 )
+
+Run = tuple[int, int]  # a first token, and the one after the last
 
 
 def placed_strings(
@@ -25,17 +29,19 @@ def placed_strings(
     tokens = [
         (a, b) for a, b in zip(starts, ends, strict=True) if passage.text[a:b].strip()
     ]
-    words = [passage.text[start:end] for start, end in tokens]
-    exact, caseless = _Index(words), _Index([word.casefold() for word in words])
+    words = [_unspaced(passage.text[start:end]) for start, end in tokens]
     strings: dict[str, dict[str | None, Mention]] = {}
     for mention in passage.mentions:
         if mention.is_string:
             labels = strings.setdefault(_unspaced(mention.quote or ""), {})
             labels.setdefault(mention.label, mention)
+    exact = _places(strings, words)
+    missing = [string.casefold() for string in strings if string not in exact]
+    caseless = _places(missing, [word.casefold() for word in words] if missing else [])
     is_taken = bytearray(len(tokens))
     for string in sorted(filter(None, strings), key=len, reverse=True):
         given = strings[string].values()
-        places = list(exact.find(string)) or list(caseless.find(string.casefold()))
+        places = exact.get(string) or caseless.get(string.casefold(), [])
         for mention in () if places else given:
             detail = f"{quoted(mention.quote)}, {mention.label}"
             source.repair(NOT_FOUND, mention.line or passage.line, detail)
@@ -52,25 +58,17 @@ def _unspaced(text: str) -> str:
     return "".join(text.split()).replace("’", "'")
 
 
-class _Index:
-    """Finds the runs of tokens that spell a string."""
-
-    _KEY_LENGTH = 3
-
-    def __init__(self, words: Sequence[str]) -> None:
-        words = list(map(_unspaced, words))
-        self._text = "".join(words)
-        offsets = list(accumulate(map(len, words), initial=0))
-        self._token_at = {offset: token for token, offset in enumerate(offsets)}
-        # By their first characters, so that a long text is not read for each string.
-        self._offsets: dict[str, list[int]] = {}
-        for offset in offsets[:-1]:
-            ends = range(offset + 1, offset + self._KEY_LENGTH + 1)
-            for key in {self._text[offset:end] for end in ends}:
-                self._offsets.setdefault(key, []).append(offset)
-
-    def find(self, string: str) -> Iterator[tuple[int, int]]:
-        for offset in self._offsets.get(string[: self._KEY_LENGTH], ()):
-            after = self._token_at.get(offset + len(string))
-            if after is not None and self._text.startswith(string, offset):
-                yield self._token_at[offset], after
+def _places(strings: Iterable[str], words: Sequence[str]) -> dict[str, list[Run]]:
+    """The runs of words that spell each string, from one walk along the text."""
+    ordered = sorted(strings)
+    places = defaultdict(list)
+    for first in range(len(words)):
+        spelled = ""
+        for last in range(first, min(first + MAX_STRING_TOKENS, len(words))):
+            spelled += words[last]
+            at = bisect_left(ordered, spelled)
+            if at == len(ordered) or not ordered[at].startswith(spelled):
+                break
+            if ordered[at] == spelled:
+                places[spelled].append((first, last + 1))
+    return places

@@ -10,6 +10,8 @@ MAX_JSON_DEPTH = 100
 MAX_COLUMNS = 1_000
 # Entities that hold one token.
 MAX_NESTING = 100
+# Tokens of an entity that is given by its text alone. A longer one is not found.
+MAX_STRING_TOKENS = 100
 # Characters of Python source. Its parser takes some hundred bytes for each.
 MAX_PYTHON_LENGTH = 10_000_000
 # A compressed file may unpack to this many bytes, or this many times its size.

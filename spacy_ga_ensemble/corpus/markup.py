@@ -88,7 +88,7 @@ def marked_passages(
 
 
 def _has_brackets(text: str) -> bool:
-    return any(
+    return "]" in text and any(
         found["words"] or is_common_label(found["first"] or "")
         for found in _BRACKETED.finditer(text)
     )

@@ -123,18 +123,13 @@ def _entities(
     entities: list[_Entity] = []
     before: dict[int, _Entity] = {}
     for token, stack in enumerate(stacks):
+        if stack == [OUTSIDE]:
+            before = {}
+            continue
         tags = {
             i: t for i, part in enumerate(stack) if (t := meanings[part]) and t.label
         }
-        inside = {i: tag.label for i, tag in tags.items() if tag.position in "IE"}
-        continued = {
-            i: before.pop(i)
-            for i in inside.keys() & before.keys()
-            if before[i].label == inside[i]
-        }
-        for i in sorted(inside.keys() - continued.keys()):
-            for j in [j for j in before if before[j].label == inside[i]][:1]:
-                continued[i] = before.pop(j)
+        continued = _continued(tags, before) if before else {}
         before = {}
         for i, tag in tags.items():
             if i not in continued:
@@ -144,3 +139,20 @@ def _entities(
             if tag.position in "BI":
                 before[i] = continued[i]
     return entities
+
+
+def _continued(
+    tags: Mapping[int, Tag], before: dict[int, _Entity]
+) -> dict[int, _Entity]:
+    """The entity that each layer's tag goes on with, taken out of `before`."""
+    continued, moved = {}, []
+    for i, tag in tags.items():
+        if tag.position in "IE":
+            if i in before and before[i].label == tag.label:
+                continued[i] = before.pop(i)
+            else:
+                moved.append(i)
+    for i in moved:
+        for j in [j for j in before if before[j].label == tags[i].label][:1]:
+            continued[i] = before.pop(j)
+    return continued

@@ -1,6 +1,7 @@
 """Choosing among spans that overlap. No reader drops an inner entity itself."""
 
 from collections.abc import Iterable
+from itertools import compress
 from typing import NamedTuple
 
 from spacy_ga_ensemble.corpus.repairs import RepairKind
@@ -58,5 +59,5 @@ def outermost(
                 kept[extent] = None
     return Annotation(
         sorted((start, end, label) for (start, end), label in kept.items() if label),
-        [token for token, is_doubted in enumerate(doubted) if is_doubted],
+        list(compress(range(length), doubted)),
     )

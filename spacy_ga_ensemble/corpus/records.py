@@ -48,7 +48,7 @@ class Mention(NamedTuple):
         return self.start == self.end == NOWHERE and self.quote is not None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Passage:
     """One text with its entities as offsets."""
 

@@ -12,7 +12,7 @@ _LONGEST_QUOTE = 60
 
 def quoted(value: object) -> str:
     """A value from a file, made short and printable for a message."""
-    text = repr(value)
+    text = repr(value[:_LONGEST_QUOTE] if isinstance(value, str) else value)
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
 
 

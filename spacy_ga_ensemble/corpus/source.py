@@ -9,6 +9,7 @@ from pathlib import Path
 
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.corpus.limits import (
+    MAX_COLUMNS,
     MAX_LINE_LENGTH,
     MAX_UNPACKED_BYTES,
     MAX_UNPACKED_RATIO,
@@ -148,6 +149,11 @@ class SourceFile:
             self.reading.lost_spans += 1
             if self.reading.first_loss is None:
                 self.reading.first_loss = self.error(f"{kind.fault} ({detail})", line)
+
+    def check_width(self, columns: int, line: int | None) -> None:
+        if columns > MAX_COLUMNS:
+            problem = f"there are more than the limit of {MAX_COLUMNS:,} columns."
+            raise self.error(problem, line)
 
     def check_unpacked(self, size: int) -> None:
         """Refuse a compressed file that holds, or has given so far, `size` bytes."""

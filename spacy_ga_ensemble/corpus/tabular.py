@@ -54,6 +54,7 @@ def read_rows(
     if not holds_texts(header, body, source):
         return read_table(rows, header, separator, source)
     width = len(header) or max(map(len, body))
+    source.check_width(width, header_line or None)
     names = [
         header[i] if i < len(header) and header[i] else str(i + 1) for i in range(width)
     ]
@@ -81,6 +82,7 @@ def read_values(
     if not any(isinstance(value, list | dict) for value in values_seen):
         names = list({name: None for _, record in sample for name in record})
         header = [] if all(map(str.isdecimal, names)) else names
+        source.check_width(len(names), None)
         body = [_cells(record, names) for _, record in sample]
         if holds_tokens(header, body, source):
             rows = (

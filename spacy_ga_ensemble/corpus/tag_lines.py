@@ -1,5 +1,7 @@
 """Prediction files that hold one tag a line, and no words."""
 
+from collections import Counter
+
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Mask
@@ -25,12 +27,16 @@ Tags = dict[int, str]  # by line
 def holds_tags_alone(source: SourceFile) -> bool:
     if not source.path.is_file() or not format_of(source).has_lines:
         return False
-    lines = [line.split() for line in source.head.split("\n") if line[:1] != "#"]
-    filled = [cells for cells in lines if cells and not is_document_mark(cells)]
-    alone = [cells[0] for cells in filled if len(cells) == 1]
-    tags = sum(looks_like_tag(cell) or is_number(cell) for cell in alone)
-    tags += sum(cell.lower() in OUTSIDE_WORDS for cell in alone)
-    return len(alone) > 0.8 * len(filled) and 4 * tags > len(alone)
+    filled = alone = tags = 0
+    for line, count in Counter(source.head.split("\n")).items():
+        cells = line.split()
+        if cells and line[0] != "#" and not is_document_mark(cells):
+            filled += count
+            if len(cells) == 1:
+                is_tag = looks_like_tag(cells[0]) or is_number(cells[0])
+                alone += count
+                tags += count * (is_tag or cells[0].lower() in OUTSIDE_WORDS)
+    return alone > 0.8 * filled and 4 * tags > alone
 
 
 def read_tag_lines(
@@ -40,7 +46,8 @@ def read_tag_lines(
     tags = {
         number: line
         for number, line in enumerate(stripped, 1)
-        if line and not line.startswith("#") and not is_document_mark([line])
+        if line
+        and not (line[0] == "#" or (line[0] == "-" and is_document_mark([line])))
     }
     lines = _line_of_each_token(tags, text, source)
     bounds = list(text.sentences())

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from spacy.attrs import IDX, LENGTH
+from spacy.tokenizer import Tokenizer as RuleTokenizer
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
@@ -53,7 +54,8 @@ def _exact_doc(
         return doc
     check_punctuation(text, source, line)
     doc = tokenizer(text)
-    if doc.text != text:
+    # spaCy's own rules keep the text, and joining it again takes as long as they do.
+    if type(tokenizer) is not RuleTokenizer and doc.text != text:
         raise source.error(
             "the language's tokenizer alters this text, so its offsets cannot be "
             "followed. Use --lang xx.",
@@ -71,6 +73,11 @@ def doc_from_offsets(
     position = 0
     for start, end in [*tokens, (len(text), None)]:
         gap = text[position:start]
+        if end is not None and start < end <= len(text) and words and gap == " ":
+            spaces[-1], position = True, end  # the usual case, in fewer steps
+            words.append(text[start:end])
+            spaces.append(False)
+            continue
         if start < position or gap.strip() or (end is not None and end <= start):
             return None
         if gap.startswith(" ") and words:

@@ -104,10 +104,10 @@ def joined_pieces(
             last
             and last.label
             and (
-                (starts[token] < start <= last.end)
+                starts[token] < start <= last.end
                 or (
                     is_open
-                    and (tag.position in "IE" and tag.label == last.label)
+                    and _continues(tag, last)
                     and not text[last.end : start].strip()
                 )
             )
@@ -119,16 +119,23 @@ def joined_pieces(
     return entities
 
 
+def _continues(tag: Tag, entity: Mention) -> bool:
+    return tag.position in "IE" and tag.label == entity.label
+
+
 def _placed(passage: Passage, starts: Sequence[int]) -> Iterator[Mention]:
     """Pieces without offsets come in the order of the text."""
     text, position, is_start = passage.text, 0, set(starts)
+    absent = set()
     for piece in passage.mentions:
-        if piece.is_string and piece.quote:
+        if piece.is_string and piece.quote and piece.quote not in absent:
             word = piece.quote.removeprefix(_CONTINUES).lstrip("▁Ġ ")
             start = text.find(word, position)
             while start > position and start not in is_start:
                 start = text.find(word, start + 1)
-            if start >= 0:
+            if start < 0:
+                absent.add(piece.quote)
+            else:
                 position = start + len(word)
                 piece = piece._replace(start=start, end=position)
         yield piece

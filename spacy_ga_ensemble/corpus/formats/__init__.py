@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from spacy_ga_ensemble.core.registry import Registry
 from spacy_ga_ensemble.corpus.records import Record
@@ -42,5 +43,9 @@ def format_of(source: SourceFile, name: str | None = None) -> Format:
     """The named format, or else the one that the file looks like."""
     if name is not None:
         return formats.get(name.lower())
-    known = sorted(map(formats.get, formats.names()), key=lambda found: found.order)
-    return next(found for found in known if found.recognises(source))
+    return next(found for found in _in_order() if found.recognises(source))
+
+
+@cache
+def _in_order() -> list[Format]:
+    return sorted(map(formats.get, formats.names()), key=lambda found: found.order)

@@ -8,7 +8,6 @@ from typing import Any
 from zipfile import ZipFile
 
 from spacy_ga_ensemble.corpus.formats import file_format
-from spacy_ga_ensemble.corpus.limits import MAX_COLUMNS
 from spacy_ga_ensemble.corpus.records import Record
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
@@ -66,7 +65,5 @@ def _sheets(source: SourceFile) -> dict[str, list[Row]]:
 def _rows(sheet: Any, source: SourceFile) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state them wrongly
     for number, values in enumerate(islice(sheet.values, _MOST_ROWS), 1):
-        if len(values) > MAX_COLUMNS:
-            problem = f"there are more than the limit of {MAX_COLUMNS:,} columns."
-            raise source.error(problem, number)
+        source.check_width(len(values), number)
         yield number, trimmed(list(map(cell_of, values)))

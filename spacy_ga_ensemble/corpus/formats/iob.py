@@ -17,8 +17,9 @@ _SEPARATORS = "|/"
 
 
 def _separator(source: SourceFile) -> str | None:
-    items = _ITEM.findall(source.head)
-    for separator in _SEPARATORS:
+    present = [separator for separator in _SEPARATORS if separator in source.head]
+    items = _ITEM.findall(source.head) if present else []
+    for separator in present:
         tags = [item.rpartition(separator)[2] for item in items if separator in item]
         if len(tags) > 0.7 * len(items) and 3 * sum(map(looks_like_tag, tags)) > len(
             tags
@@ -28,10 +29,10 @@ def _separator(source: SourceFile) -> str | None:
 
 
 def _is_iob(source: SourceFile) -> bool:
-    lines = [line for line in source.head.split("\n") if line.strip()]
     separator = _separator(source)
     if separator is None:
         return False
+    lines = [line for line in source.head.split("\n") if line.strip()]
     # With one item a line, it is a table whose separator is a bar.
     items = (sum(separator in item for item in line.split()) for line in lines)
     return 5 * sum(count > 1 for count in items) >= len(lines)

@@ -1,8 +1,9 @@
 """The Shakti Standard Format: rows of address, token or bracket, category, features."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import zip_longest
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
@@ -70,11 +71,11 @@ def read_ssf(source: SourceFile) -> list[Sentence]:
 
 
 def _trees(source: SourceFile) -> Iterator[_Tree]:
-    labels = SsfLabels(source.text)
+    labels = cache(SsfLabels(source.text).read)
     tree, in_header, has_elements = _Tree(), False, False
     for number, line in enumerate(source.lines, 1):
         line = line.replace(BOM, "").strip()
-        if element := _ELEMENT.match(line):
+        if line[:1] == "<" and (element := _ELEMENT.match(line)):
             name = element[1].lower()
             has_elements |= name == "sentence"
             in_header = name == "head" or (
@@ -97,7 +98,11 @@ def _trees(source: SourceFile) -> Iterator[_Tree]:
 
 
 def _add_row(
-    tree: _Tree, line: str, number: int, labels: SsfLabels, source: SourceFile
+    tree: _Tree,
+    line: str,
+    number: int,
+    labels: Callable[[str], SsfLabel | None],
+    source: SourceFile,
 ) -> None:
     position = len(tree.sentence.words)
     if line == "))":
@@ -107,13 +112,13 @@ def _add_row(
             source.repair(UNOPENED, number)
         return
     cells = line.split("\t", 2) if "\t" in line else line.split(None, 2)
-    address, word, rest = (cell.strip() for cell in [*cells, "", ""][:3])
+    address, word, rest = map(str.strip, [*cells, "", ""][:3])
     if not _ADDRESS.fullmatch(address):
         raise source.error(
             f"expected an address and a token, but found {quoted(line)}.", number
         )
     category, bracket, features = rest.partition("<")
-    entity = labels.read(bracket + features) if features else None
+    entity = labels(bracket + features) if features else None
     if entity and entity.repair:
         source.repair(entity.repair, number, quoted(bracket + features))
     if word == "((":
@@ -123,7 +128,7 @@ def _add_row(
         tree.nodes.append(node)
         tree.open_nodes.append(node)
         return
-    if markup := _MARKUP.match(word):
+    if word[:1] == "<" and (markup := _MARKUP.match(word)):
         source.repair(STRAY_MARKUP, number, quoted(word))
         word = word[markup.end() :]
     elif not word:

@@ -1,7 +1,7 @@
 """The layouts of a record of named values, one to a module. A file may mix them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from spacy_ga_ensemble.core.registry import Registry
@@ -52,8 +52,9 @@ def read_records(records: Iterable[Numbered], source: SourceFile) -> Iterator[Re
         own = {name.lower(): own[name] for name in ("ID", "Id") if name in own} | own
         kept = {name: own[name] for name in ("id", "meta", SIGNATURE) if name in own}
         for each in layout.read(record, source, line):
-            is_ours = kept and isinstance(each, Passage | Sentence)
-            yield replace(each, kept=kept) if is_ours else each  # type: ignore[type-var]
+            if kept and isinstance(each, Passage | Sentence):
+                each.kept = kept
+            yield each
 
 
 def for_each_annotator(

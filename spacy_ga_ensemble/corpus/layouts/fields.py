@@ -18,7 +18,7 @@ from spacy_ga_ensemble.corpus.tag_spelling import (
 
 # The column option that chooses the field for a role.
 _OPTIONS = {"text": "word", "tokens": "word", "tags": "tag", "spans": "tag"}
-_TAG_BREAK = re.compile(r"\s*[,;|]\s*")
+_TAG_BREAK = re.compile("[,;|]")
 _IDEOGRAPHIC_OR_THAI = re.compile("[\u0e00-\u0eff\u3040-\u9fff]")
 # No token is this long in a script that is written without spaces.
 _UNSPACED_SENTENCE = 8
@@ -60,14 +60,14 @@ def listed_tags(value: Any) -> list[Any] | None:
     if isinstance(value, str):
         run = value.strip().removeprefix("[").removesuffix("]").strip(",;| ")
         items = _TAG_BREAK.split(run)
-        items = items if len(items) > 1 else run.split()
+        items = list(map(str.strip, items)) if len(items) > 1 else run.split()
         if len(items) == 1 and is_number(run):  # the class of a whole text
             return None
     elif is_plain_list(value):
         items = value
     else:
         return None
-    cells = {str(item) for item in items}
+    cells = set(map(str, items))
     are_tags = not cells.isdisjoint(OUTSIDE_SPELLINGS - {"0"}) or all(
         looks_like_tag(cell) or is_number(cell) for cell in cells
     )

@@ -17,11 +17,13 @@ from spacy_ga_ensemble.corpus.tag_spelling import OUTSIDE_WORDS, PLACEHOLDERS
 UNREADABLE = RepairKind("unreadable span", "dropped", loses_span=True)
 
 _ITEM_BREAK = re.compile(r"[|;\n]")
+_LABELS_LAST = re.compile(r"(?:[^()\[\]]++[(\[][\w -]++[)\]],?)+")
 # What may stand between an entity and its label, in either order.
 _LINKS = (":", "=", " - ", " -> ", "/")
 _OFFSETS_FIRST = re.compile(r"(\d{1,15})[-:, ]++(\d{1,15})[-:, ]++([^\W\d].*)")
 _LABEL_LAST = re.compile(r"([^()\[\]]+)[(\[]([\w -]+)[)\]],?")
 _LIST_BREAK = re.compile(r"[,;|\n]")
+_USUAL_FIELDS = {"start", "end", "label", "labels", "text", "token_start", "token_end"}
 _DEEPEST = 6
 
 
@@ -160,6 +162,9 @@ class MentionReader:
         inner = value.get("value")
         if isinstance(inner, dict) and has_offsets(inner):  # as Label Studio nests it
             value = inner
+        if mention := _usual_span(value):
+            yield mention
+            return
         if is_span(value) or (label and names_for("quote", value)):
             for span in _each_span(value):
                 yield from self._span(span, label)
@@ -243,7 +248,7 @@ class MentionReader:
         """Such as "PER: Ada | LOC: Oslo" or "Ada (PER), Oslo (LOC)"."""
         for item in _items(str(value)):
             link = next((link for link in _LINKS if link in item[1:]), None)
-            if _LABEL_LAST.match(item) and not _LABEL_LAST.sub("", item).strip():
+            if _LABELS_LAST.fullmatch(item):
                 for string, label in _LABEL_LAST.findall(item):
                     yield from self._strings(string.strip(), label)
             elif offsets := _OFFSETS_FIRST.fullmatch(item):
@@ -315,6 +320,19 @@ def _items(string: str) -> Iterator[str]:
         is_list = any(all(link in part for part in parts) for link in _LINKS)
         for part in parts if is_list else [item]:
             yield part.strip().removeprefix("- ")
+
+
+def _usual_span(span: Fields) -> Mention | None:
+    """Most spans of most files have this form, so it is read without any search."""
+    start, end, quote = span.get("start"), span.get("end"), span.get("text")
+    label = span.get("label", span.get("labels"))
+    label = label[0] if type(label) is list and len(label) == 1 else label
+    if type(start) is not int or type(end) is not int or type(label) is not str:
+        return None
+    is_plain = label.isidentifier() and span.keys() <= _USUAL_FIELDS
+    if is_plain and (quote is None or (type(quote) is str and quote.isprintable())):
+        return Mention(start, end, label, quote) if 0 <= start <= end < 1e9 else None
+    return None
 
 
 def _is_pair(value: Any) -> bool:

@@ -15,7 +15,7 @@ from spacy_ga_ensemble.corpus.layouts.fields import (
 )
 from spacy_ga_ensemble.corpus.layouts.label_studio import is_task
 from spacy_ga_ensemble.corpus.layouts.mentions import has_offsets, is_span
-from spacy_ga_ensemble.corpus.literals import decoded
+from spacy_ga_ensemble.corpus.literals import decoded, starts_value
 from spacy_ga_ensemble.corpus.names import names_for
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
@@ -38,14 +38,18 @@ def with_plain_values(record: Fields, source: SourceFile) -> Fields:
     texts = fields_for("text", record, source)
     plain = dict(record)
     for name, value in record.items():
-        if isinstance(value, str) and (is_flat or name not in texts):
+        if (
+            isinstance(value, str)
+            and starts_value(value)
+            and (is_flat or name not in texts)
+        ):
             found = decoded(value)
             if name not in texts or _lists_words(found) or _tagged_words(found):
                 plain[name] = found
     if "tag" not in source.columns and not tokens_field(plain, source):
         has_text = text_field(plain, source) is not None
         for value in plain.values():
-            columns = _tagged_words(value)
+            columns = _tagged_words(value) if isinstance(value, list) else None
             # Beside a text, pairs with no O among them are entities and their labels.
             if columns and (not has_text or "O" in columns["ner_tags"]):
                 return columns
@@ -186,7 +190,7 @@ def _tagged_words(value: Any) -> Fields | None:
             )
             if (found := names_for(role, first))
         }
-        if not all(isinstance(item, dict) for item in value):
+        if "ner_tags" not in names or not all(isinstance(x, dict) for x in value):
             return None
         columns = {c: [item.get(name) for item in value] for c, name in names.items()}
     elif _lists_words(first) and 2 <= len(first) <= 4:

@@ -162,13 +162,14 @@ def _may_hold_entities(value: Any) -> bool:
 def _tokens(tokens: Any, text: str) -> list[tuple[int, int]] | None:
     offsets = []
     for token in tokens if isinstance(tokens, list) else ():
-        match token:
-            case {"start": int(start), "end": int(end)} if (
-                token.get("text", text[start:end]) == text[start:end]
-            ):
-                offsets.append((start, end))
-            case _:
-                return None
+        if not isinstance(token, dict):
+            return None
+        start, end = token.get("start"), token.get("end")
+        if type(start) is not int or type(end) is not int:
+            return None
+        if "text" in token and token["text"] != text[start:end]:
+            return None
+        offsets.append((start, end))
     return offsets or None
 
 

@@ -1,5 +1,6 @@
 """What the first records of a file show about which fields to read."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,6 +33,7 @@ from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tag_spelling import is_entity_tag
 
 _ANNOTATION_ROLES = ("tags", "spans", "other spans")
+_TAG_SIGN = re.compile(r"O\b|[A-Z][-_]")
 
 
 def with_found_fields(sample: Sequence[Fields], source: SourceFile) -> SourceFile:
@@ -41,7 +43,7 @@ def with_found_fields(sample: Sequence[Fields], source: SourceFile) -> SourceFil
         name
         for record in sample
         for name, value in record.items()
-        if holds_entities(value)
+        if value and type(value) is not int and holds_entities(value)
     )
     names = list({name: None for record in sample for name in record})
     usual = {name for role in _ANNOTATION_ROLES for name in names_for(role, names)}
@@ -80,6 +82,8 @@ def with_found_fields(sample: Sequence[Fields], source: SourceFile) -> SourceFil
 
 def holds_entities(value: Any) -> bool:
     """Whether a value is tags or spans on its own evidence."""
+    if not isinstance(value, list | dict) and not _TAG_SIGN.search(str(value)):
+        return False
     if tags := listed_tags(value):
         cells = set(map(str, tags))
         return len(tags) > 1 and ("O" in cells or any(map(is_entity_tag, cells)))

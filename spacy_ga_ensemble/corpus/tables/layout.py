@@ -7,7 +7,6 @@ from itertools import chain
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.layouts.fields import is_sentence
-from spacy_ga_ensemble.corpus.limits import MAX_COLUMNS
 from spacy_ga_ensemble.corpus.names import columns_for, fitness
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
@@ -75,9 +74,7 @@ def find_layout(
     width, is_padded = (
         (len(header), True) if header else _usual_width(rows, separator, source)
     )
-    if width > MAX_COLUMNS:
-        problem = f"there are more than the limit of {MAX_COLUMNS:,} columns."
-        raise source.error(problem, first_line)
+    source.check_width(width, first_line)
     full = [c for _, c in rows if header or width - is_padded <= len(c) <= width]
     columns = [[row[i] if i < len(row) else "" for row in full] for i in range(width)]
     filled = [i for i in range(width) if any(columns[i])]
@@ -136,7 +133,7 @@ def _claim_tags(
         last = len(columns) - 1
         is_last = bool(tag_columns(columns[-1:], source)) and not (header and rivals)
         roles.claim("tag", [last] if is_last else (rivals or tagged)[-1:])
-    telling = [i for i in rivals if any(map(is_in_entity, columns[i]))] or rivals
+    telling = [i for i in rivals if any(map(is_in_entity, set(columns[i])))] or rivals
     roles.claim("tag", [i for i in named if i in telling])
     if not any(is_entity_tag(cell) for i in telling for cell in set(columns[i])):
         roles.claim("tag", [i for i in named if i in tagged] + named)

@@ -1,5 +1,6 @@
 """Whether each row of a table holds one token or a whole text."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
@@ -16,6 +17,8 @@ _SAMPLED_ROWS = 200
 
 def holds_many(cell: str) -> bool:
     """Whether a cell lists several tags, tokens or spans."""
+    if cell.isalnum():
+        return False
     is_value = starts_value(cell) and cell.rstrip("` \n").endswith(("]", "}", ")"))
     return is_value or len(listed_tags(cell) or ()) > 1
 
@@ -43,10 +46,12 @@ def holds_texts(header: Sequence[str], body: Body, source: SourceFile) -> bool:
         return False
     columns = _columns(body)
     texts = [i for i, cells in enumerate(columns) if _most(_is_whole_text, cells)]
+    if not texts:
+        return False
     lists = [i for i, cells in enumerate(columns) if _most(holds_many, cells)]
     if header:
-        return bool(texts)
-    if texts and len(columns) > 2 and any(_most(looks_like_label, x) for x in columns):
+        return True
+    if len(columns) > 2 and any(_most(looks_like_label, x) for x in columns):
         return not lists or len({*texts, *lists}) > 1
     return (
         bool(lists)
@@ -81,8 +86,8 @@ def _column(
 
 
 def _most(test: Callable[[str], bool], cells: Sequence[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    return 2 * sum(map(test, filled)) > len(filled)
+    filled = Counter(filter(None, cells))
+    return 2 * sum(n for cell, n in filled.items() if test(cell)) > filled.total()
 
 
 def _spell(words: Body, sentences: Body) -> bool:

@@ -49,8 +49,10 @@ def tag_columns(columns: Sequence[Cells], source: SourceFile) -> list[int]:
 
 
 def holds_chunks(cells: Cells) -> bool:
-    labels = [cell[2:] for cell in cells if is_in_entity(cell)]
-    return 2 * sum(label in _PHRASES for label in labels) > len(labels)
+    tags = {cell: count for cell, count in Counter(cells).items() if is_in_entity(cell)}
+    return 2 * sum(tags[tag] for tag in tags if tag[2:] in _PHRASES) > sum(
+        tags.values()
+    )
 
 
 def entity_columns(
@@ -84,9 +86,10 @@ def label_column(
     tag: int, candidates: Sequence[int], columns: Sequence[Cells]
 ) -> int | None:
     """Where the labels are, if the tags are B and I alone."""
-    is_inside = list(map(is_in_entity, columns[tag]))
-    if not any(is_inside) or any(len(cell) > 1 for cell in columns[tag]):
+    tags = set(columns[tag])
+    if any(len(cell) > 1 for cell in tags) or not any(map(is_in_entity, tags)):
         return None
+    is_inside = list(map(is_in_entity, columns[tag]))
     for i in candidates:
         agreeing = sum(map(eq, is_inside, map(is_in_entity, columns[i])))
         if len(is_inside) - agreeing <= sum(is_inside) // 10:
