@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from typer.main import get_group
 
 from scripts.reference import pages
@@ -13,10 +14,29 @@ DOCS = sorted((ROOT / "docs").glob("*.md"))
 PAGES = [ROOT / "README.md", ROOT / "assets" / "README.md", *DOCS]
 
 
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf8"))
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page).lower())
+    return {re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings}
+
+
 def test_the_reference_is_what_the_code_says():
     for name, text in pages().items():
         written = (ROOT / "docs" / name).read_text("utf8")
         assert written == text, "Run `python -m scripts.reference`."
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    without_code = re.sub(r"`[^`]*`", "", prose(page))
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", without_code):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_examples_use_commands_and_options_that_exist():
