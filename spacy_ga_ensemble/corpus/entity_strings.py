@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 from spacy_ga_ensemble.corpus.limits import MAX_STRING_TOKENS
 from spacy_ga_ensemble.corpus.records import Mention, Passage
@@ -55,7 +56,7 @@ def placed_strings(
 
 def _unspaced(text: str) -> str:
     """Models close the gaps in a tokenized text, and open some in their answers."""
-    return "".join(text.split()).replace("’", "'")
+    return normalize("NFC", "".join(text.split())).replace("’", "'")
 
 
 def _places(strings: Iterable[str], words: Sequence[str]) -> dict[str, list[Run]]:

@@ -45,7 +45,8 @@ def python_values(source: SourceFile) -> Iterator[tuple[int, Any]]:
     except _FAILURES as error:
         problem = getattr(error, "msg", None) or str(error) or "it is nested too deeply"
         raise source.error(
-            f"not a valid Python literal: {problem}.", getattr(error, "lineno", line)
+            f"not a valid Python literal: {problem.rstrip('?.')}.",
+            getattr(error, "lineno", line),
         ) from None
 
 

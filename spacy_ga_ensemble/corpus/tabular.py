@@ -23,6 +23,7 @@ from spacy_ga_ensemble.corpus.layouts.span_rows import (
 from spacy_ga_ensemble.corpus.layouts.survey import (
     label_fields,
     marked_field,
+    tags_field,
     with_found_fields,
 )
 from spacy_ga_ensemble.corpus.markup import marked_passages
@@ -151,6 +152,12 @@ def _read_texts(records: Iterable[Numbered], source: SourceFile) -> Iterable[Rec
         source.chose("entities from", ", ".join(map(repr, labels)))
         records = (
             (line, {**record, "entities": {name: record.get(name) for name in labels}})
+            for line, record in records
+        )
+    elif tags := tags_field(sample, source):
+        # An empty cell lists no entity, but it does not say that every tag is O.
+        records = (
+            (line, record | {tags: None} if record.get(tags) == "" else record)
             for line, record in records
         )
     return read_records(records, source)

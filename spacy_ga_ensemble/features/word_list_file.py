@@ -117,6 +117,8 @@ def _pattern_entries(lines: Sequence[tuple[int, str]], path: Path) -> list[Entry
     for number, line in lines:
         try:
             record = json.loads(line.lstrip("\ufeff"))
+            if not isinstance(record["label"], str):
+                raise TypeError
             entries.append(Entry(number, _words(record["pattern"]), record["label"]))
             kinds.add(record["label"])
         except (ValueError, TypeError, KeyError, RecursionError):

@@ -13,6 +13,7 @@ from spacy_ga_ensemble.corpus.typed_tables import library_errors
 
 # The least that a value takes in memory, however well it packs.
 _VALUE_BYTES = 8
+_STRINGS = ("string", "large_string", "binary", "large_binary")
 # A Zstandard or LZ4 frame. Arrow puts its unpacked size in the eight bytes before it.
 _COMPRESSED = re.compile(rb"(?<=\0\0)(?:\x28\xb5\x2f\xfd|\x04\x22\x4d\x18)")
 
@@ -91,9 +92,7 @@ def _size(array: Any) -> int:
     if hasattr(array, "value_lengths"):  # a list
         return _size(array.flatten())
     size = max(int(array.nbytes), _VALUE_BYTES * len(array))
-    if isinstance(array, DictionaryArray) and hasattr(
-        array.dictionary, "total_values_length"
-    ):
+    if isinstance(array, DictionaryArray) and str(array.dictionary.type) in _STRINGS:
         lengths = compute.binary_length(array.dictionary).take(array.indices)
         size += lengths.sum().as_py() or 0
     return size

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from spacy_ga_ensemble.corpus.formats import file_format
+from spacy_ga_ensemble.corpus.offsets import covers_quote
 from spacy_ga_ensemble.corpus.records import Mention, Passage
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
@@ -53,7 +54,12 @@ def read_pubtator(source: SourceFile) -> Iterator[Passage]:
                 number,
             )
     for name, article in articles:
-        text_of_article = " ".join(article.parts).rstrip()
-        yield Passage(
-            text_of_article, article.mentions, article.line, kept={"id": name}
-        )
+        yield Passage(_text(article), article.mentions, article.line, kept={"id": name})
+
+
+def _text(article: _Article) -> str:
+    """The offsets count any space after the title, unless an editor added it."""
+    texts = (" ".join(article.parts), " ".join(map(str.rstrip, article.parts)))
+    return max(
+        texts, key=lambda text: sum(covers_quote(m, text) for m in article.mentions)
+    ).rstrip()

@@ -50,7 +50,7 @@ def _documents(source: SourceFile) -> Iterator[tuple[list[str], list[Row]]]:
         elif line.startswith(_SPAN_LAYER):
             layers.append(line.removeprefix(_SPAN_LAYER))
         elif line.strip() and not line.lstrip('"').startswith("#"):
-            cells = line.split("\t")
+            cells = [cell.strip(" ") for cell in line.split("\t")]
             if len(cells) < len(_FIXED) or not _ID.fullmatch(cells[0]):
                 problem = (
                     "expected an id such as 1-1, offsets and a token, between tabs"

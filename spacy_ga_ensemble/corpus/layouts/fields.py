@@ -91,8 +91,8 @@ def sentence_of(
     for role, (name, values) in columns.items():
         if len(values) != len(words):
             raise source.error(
-                f'"{words_name}" has {len(words)} items, but "{name}" has '
-                f"{len(values)}.",
+                f"{_called(words_name)} has {len(words)} items, but {_called(name)} "
+                f"has {len(values)}.",
                 line,
             )
         texts = [as_text("" if x is None and role != "word" else x) for x in values]
@@ -117,6 +117,10 @@ def sentence_of(
                     whole_characters(cells[role][index].strip(), source, line)
                 )
     return sentence
+
+
+def _called(name: str) -> str:
+    return f"column {name}" if name.isdecimal() else f'"{name}"'
 
 
 def as_text(value: Any) -> str | None:

@@ -147,6 +147,15 @@ def label_fields(sample: Sequence[Fields], source: SourceFile) -> list[str]:
     return names if any(map(looks_like_label, names)) else []
 
 
+def tags_field(sample: Sequence[Fields], source: SourceFile) -> str | None:
+    """The field that has a tag for each token, if the first records have one."""
+    for record in sample[:20]:
+        for name in fields_for("tags", record, source):
+            if listed_tags(record[name]):
+                return name
+    return None
+
+
 def marked_field(sample: Sequence[Fields], source: SourceFile) -> str | None:
     """The field whose text has its entities marked in place, if no other has them."""
     if not source.needs_tags or any(
