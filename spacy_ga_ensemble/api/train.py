@@ -173,7 +173,8 @@ def train(
     with nlp.select_pipes(disable=trained):
         vote = _vote_of(nlp, path)
         docs = {name: docs_of(c, options, nlp, on_read) for name, c in corpora.items()}
-        for message in check_corpora(docs) + differing_labels("train", docs["train"]):
+        messages = check_corpora(docs, options.spans_key)
+        for message in messages + differing_labels("train", docs["train"]):
             warn(message)
         if vote is not None:
             add_inner_members(nlp, vote, docs["train"])

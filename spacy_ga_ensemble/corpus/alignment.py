@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
 from spacy_ga_ensemble.corpus.offsets import corrected_mentions
-from spacy_ga_ensemble.corpus.overlaps import Placed, outermost
+from spacy_ga_ensemble.corpus.overlaps import Placed, every_span, outermost
 from spacy_ga_ensemble.corpus.records import Passage
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
@@ -24,7 +24,10 @@ def align(
 ) -> Annotation:
     """starts, ends: the offsets of the text's tokens."""
     placed = _on_tokens(passage, starts, ends, source)
-    annotation = outermost(placed, len(starts), source)
+    if source.keeps_overlaps:
+        annotation = every_span(placed, source)
+    else:
+        annotation = outermost(placed, len(starts), source)
     if not passage.is_complete:
         annotation.unknown = list(range(len(starts)))
     return annotation

@@ -12,10 +12,9 @@ from spacy_ga_ensemble.core.errors import warn
 from spacy_ga_ensemble.core.limits import MAX_LABELS
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.alignment import align
-from spacy_ga_ensemble.corpus.corpus import IOB_UNKNOWN, Corpus
+from spacy_ga_ensemble.corpus.corpus import Corpus
 from spacy_ga_ensemble.corpus.counting import in_characters
 from spacy_ga_ensemble.corpus.docs import (
-    CHUNKS,
     annotate,
     doc_from_sentences,
     documents_of,
@@ -24,13 +23,14 @@ from spacy_ga_ensemble.corpus.docs import (
 from spacy_ga_ensemble.corpus.entity_strings import placed_strings
 from spacy_ga_ensemble.corpus.json_values import whole_characters
 from spacy_ga_ensemble.corpus.label_map import whole_tags
-from spacy_ga_ensemble.corpus.nesting import keep_outermost
+from spacy_ga_ensemble.corpus.levels import depth_checked
+from spacy_ga_ensemble.corpus.nesting import layered_annotations
 from spacy_ga_ensemble.corpus.records import Mention, Passage, Record, Sentence
-from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
+from spacy_ga_ensemble.corpus.repairs import RepairKind
 from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.stored_spans import stored_annotation
 from spacy_ga_ensemble.corpus.tag_sequences import (
     Annotation,
-    annotations_of,
     chunks_of,
 )
 from spacy_ga_ensemble.corpus.tag_spelling import Tag, is_number
@@ -49,7 +49,7 @@ class CorpusBuilder:
     def __init__(
         self, corpus: Corpus, label_map: Mapping[str, str], sentences_per_doc: int
     ) -> None:
-        self._corpus = corpus
+        self._corpus, self._key = corpus, corpus.spans_key
         self._vocab = corpus.tokenizer("").vocab
         self._label_map = label_map
         self._whole_tags = whole_tags(label_map)
@@ -81,16 +81,20 @@ class CorpusBuilder:
             return
         if not source.needs_tags:
             sentences = [replace(sentence, tags=[]) for sentence in sentences]
-        keep_outermost(sentences, source)
-        annotations = annotations_of(sentences, source, self._whole_tags)
+        annotations = layered_annotations(sentences, source, self._whole_tags)
         for annotation in annotations:
             self._relabel(annotation, source)
         chunks = chunks_of(sentences)
         for part in documents_of(sentences, self._sentences_per_doc):
-            doc = doc_from_sentences(
-                self._vocab, sentences[part], annotations[part], chunks[part]
-            )
             lines = list(chain.from_iterable(s.lines for s in sentences[part]))
+            with depth_checked(source, lines[0]):
+                doc = doc_from_sentences(
+                    self._vocab,
+                    sentences[part],
+                    annotations[part],
+                    chunks[part],
+                    self._key,
+                )
             is_marked = sentences[part.start].starts_document
             kept = [sentence.kept for sentence in sentences[part]]
             self._append(doc, source, lines, is_marked, kept)
@@ -117,7 +121,8 @@ class CorpusBuilder:
         # Labels change first, so that a dropped span hides none nested in it.
         passage.mentions = self._relabelled(mentions, passage, source)
         passage.mentions = placed_strings(passage, starts, ends, source)
-        annotate(doc, align(passage, starts, ends, source))
+        with depth_checked(source, passage.line):
+            annotate(doc, align(passage, starts, ends, source), self._key)
         if len(doc):
             self._append(
                 doc, source, [passage.line or 0] * len(doc), False, [passage.kept]
@@ -141,20 +146,14 @@ class CorpusBuilder:
             docs = [(doc, doc.ents) for doc in stored.get_docs(self._vocab)]
         except (ValueError, LookupError, TypeError) as error:
             raise source.error(f"this .spacy file is damaged: {error}") from None
+        key = self._key if source.keeps_overlaps else None
         for doc, ents in docs:
-            entities = [(ent.start, ent.end, ent.label_) for ent in ents]
-            groups = [name for name in doc.spans if name != CHUNKS and doc.spans[name]]
-            if groups and not entities:
-                source.passed_over(
-                    f"the spans are in doc.spans[{quoted(groups[0])}], as for a span "
-                    "categorizer, and entities are read from doc.ents. Set doc.ents to "
-                    "spacy.util.filter_spans of that group."
-                )
-            annotation = Annotation(entities)
+            annotation = stored_annotation(doc, ents, key, source)
+            entities = annotation.entities
             self._relabel(annotation, source)
-            if annotation.entities != entities:
-                unknown = np.flatnonzero(doc.to_array("ENT_IOB") == IOB_UNKNOWN)
-                annotate(doc, Annotation(annotation.entities, unknown.tolist()))
+            if key is not None or annotation.entities != entities:
+                with depth_checked(source, None):
+                    annotate(doc, annotation, key)
             self._append(doc, source, [0] * len(doc))
 
     def _relabel(self, annotation: Annotation, source: SourceFile) -> None:

@@ -13,13 +13,15 @@ from spacy_ga_ensemble.corpus.corpus import IOB_BEGIN, count
 FEW_EXAMPLES = 10
 
 
-def check_corpora(corpora: Mapping[str, Sequence[Doc] | None]) -> list[str]:
+def check_corpora(
+    corpora: Mapping[str, Sequence[Doc] | None], spans_key: str | None = None
+) -> list[str]:
     """Messages about corpora by name. The first is the one to train on."""
     given = {name: docs for name, docs in corpora.items() if docs}
     if not given:
         return []
     train, *others = given
-    labels = {name: count(docs).entities for name, docs in given.items()}
+    labels = {name: count(docs, spans_key).entities for name, docs in given.items()}
     seen = {words for words, _ in _sentences(given[train])} if others else set()
     messages = []
     for other in others:

@@ -31,11 +31,18 @@ class Counts:
 class Corpus(list[Doc]):
     """A list of Docs that knows what reading changed."""
 
-    def __init__(self, path: Path, repairs: Repairs, tokenizer: Tokenizer) -> None:
+    def __init__(
+        self,
+        path: Path,
+        repairs: Repairs,
+        tokenizer: Tokenizer,
+        spans_key: str | None = None,
+    ) -> None:
         super().__init__()
         self.path = path
         self.repairs = repairs
         self.tokenizer = tokenizer
+        self.spans_key = spans_key
         # The entities that the label map changed, by old and new label.
         self.relabelled: Counter[tuple[str, str]] = Counter()
         self.origins: list[Origin] = []
@@ -44,14 +51,14 @@ class Corpus(list[Doc]):
 
     @property
     def counts(self) -> Counts:
-        return count(self)
+        return count(self, self.spans_key)
 
     @cached_property
     def token_list(self) -> TokenList:
-        return TokenList(self, self.origins)
+        return TokenList(self, self.origins, self.spans_key)
 
 
-def count(docs: Iterable[Doc]) -> Counts:
+def count(docs: Iterable[Doc], spans_key: str | None = None) -> Counts:
     documents = sentences = tokens = unknown = 0
     is_split = False
     entities: Counter[str] = Counter()
@@ -65,6 +72,8 @@ def count(docs: Iterable[Doc]) -> Counts:
         sentences += int(np.sum(starts == 1))
         is_split |= bool(starts[1:].any())
         found = labels[(iob == IOB_BEGIN) & (labels != 0)].tolist()
+        if spans_key is not None and spans_key in doc.spans:
+            found = [span.label for span in doc.spans[spans_key] if span.label]
         entities.update(doc.vocab.strings[label] for label in found)
     sentences *= is_split
     return Counts(documents, sentences, tokens, unknown, dict(sorted(entities.items())))

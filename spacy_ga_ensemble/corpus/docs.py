@@ -14,6 +14,7 @@ from spacy_ga_ensemble.corpus.corpus import (
     IOB_OUTSIDE,
     IOB_UNKNOWN,
 )
+from spacy_ga_ensemble.corpus.levels import levels_of
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.tag_sequences import Annotation, Entity
 
@@ -48,6 +49,7 @@ def doc_from_sentences(
     sentences: Sequence[Sentence],
     annotations: Sequence[Annotation],
     chunks: Sequence[Sequence[Entity]],
+    spans_key: str | None,
 ) -> Doc:
     # Without `spaces`, spaCy keeps these tokens when it trains and evaluates.
     doc = Doc(vocab, words=list(chain.from_iterable(s.words for s in sentences)))
@@ -60,7 +62,7 @@ def doc_from_sentences(
         phrases += _shifted(found, offset)
         offset += len(sentence.words)
     set_attributes(doc, [SENT_START], sentence_starts)
-    annotate(doc, joined)
+    annotate(doc, joined, spans_key)
     if any(sentence.pos for sentence in sentences):
         pos = [tag for s in sentences for tag in s.pos or [""] * len(s.words)]
         ids = {tag: vocab.strings.add(tag) for tag in set(pos)}
@@ -70,14 +72,25 @@ def doc_from_sentences(
     return doc
 
 
-def annotate(doc: Doc, annotation: Annotation) -> None:
-    """Set every token as in an entity, outside one, or unknown."""
+def annotate(doc: Doc, annotation: Annotation, spans_key: str | None = None) -> None:
+    """Set every token as in an entity, outside one, or unknown.
+
+    With a key, the entities may overlap: all go to that group, and the outermost here.
+    """
+    entities = annotation.entities
     # In one array, since the `ents` setter visits every token for each entity.
     values = np.zeros((len(doc), 2), dtype=np.uint64)
     values[:, 0] = IOB_OUTSIDE
     if annotation.unknown:
         values[annotation.unknown, 0] = IOB_UNKNOWN
-    for start, end, label in annotation.entities:
+    # To spaCy, an empty group says that there is no entity, so an unknown Doc has none.
+    if spans_key is not None and (entities or values[:, 0].any()):
+        ordered = sorted(dict.fromkeys(entities), key=lambda entity: entity[:2])
+        entities, *inner = levels_of(ordered)
+        for start, end, _ in chain.from_iterable(inner):
+            values[start:end, 0] = IOB_OUTSIDE
+        doc.spans[spans_key] = [Span(doc, *entity) for entity in ordered]
+    for start, end, label in entities:
         values[start:end] = IOB_INSIDE, doc.vocab.strings.add(label)
         values[start, 0] = IOB_BEGIN
     set_attributes(doc, [ENT_IOB, ENT_TYPE], values)

@@ -40,17 +40,34 @@ def placed_strings(
     missing = [string.casefold() for string in strings if string not in exact]
     caseless = _places(missing, [word.casefold() for word in words] if missing else [])
     is_taken = bytearray(len(tokens))
+    by_label: defaultdict[str | None, set[int]] = defaultdict(set)
     for string in sorted(filter(None, strings), key=len, reverse=True):
         given = strings[string].values()
         places = exact.get(string) or caseless.get(string.casefold(), [])
         for mention in () if places else given:
             detail = f"{quoted(mention.quote)}, {mention.label}"
             source.repair(NOT_FOUND, mention.line or passage.line, detail)
+        # "Reed" in "Ada Reed" is a name of its own only if it stands nowhere else.
+        stands_alone = source.keeps_overlaps and any(
+            is_taken.find(1, first, after) < 0 for first, after in places
+        )
         for first, after in places:
-            if is_taken.find(1, first, after) < 0:
-                is_taken[first:after] = b"\1" * (after - first)
-                start, end = tokens[first][0], tokens[after - 1][1]
-                mentions += [Mention(start, end, m.label, None, m.line) for m in given]
+            if source.keeps_overlaps:
+                kept = [
+                    m
+                    for m in given
+                    if not stands_alone
+                    or by_label[m.label].isdisjoint(range(first, after))
+                ]
+                for mention in kept:
+                    by_label[mention.label].update(range(first, after))
+            elif is_taken.find(1, first, after) < 0:
+                kept = list(given)
+            else:
+                continue
+            is_taken[first:after] = b"\1" * (after - first)
+            start, end = tokens[first][0], tokens[after - 1][1]
+            mentions += [Mention(start, end, m.label, None, m.line) for m in kept]
     return mentions
 
 

@@ -1,17 +1,19 @@
-"""Several tags on one token, reduced to that of the outermost entity."""
+"""Several tags on one token: all their entities, or the outermost."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.corpus.levels import TOO_DEEP
 from spacy_ga_ensemble.corpus.limits import MAX_NESTING
-from spacy_ga_ensemble.corpus.overlaps import Placed, outermost
+from spacy_ga_ensemble.corpus.overlaps import Placed, every_span, outermost
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.tag_sequences import Annotation, annotations_of
 from spacy_ga_ensemble.corpus.tag_spelling import (
     REPORTED_UNKNOWN,
     Tag,
@@ -52,8 +54,54 @@ def are_brackets(cells: Iterable[str]) -> bool:
     return "*" in cells and len(cells) > 1 and all(map(is_bracket, cells))
 
 
-def keep_outermost(sentences: Sequence[Sentence], source: SourceFile) -> None:
-    """Leave each token one tag, whatever the order of its layers."""
+def layered_annotations(
+    sentences: Sequence[Sentence], source: SourceFile, label_map: Mapping[str, str]
+) -> list[Annotation]:
+    """`annotations_of`, for tokens that may have several tags, in any order."""
+    flat = list(sentences)
+    # Each entity among several tags is decoded and checked as a sentence of its own.
+    pieces: list[tuple[int, int, Sentence]] = []
+    named = label_map if source.keeps_overlaps else {}
+    for i, stacks, meanings in _stacked(sentences, source, named):
+        sentence = sentences[i]
+        if not source.keeps_overlaps:
+            flat[i] = replace(
+                sentence, tags=_flattened(sentence, stacks, meanings, source)
+            )
+            continue
+        tags = [stack[0] for stack in stacks]
+        unreadable = [
+            _Entity(token, "", [part])
+            for token, stack in enumerate(stacks)
+            for part in stack
+            if meanings[part] is None
+        ]
+        for entity in _entities(stacks, meanings) + unreadable:
+            start, end = entity.start, entity.start + len(entity.tags)
+            tags[start:end] = [REPORTED_UNKNOWN] * (end - start)
+            pieces.append(
+                (i, start, replace(sentence.part(start, end), tags=entity.tags))
+            )
+        flat[i] = replace(sentence, tags=tags)
+    found = annotations_of([*flat, *(piece for *_, piece in pieces)], source, label_map)
+    placed = defaultdict(list)
+    for (i, at, piece), annotation in zip(pieces, found[len(flat) :], strict=True):
+        detail = f"{quoted(piece.tags[0])} on {quoted(piece.words[0])}"
+        for start, end, label in annotation.entities:
+            placed[i].append(
+                Placed(at + start, at + end, label, piece.lines[0], detail)
+            )
+    for i, spans in placed.items():
+        found[i].entities += every_span(spans, source).entities
+        known = {token for span in spans for token in range(span.start, span.end)}
+        found[i].unknown = [token for token in found[i].unknown if token not in known]
+    return found[: len(flat)]
+
+
+def _stacked(
+    sentences: Sequence[Sentence], source: SourceFile, named: Mapping[str, str]
+) -> Iterator[tuple[int, list[list[str]], dict[str, Tag | None]]]:
+    """Each sentence with several tags on a token: its place, layers and their sense."""
     cells = set(chain.from_iterable(sentence.tags for sentence in sentences))
     if are_brackets(cells):
         for sentence in sentences:
@@ -63,20 +111,19 @@ def keep_outermost(sentences: Sequence[Sentence], source: SourceFile) -> None:
     nested = {cell for cell in cells if len(layers[cell]) > 1}
     if not nested:
         return
-    parts = Counter(chain.from_iterable(layers.values()))
-    spelling = TagSpelling(parts)
-    meanings = {part: spelling.parse(part) for part in parts}
-    for sentence in sentences:
+    parts = list(chain.from_iterable(layers.values()))
+    spelling = TagSpelling(Counter(named.get(part, part) for part in parts))
+    meanings = {part: spelling.parse(named.get(part, part)) for part in set(parts)}
+    for i, sentence in enumerate(sentences):
         if not nested.isdisjoint(sentence.tags):
             stacks = [layers[cell] for cell in sentence.tags]
             check_depth(max(map(len, stacks)), sentence, source)
-            sentence.tags = _flattened(sentence, stacks, meanings, source)
+            yield i, stacks, meanings
 
 
 def check_depth(depth: int, sentence: Sentence, source: SourceFile) -> None:
     if depth > MAX_NESTING:
-        problem = f"entities are nested past the limit of {MAX_NESTING} levels."
-        raise source.error(problem, sentence.lines[0])
+        raise source.error(TOO_DEEP, sentence.lines[0])
 
 
 def _bracket_layers(sentence: Sentence, source: SourceFile) -> list[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.corpus.builder import CorpusBuilder
 from spacy_ga_ensemble.corpus.corpus import Corpus, Tokenizer
+from spacy_ga_ensemble.corpus.docs import CHUNKS
 from spacy_ga_ensemble.corpus.files import NOT_DATA, files_under
 from spacy_ga_ensemble.corpus.formats import format_of
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
@@ -38,6 +39,15 @@ class CorpusOptions:
     def __post_init__(self) -> None:
         if self.sentences_per_doc < 1:
             raise EnsembleError("--sentences-per-doc must be at least 1.")
+        if self.spans_key is not None and self.spans_key.strip() in (
+            "",
+            CHUNKS,
+            "zones",
+        ):
+            raise EnsembleError(
+                f"--spans-key cannot be {self.spans_key!r}, since a group of entities "
+                'needs a name of its own. spaCy\'s usual one is "sc".'
+            )
 
     def read(
         self,
@@ -59,7 +69,7 @@ class CorpusOptions:
         repairs = Repairs(self.strict)
         files = files_under(Path(path), repairs)
         tokenizer = tokenizer or blank_pipeline(self.lang).tokenizer
-        corpus = Corpus(Path(path), repairs, tokenizer)
+        corpus = Corpus(Path(path), repairs, tokenizer, self.spans_key)
         label_map = load_label_map(self.label_map)
         builder = CorpusBuilder(corpus, label_map, self.sentences_per_doc)
         check = PlausibilityCheck(corpus, purpose, self.allow_implausible)
@@ -95,7 +105,10 @@ class CorpusOptions:
             "sentence": self.sentence_column,
         }
         chosen = {role: column for role, column in roles.items() if column is not None}
-        return SourceFile(file, self.encoding, repairs, chosen, purpose)
+        is_nested = self.spans_key is not None and purpose is not Purpose.WORDS
+        return SourceFile(
+            file, self.encoding, repairs, chosen, purpose, keeps_overlaps=is_nested
+        )
 
 
 def read_corpus(
@@ -113,6 +126,7 @@ def read_corpus(
     chunk_column: Column | None = None,
     sentence_column: Column | None = None,
     sentences_per_doc: int = 10,
+    spans_key: str | None = None,
 ) -> Corpus:
     """Read a labelled file or folder as Docs, with a warning for each kind of repair.
 
@@ -123,6 +137,7 @@ def read_corpus(
     allow_implausible: only warn of a result that looks like a misreading.
     *_column: a number from 1, or a name in the header, where the guess is wrong.
     sentences_per_doc: the size of a Doc in a file with no document marks.
+    spans_key: keep every span in `doc.spans[spans_key]`, the outermost in `doc.ents`.
     """
     options = CorpusOptions(
         lang=lang,
@@ -137,5 +152,6 @@ def read_corpus(
         chunk_column=chunk_column,
         sentence_column=sentence_column,
         sentences_per_doc=sentences_per_doc,
+        spans_key=spans_key,
     )
     return options.read(path)

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from spacy_ga_ensemble.corpus.repairs import RepairKind
 from spacy_ga_ensemble.corpus.source import SourceFile
-from spacy_ga_ensemble.corpus.tag_sequences import Annotation
+from spacy_ga_ensemble.corpus.tag_sequences import Annotation, Entity
 
-NESTED = RepairKind("nested entity", "the outermost is kept")
+_OPTION = ", but --spans-key keeps both"
+NESTED = RepairKind("nested entity", f"the outermost is kept{_OPTION}")
 DUPLICATE = RepairKind("duplicate span", "kept once")
-TWO_LABELS = RepairKind("span with two labels", "marked unknown")
+TWO_LABELS = RepairKind("span with two labels", f"marked unknown{_OPTION}")
 CROSSING = RepairKind(
-    "spans that partly overlap", "the longer is kept, and the rest marked unknown"
+    "spans that partly overlap",
+    f"the longer is kept, and the rest marked unknown{_OPTION}",
 )
 
 
@@ -22,6 +24,20 @@ class Placed(NamedTuple):
     label: str | None  # None for tokens that become unknown
     line: int | None
     detail: str
+
+
+def every_span(placed: Iterable[Placed], source: SourceFile) -> Annotation:
+    """All of them, once each, in the file's order."""
+    entities: dict[Entity, None] = {}
+    doubted: set[int] = set()
+    for start, end, label, line, detail in placed:
+        if label is None:
+            doubted.update(range(start, end))
+        elif (start, end, label) in entities:
+            source.repair(DUPLICATE, line, detail)
+        else:
+            entities[start, end, label] = None
+    return Annotation(list(entities), sorted(doubted))
 
 
 def outermost(

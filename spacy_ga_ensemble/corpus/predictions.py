@@ -44,6 +44,7 @@ def read_predictions(
         label_map=options.label_map,
         strict=options.strict,
         allow_implausible=options.allow_implausible,
+        spans_key=options.spans_key,
     )
     tokens = text.token_list
     repairs = Repairs(options.strict)

@@ -78,6 +78,7 @@ class SourceFile:
     purpose: Purpose = Purpose.GOLD
     texts: Texts = tuple  # for predictions that leave theirs out
     reading: Reading = field(default_factory=Reading)
+    keeps_overlaps: bool = False
 
     @property
     def needs_tags(self) -> bool:

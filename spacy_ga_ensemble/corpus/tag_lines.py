@@ -9,6 +9,7 @@ from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.formats import format_of
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
+from spacy_ga_ensemble.corpus.nesting import layered_annotations
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tables.rows import is_document_mark
@@ -56,7 +57,8 @@ def read_tag_lines(
         for a, b in bounds
     ]
     renamed = load_label_map(label_map)
-    annotations = annotations_of(sentences, source, renamed)
+    decode = layered_annotations if source.keeps_overlaps else annotations_of
+    annotations = decode(sentences, source, renamed)
     return [
         (first + start, first + end, renamed.get(label, label))
         for (first, _), annotation in zip(bounds, annotations, strict=True)

@@ -32,7 +32,9 @@ class Origin:
 class TokenList:
     """The tokens that are not white space, each with its place in its file."""
 
-    def __init__(self, docs: Sequence[Doc], origins: Sequence[Origin]) -> None:
+    def __init__(
+        self, docs: Sequence[Doc], origins: Sequence[Origin], spans_key: str | None
+    ) -> None:
         self.origins = origins
         self.words: list[str] = []
         self.entities: list[tuple[int, int, str]] = []
@@ -46,7 +48,7 @@ class TokenList:
             self.words += [doc.vocab.strings[word] for word in orth[kept].tolist()]
             self.entities += [
                 (before[ent.start], before[ent.end], ent.label_)
-                for ent in doc.ents
+                for ent in doc.spans.get(spans_key, doc.ents)
                 if before[ent.start] < before[ent.end]
             ]
             self.document_starts.append(first)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import count
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.alignment import INSIDE_TOKEN
@@ -101,7 +102,7 @@ def _sentences(
     rows: Sequence[Row], column: int | None, source: SourceFile
 ) -> Iterator[Sentence]:
     sentence, current = Sentence(starts_document=True), None
-    opened: set[str] = set()
+    opened: dict[str, int] = {}
     for line, cells in rows:
         if column is not None and column >= len(cells):
             problem = f"expected {column + 1} columns or more, but found {len(cells)}."
@@ -115,7 +116,7 @@ def _sentences(
         number = cells[0].partition("-")[0]
         if current not in (None, number):
             yield sentence
-            sentence, opened = Sentence(), set()
+            sentence, opened = Sentence(), {}
         current = number
         sentence.words.append(_ESCAPE.sub(r"\1", cells[2]) or " ")
         sentence.lines.append(line)
@@ -125,15 +126,20 @@ def _sentences(
     yield sentence
 
 
-def _tag(cell: str, opened: set[str], line: int, source: SourceFile) -> str:
-    tags = []
-    for annotation in _ANNOTATION.findall(cell):
-        label, number = _NUMBERED.fullmatch(annotation).groups()  # type: ignore[union-attr]
+def _tag(cell: str, opened: dict[str, int], line: int, source: SourceFile) -> str:
+    """opened: the layer of each numbered span, which keeps two that cross apart."""
+    spans = [_NUMBERED.fullmatch(x).groups() for x in _ANNOTATION.findall(cell)]  # type: ignore[union-attr]
+    held = {opened[number] for _, number in spans if number in opened}
+    free = (layer for layer in count() if layer not in held)
+    tags = {}
+    for label, number in spans:
         continues = number in opened
+        layer = opened[number] if continues else next(free)
         if number:
-            opened.add(number)
+            opened[number] = layer
         if label != "*":
-            tags.append(("I-" if continues else "B-") + _ESCAPE.sub(r"\1", label))
+            tags[layer] = ("I-" if continues else "B-") + _ESCAPE.sub(r"\1", label)
         elif not continues:
             source.repair(NO_LABEL, line, quoted(cell))
-    return LAYER.join(tags) or REPORTED_UNKNOWN
+    layers = (tags.get(layer, OUTSIDE) for layer in range(max(tags, default=-1) + 1))
+    return LAYER.join(layers) or REPORTED_UNKNOWN

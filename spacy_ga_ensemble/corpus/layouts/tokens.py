@@ -1,5 +1,6 @@
 """A sentence with a tag for each token. Either may be a list or a joined string."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,11 +14,13 @@ from spacy_ga_ensemble.corpus.layouts.fields import (
     tokens_field,
 )
 from spacy_ga_ensemble.corpus.names import names_for
+from spacy_ga_ensemble.corpus.nesting import LAYER
 from spacy_ga_ensemble.corpus.records import DOCUMENT_MARK, Sentence
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
 
 Listed = tuple[str, list[Any]]  # a field's name and its items
+_INNER_TAGS = re.compile("nested|inner", re.I)  # as in GermEval's nested_ner_tags
 
 
 def _tags(record: Fields, source: SourceFile) -> Listed | None:
@@ -80,5 +83,12 @@ def read_tokens(record: Fields, source: SourceFile, line: int) -> Iterator[Sente
     for role, (name, _) in columns.items():
         source.chose_field(role, name)
     sentence = sentence_of(columns, source, line)
+    if source.keeps_overlaps and tags and "tag" not in source.columns:
+        for name in filter(_INNER_TAGS.search, map(str, record)):
+            if name != tags[0] and (listed := listed_tags(record.get(name))):
+                source.chose("nested tags from", quoted(name))
+                inner = sentence_of({**columns, "tag": (name, listed)}, source, line)
+                pairs = zip(sentence.tags, inner.tags, strict=True)
+                sentence.tags = list(map(LAYER.join, pairs))
     is_mark = sentence.words == [DOCUMENT_MARK]
     yield Sentence(starts_document=True) if is_mark else sentence

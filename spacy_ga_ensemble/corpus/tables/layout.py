@@ -26,6 +26,8 @@ from spacy_ga_ensemble.corpus.tables.tag_columns import (
     holds_chunks,
     is_in_entity,
     label_column,
+    levels_beside,
+    predicted_columns,
     tag_columns,
 )
 from spacy_ga_ensemble.corpus.tag_spelling import (
@@ -120,6 +122,7 @@ def _claim_tags(
     source: SourceFile,
 ) -> list[int]:
     """Find the entity and chunk tags. Returns the columns of nested tags."""
+    inner: list[int] = []
     named = roles.free(columns_for("tag", header))
     bare = [i for i in named if has_bare_labels(Counter(columns[i]))]
     entities = [i for i in tagged if not holds_chunks(columns[i])]
@@ -132,14 +135,24 @@ def _claim_tags(
     if source.purpose is Purpose.PREDICTIONS and len(columns) > 1:
         last = len(columns) - 1
         is_last = bool(tag_columns(columns[-1:], source)) and not (header and rivals)
+        levels = [i for i in entities if i]
+        if is_last and source.keeps_overlaps and last in levels:
+            roles["tag"], *inner = predicted_columns(levels, columns, source)
         roles.claim("tag", [last] if is_last else (rivals or tagged)[-1:])
     telling = [i for i in rivals if any(map(is_in_entity, set(columns[i])))] or rivals
     roles.claim("tag", [i for i in named if i in telling])
     if not any(is_entity_tag(cell) for i in telling for cell in set(columns[i])):
         roles.claim("tag", [i for i in named if i in tagged] + named)
-    inner: list[int] = []
     if "tag" not in roles and tagged:
         roles["tag"], *inner = entity_columns(rivals or tagged, columns, source)
+    if (
+        source.keeps_overlaps
+        and header
+        and "tag" in roles.keys() - source.columns.keys()
+    ):
+        # A header may name the first level alone as the tags.
+        others = [i for i in roles.free(entities) if i not in inner]
+        inner += levels_beside(roles["tag"], others, columns)
     roles.claim("chunk", [i for i in tagged if holds_chunks(columns[i])])
     return inner
 

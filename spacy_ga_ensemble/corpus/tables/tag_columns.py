@@ -6,6 +6,7 @@ from operator import eq
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.nesting import are_brackets, layers_of
+from spacy_ga_ensemble.corpus.repairs import RepairKind
 from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tag_sequences import Entity, decode
 from spacy_ga_ensemble.corpus.tag_spelling import (
@@ -20,6 +21,12 @@ from spacy_ga_ensemble.corpus.tag_spelling import (
 )
 
 Cells = Sequence[str]
+
+EMPTY_LEVEL = RepairKind(
+    "last tag column with no entity in the first rows",
+    "read as a level of nesting, and not as predictions beside the gold",
+    fails_strict=False,
+)
 
 _NO_ENTITY = OUTSIDE_SPELLINGS | PLACEHOLDERS
 # The brackets of parses and of semantic roles, beside those of entities.
@@ -62,24 +69,52 @@ def entity_columns(
     found = [i for i in candidates if not holds_chunks(columns[i])] or [candidates[-1]]
     if len(found) == len(columns):  # a word may look like a tag
         found = found[1:]
-    marked = {
-        i: {row for row, cell in enumerate(columns[i]) if is_in_entity(cell)}
-        for i in found
-    }
-    main = max(found, key=lambda i: len(marked[i]))
+    main = max(found, key=lambda i: sum(map(is_in_entity, columns[i])))
+    if source.keeps_overlaps and not any(map(is_in_entity, columns[main])):
+        return found  # the rows that were sampled cannot tell
     others = [i for i in found if i != main and columns[i] != columns[main]]
     for i in others if source.needs_tags else ():
-        entities, mains = _entities(columns[i]), set(_entities(columns[main]))
-        strays = sum(marked[main].isdisjoint(range(*each[:2])) for each in entities)
-        # A second annotation of the same text mostly repeats the first.
-        copies = sum(each in mains for each in entities)
-        if 50 * strays > len(entities) or copies > max(1, 0.25 * len(entities)):
+        strays, repeats = _relation(columns[i], columns[main])
+        if repeats or (strays and not source.keeps_overlaps):
             numbers = " and ".join(str(column + 1) for column in sorted([main, i]))
             raise source.error(
                 f"columns {numbers} both hold entity tags, and one is not nested "
-                "in the other. Choose one with --tag-column."
+                "in the other. Choose one with --tag-column"
+                f"{'' if repeats else ', or read both with --spans-key'}."
             )
-    return [main, *others]
+    return sorted([main, *others]) if source.keeps_overlaps else [main, *others]
+
+
+def levels_beside(
+    tag: int, others: Sequence[int], columns: Sequence[Cells]
+) -> list[int]:
+    """Those of the other columns whose entities lie in or around the tags' own."""
+    return [i for i in others if not any(_relation(columns[i], columns[tag]))]
+
+
+def predicted_columns(
+    candidates: Sequence[int], columns: Sequence[Cells], source: SourceFile
+) -> list[int]:
+    """A system's levels of nesting, which may follow the gold's."""
+    first, *inner = candidates
+    for i in list(inner):
+        # Levels share no entity, so even a few show gold beside predictions.
+        ours = set(_entities(columns[i]))
+        is_shared = 20 * len(ours & set(_entities(columns[first]))) > len(ours)
+        if is_shared or _relation(columns[i], columns[first])[0]:
+            first, inner = i, [each for each in candidates if each > i]
+    if inner and not any(any(map(is_in_entity, columns[i])) for i in inner):
+        source.repair(EMPTY_LEVEL, None, f"the entities are column {first + 1}'s")
+    return [first, *inner]
+
+
+def _relation(cells: Cells, main: Cells) -> tuple[bool, bool]:
+    """Whether a column's entities stray from the main one's, and repeat them."""
+    entities, mains = _entities(cells), set(_entities(main))
+    strays = sum(not any(map(is_in_entity, main[a:b])) for a, b, _ in entities)
+    # A second annotation of the same text mostly repeats the first.
+    copies = sum(each in mains for each in entities)
+    return 50 * strays > len(entities), copies > max(1, 0.25 * len(entities))
 
 
 def label_column(
