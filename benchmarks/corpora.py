@@ -6,7 +6,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -109,15 +109,16 @@ def corpora_folder() -> Path:
     return Path(folder)
 
 
-def load(name: str) -> Split:
+def load(name: str, spans_key: str | None = None) -> Split:
     if name not in RECIPES:
         raise SystemExit(f"Unknown corpus {name!r}. Choose from: {', '.join(RECIPES)}.")
     recipe = RECIPES[name]
     folder = corpora_folder() / recipe.folder
     tokenizer = blank_pipeline(recipe.lang).tokenizer
+    options = replace(recipe.options, spans_key=spans_key)
     return recipe.split(
         recipe.lang,
-        lambda part: recipe.options.read(folder / part, tokenizer, quiet=True),
+        lambda part: options.read(folder / part, tokenizer, quiet=True),
     )
 
 
@@ -127,23 +128,21 @@ def in_docs(sentences: Sequence[Span]) -> list[Doc]:
 
 
 def joined(sentences: Sequence[Span]) -> Doc:
-    """One Doc of the sentences, with their entities, parts of speech and chunks."""
+    """One Doc of the sentences, with their entities, POS tags and span groups."""
     attributes = [ENT_IOB, ENT_TYPE, SENT_START, TAG]
     words = [token.text for sentence in sentences for token in sentence]
     doc = Doc(sentences[0].vocab, words=words)
     values = [s.to_array(attributes) for s in sentences]  # type: ignore[attr-defined]
     set_attributes(doc, attributes, np.vstack(values))
-    chunks, offset = [], 0
-    for sentence in sentences:
-        shift = offset - sentence.start
-        chunks += [
-            Span(doc, chunk.start + shift, chunk.end + shift, chunk.label)
-            for chunk in sentence.doc.spans.get("chunks", ())
-            if sentence.start <= chunk.start < sentence.end
+    offsets = np.cumsum([0, *map(len, sentences)]).tolist()
+    for key in {key for sentence in sentences for key in sentence.doc.spans}:
+        doc.spans[key] = [
+            Span(doc, span.start + shift, span.end + shift, span.label)
+            for sentence, offset in zip(sentences, offsets, strict=False)
+            for shift in [offset - sentence.start]
+            for span in sentence.doc.spans.get(key, ())
+            if sentence.start <= span.start < sentence.end
         ]
-        offset += len(sentence)
-    if any("chunks" in sentence.doc.spans for sentence in sentences):
-        doc.spans["chunks"] = chunks
     return doc
 
 

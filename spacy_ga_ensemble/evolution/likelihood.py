@@ -23,7 +23,7 @@ from spacy_ga_ensemble.voting.tally import (
 
 _MAX_STEPS = 100
 # A flat member cannot propose two spans that overlap, so its silence says less there.
-_EXCUSED = 0.5
+_EXCUSED = 1.0
 _UNANIMOUS = 3.0  # the log odds that all the members together usually give
 
 
