@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
+from unicodedata import category
 
 from spacy_ga_ensemble.core.unspaced import HANGUL, UNSPACED
 from spacy_ga_ensemble.corpus.offsets import covers_quote, recounted
@@ -95,9 +96,16 @@ def _fits(text: str, start: int, end: int, quote: str | None) -> bool:
     if quote:
         return text[start:end] in (quote, quote.strip())
     splits_word = any(
-        at and text[at - 1 : at + 1].isalnum() for at in (start, end) if at < len(text)
+        _is_in_word(text[at - 1]) and _is_in_word(text[at])
+        for at in (start, end)
+        if 0 < at < len(text)
     )
     return not (splits_word or text[start].isspace() or text[end - 1].isspace())
+
+
+def _is_in_word(character: str) -> bool:
+    """The vowel signs of Indian scripts are marks, not letters."""
+    return category(character)[0] in "LMN"
 
 
 def _may_count_tokens(passage: Passage, mention: Mention) -> bool:

@@ -36,6 +36,7 @@ def test_a_string_marks_each_whole_occurrence_and_the_longest_wins(read):
         "0:8:PER; 14:19:LOC",
         '```json\n{"Ines Vaz": "PER", "Porto": "LOC"}\n```',
         "<PER>Ines Vaz</PER> left <LOC>Porto</LOC> .",
+        {"PER": [[0, 8]], "LOC": [[14, 19]], "location": []},
         [{"s": 0, "e": 8, "l": "PER"}, {"s": 14, "e": 19, "l": "LOC"}],
         {"name": "Ines Vaz; Porto", "type": "PER; LOC"},
     ],
@@ -105,6 +106,16 @@ def test_every_way_to_nest_keeps_the_outermost(read, content, name):
     result = read(content, name)
     assert result.entities == [("Porto Bank", "ORG")]
     assert result.repairs == {"nested entity": 1}
+
+
+def test_inclusive_ends_before_a_vowel_sign(read):
+    record = {"text": "सीता दिल्ली गई", "label": [[0, 3, "PER"], [5, 10, "LOC"]]}
+    assert read([record], "a.jsonl").entities == [("सीता", "PER"), ("दिल्ली", "LOC")]
+
+
+def test_a_hash_is_a_token_where_outside_is_an_empty_cell(read):
+    result = read("Porto\tB-LOC\nis\t\n#\t\n1\t\n")
+    assert result.words == ["Porto", "is", "#", "1"]
 
 
 def test_a_label_with_a_space(read):

@@ -235,6 +235,16 @@ def test_round_trip_of_layouts(read, layout, names):
         assert not result.unknown
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("layout", "names"), LAYOUTS, ids=lambda x: str(x)[:32])
+def test_each_layout_is_read_as_a_system_s_output(read, write, layout, names):
+    texts = random_corpus(random.Random(str((layout, names))))
+    gold = read(FILES["offsets.conll"](texts)).corpus
+    output = write(content_of(texts, layout, names[0]), f"system/{names[0]}")
+    found = list(read_predictions(output, gold, CorpusOptions()))
+    assert (found == gold.token_list.entities) != ("predict" in str(layout))
+
+
 def mutated(content, rng):
     data = content.encode() if isinstance(content, str) else content
     for _ in range(rng.randint(1, 4)):

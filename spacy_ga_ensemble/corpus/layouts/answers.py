@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
+from spacy_ga_ensemble.corpus.layouts import Fields
 from spacy_ga_ensemble.corpus.layouts.fields import (
     is_plain_list,
     is_sentence,
@@ -13,7 +14,7 @@ from spacy_ga_ensemble.corpus.layouts.fields import (
 )
 from spacy_ga_ensemble.corpus.layouts.label_studio import is_task
 from spacy_ga_ensemble.corpus.layouts.mentions import has_offsets, is_blank
-from spacy_ga_ensemble.corpus.layouts.shapes import records_in
+from spacy_ga_ensemble.corpus.layouts.shapes import records_in, with_plain_values
 from spacy_ga_ensemble.corpus.names import names_for
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 
@@ -49,6 +50,15 @@ def _is_named(value: Any) -> bool:
     return isinstance(value, dict) and any(names_for(role, value) for role in roles)
 
 
+def _lists_its_words(record: Fields, source: SourceFile) -> bool:
+    lists = [value for value in record.values() if value and is_plain_list(value)]
+    tagged = {len(items) for items in lists if listed_tags(items)}
+    return tokens_field(record, source) is not None or any(
+        len(items) in tagged and isinstance(items[0], str) and not listed_tags(items)
+        for items in lists
+    )
+
+
 def _is_answer(value: Any, source: SourceFile) -> bool:
     """Whether a value lists entities or tags, but not all the words of their text."""
     if is_blank(value):
@@ -65,7 +75,8 @@ def _is_answer(value: Any, source: SourceFile) -> bool:
         )
     return (
         isinstance(value, dict)
-        and not (text_field(value, source) or tokens_field(value, source))
+        and not text_field(value, source)
+        and not _lists_its_words(with_plain_values(value, source), source)
         and not ("paragraphs" in value or is_task(value, source))
         and not any(isinstance(x, str) and is_sentence(x) for x in value.values())
         and any(isinstance(x, list | dict) for x in value.values())

@@ -135,7 +135,8 @@ class MentionReader:
             del items[starts[0] : starts[0] + 2]
         strings = [item for item in items if isinstance(item, str)]
         if label is None and len(strings) > 1:
-            quote, label = self._string_and_label(strings[0], strings[1], not starts)
+            is_first = not starts or self.text[start:end] == strings[0]
+            quote, label = self._string_and_label(strings[0], strings[1], is_first)
         elif label is None and starts and items:
             label = items[0]
         elif strings:
@@ -165,7 +166,10 @@ class MentionReader:
         if mention := _usual_span(value):
             yield mention
             return
-        if is_span(value) or (label and names_for("quote", value)):
+        # A label may be called "location", as the offsets of a span may.
+        has_label = label is not None or names_for("label", value)
+        is_group = not has_label and all(isinstance(x, list) for x in value.values())
+        if (is_span(value) and not is_group) or (label and names_for("quote", value)):
             for span in _each_span(value):
                 yield from self._span(span, label)
             return

@@ -92,11 +92,23 @@ def read_span_rows(
     """A text may stand on each of its rows, or on the first alone."""
     texts: dict[tuple[str, str, Any], tuple[int, list[Mention]]] = {}
     key = None
-    for line, record in for_each_annotator(records, source):
+    rows = list(for_each_annotator(records, source))
+    # An id that is never repeated may be the row's, and not the text's.
+    row_ids = [repr(row["id"]) for _, row in rows if not is_blank(row.get("id"))]
+    own_id = ["id"] if len(set(row_ids)) < len(row_ids) else []
+    for line, record in rows:
         name = text_field(record, source)
         if name and record[name]:
-            ids = [*names_for("document", record), *names_for("sentence", record)]
-            key = (record[name], repr([record[n] for n in ids]), record.get(SIGNATURE))
+            ids = [
+                *names_for("document", record),
+                *names_for("sentence", record),
+                *own_id,
+            ]
+            key = (
+                record[name],
+                repr(list(map(record.get, ids))),
+                record.get(SIGNATURE),
+            )
             source.chose_field("text", name)
         elif key is None:
             raise source.error(f'expected a "text" in {quoted(record)}.', line)

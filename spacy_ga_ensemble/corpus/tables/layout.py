@@ -135,6 +135,8 @@ def _claim_tags(
     if source.purpose is Purpose.PREDICTIONS and len(columns) > 1:
         last = len(columns) - 1
         is_last = bool(tag_columns(columns[-1:], source)) and not (header and rivals)
+        if tagged and last not in tagged:  # it may only add labels to B and I
+            is_last &= label_column(tagged[-1], [last], columns) is None
         levels = [i for i in entities if i]
         if is_last and source.keeps_overlaps and last in levels:
             roles["tag"], *inner = predicted_columns(levels, columns, source)

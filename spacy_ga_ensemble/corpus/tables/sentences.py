@@ -140,7 +140,9 @@ class _TableReader:
         if fitted is not None:
             tag = fitted[layout.tag]
             is_label = self._fitter.spelling.is_bare and (is_hashtag or tag.isupper())
-            if self._fitter.is_tag(tag) or is_label:
+            # Where outside is an empty cell, a word stands alone on its line.
+            is_alone = len(cells) == 1 and " " not in text
+            if self._fitter.is_tag(tag) or is_label or is_alone:
                 return False
         if is_hashtag and layout.word == 0 and self._sentence.words:
             return False
