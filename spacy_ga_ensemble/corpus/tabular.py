@@ -12,11 +12,11 @@ from typing import Any
 from spacy_ga_ensemble.corpus.json_values import whole_characters
 from spacy_ga_ensemble.corpus.layouts import Fields, Numbered, read_records
 from spacy_ga_ensemble.corpus.layouts.answers import with_their_texts
-from spacy_ga_ensemble.corpus.layouts.fields import text_field
 from spacy_ga_ensemble.corpus.layouts.label_studio import is_task, latest_of_each_task
 from spacy_ga_ensemble.corpus.layouts.shapes import records_in, with_plain_values
 from spacy_ga_ensemble.corpus.layouts.span_rows import (
     holds_span_rows,
+    read_renamed_rows,
     read_span_rows,
     span_fields,
 )
@@ -29,7 +29,6 @@ from spacy_ga_ensemble.corpus.layouts.survey import (
 from spacy_ga_ensemble.corpus.markup import marked_passages
 from spacy_ga_ensemble.corpus.records import Passage, Record
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
-from spacy_ga_ensemble.corpus.suggestions import without_advice
 from spacy_ga_ensemble.corpus.tables.header import (
     chosen_column,
     find_header,
@@ -117,47 +116,47 @@ def _cells(record: Fields, names: Sequence[str]) -> list[str]:
 
 
 def _read_texts(records: Iterable[Numbered], source: SourceFile) -> Iterable[Record]:
-    first_source, chosen = source, source.columns.values()
-    records = ((line, without_advice(each, chosen)) for line, each in records)
-    rest = ((line, with_plain_values(each, first_source)) for line, each in records)
+    rest = ((line, with_plain_values(each, source)) for line, each in records)
     numbered = list(islice(rest, _SAMPLED))
     sample = [record for _, record in numbered]
     records = chain(numbered, rest)
     if any("paragraphs" in record or is_task(record, source) for record in sample):
         return read_records(records, source)
+    found = with_found_fields(sample, source)
     if any("annotation_id" in record and "annotator" in record for record in sample):
-        return read_records(latest_of_each_task(records, source), source)
-    source = with_found_fields(sample, source)
-    if holds_span_rows(sample, source):
-        return read_span_rows(records, source)
-    if parts := span_fields(sample, source):
-        for part, name in parts.items():
-            source.chose_field(part, name)
-        text = text_field(sample[0], source) or ""
-        parts["text"] = text
-        source.chose_field("text", text)
-        renamed = (
-            (line, {part: record.get(name) for part, name in parts.items()})
-            for line, record in records
-        )
-        return read_span_rows(renamed, replace(source, columns={}))
-    if marked := marked_field(sample, source):
-        source.chose_field("marked text", marked)
-        return chain.from_iterable(
-            marked_passages(text, source, line, by_line=False)
-            for line, record in records
-            if (text := whole_characters(cell_of(record.get(marked)), source, line))
-        )
-    if labels := label_fields(sample, source):
+        # Label Studio's rows show their field of spans one by one.
+        text = {"word": found.columns["word"]} if "word" in found.columns else {}
+        found = replace(source, columns={**source.columns, **text})
+        return read_records(latest_of_each_task(records, found), found)
+    if holds_span_rows(sample, found):
+        return read_span_rows(records, found)
+    if fields := span_fields(sample, found):
+        return read_renamed_rows(records, fields, found)
+    if marked := marked_field(sample, found):
+        return _marked_texts(records, marked, found)
+    return read_records(_with_entities(records, sample, found), found)
+
+
+def _marked_texts(
+    records: Iterable[Numbered], name: str, source: SourceFile
+) -> Iterator[Passage]:
+    source.chose_field("marked text", name)
+    for line, record in records:
+        text = whole_characters(cell_of(record.get(name)), source, line)
+        yield from marked_passages(text, source, line, by_line=False)
+
+
+def _with_entities(
+    records: Iterable[Numbered], sample: Sequence[Fields], source: SourceFile
+) -> Iterator[Numbered]:
+    """The records with what only the other records show about their entities."""
+    labels, tags = label_fields(sample, source), tags_field(sample, source)
+    if labels:
         source.chose("entities from", ", ".join(map(repr, labels)))
-        records = (
-            (line, {**record, "entities": {name: record.get(name) for name in labels}})
-            for line, record in records
-        )
-    elif tags := tags_field(sample, source):
-        # An empty cell lists no entity, but it does not say that every tag is O.
-        records = (
-            (line, record | {tags: None} if record.get(tags) == "" else record)
-            for line, record in records
-        )
-    return read_records(records, source)
+    for line, record in records:
+        if labels:
+            record["entities"] = {name: record.get(name) for name in labels}
+        elif tags and record.get(tags) == "":
+            # An empty cell lists no entity, but it does not say that every tag is O.
+            record[tags] = None
+        yield line, record

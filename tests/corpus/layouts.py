@@ -238,6 +238,18 @@ RECORDS = {
     "strings by label": lambda t: [
         {"input": t.text, "output": t.by_label(lambda a, b, x, s: s)}
     ],
+    "an object for each label": lambda t: [
+        {
+            "text": t.text,
+            "entities": [
+                {"type": label, "mentions": strings}
+                for label, strings in t.by_label(lambda a, b, x, s: s).items()
+            ],
+        }
+    ],
+    "a start and a string": spans_as(
+        lambda a, b, x, s: {"start": a, "text": s, "type": x}
+    ),
     "strings in one string": lambda t: [
         {"text": t.text, "entities": "; ".join(f"{s} ({x})" for *_, x, s in t.entities)}
     ],

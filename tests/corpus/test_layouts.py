@@ -147,6 +147,12 @@ def test_label_studio_rows_that_repeat_a_task_or_have_no_annotation(read):
     assert (result.words, result.entities) == (INES.words, ENTITIES)
 
 
+def test_label_studio_fields_under_a_project_s_own_names(read):
+    regions = [region(*each) for each in INES.entities]
+    row = {"id": 1, "story": INES.text, "annotator": 1, "annotation_id": 1}
+    assert read([row | {"names": regions}], "a.jsonl").entities == ENTITIES
+
+
 def test_a_region_with_no_label_is_unknown(read):
     regions = [region(0, 8, "PER", "Ines Vaz"), {"start": 14, "end": 19, "labels": []}]
     result = read([{"text": INES.text, "label": regions}], "a.jsonl")

@@ -19,7 +19,7 @@ UNREADABLE = RepairKind("unreadable span", "dropped", loses_span=True)
 _ITEM_BREAK = re.compile(r"[|;\n]")
 _LABELS_LAST = re.compile(r"(?:[^()\[\]]++[(\[][\w -]++[)\]],?)+")
 # What may stand between an entity and its label, in either order.
-_LINKS = (":", "=", " - ", " -> ", "/")
+_LINKS = (":", "=", " - ", " -> ", " <> ", "/")
 _OFFSETS_FIRST = re.compile(r"(\d{1,15})[-:, ]++(\d{1,15})[-:, ]++([^\W\d].*)")
 _LABEL_LAST = re.compile(r"([^()\[\]]+)[(\[]([\w -]+)[)\]],?")
 _LIST_BREAK = re.compile(r"[,;|\n]")
@@ -166,6 +166,13 @@ class MentionReader:
         if mention := _usual_span(value):
             yield mention
             return
+        own = span_value("label", value)
+        if isinstance(own, str) and not has_offsets(value):
+            # One label for a list of entities.
+            for name in (*names_for("spans", value), *names_for("quote", value)):
+                if isinstance(value[name], list):
+                    yield from self.read(value[name], own, None, depth)
+                    return
         # A label may be called "location", as the offsets of a span may.
         has_label = label is not None or names_for("label", value)
         is_group = not has_label and all(isinstance(x, list) for x in value.values())
@@ -177,7 +184,6 @@ class MentionReader:
         if kinds.count(int) == 2 and str in kinds:  # offsets under unknown names
             yield from self._tuple(list(value.values()), label, quote)
             return
-        own = span_value("label", value)
         if isinstance(own, str) and own.isupper() and own not in self.text:
             self._refuse(value)
             return
@@ -214,6 +220,8 @@ class MentionReader:
             label = False
         for extent in _extents(span) or [span]:
             start, end = self._offsets(extent)
+            if start is not None and quote and not names_for("end", span):
+                end = start + len(quote) if end is None else end
             if extent is not span and isinstance(extent, dict):
                 name, quote = "text", as_text(extent.get("text", quote))
             if start is not None and end is not None:

@@ -1,6 +1,7 @@
 """Tables with one entity a row, beside the text that holds it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -54,7 +55,21 @@ def span_fields(sample: Sequence[Fields], source: SourceFile) -> dict[str, str]:
     if not labels or not (pairs or quotes):
         return {}
     found = dict(zip(("start", "end"), pairs[-1], strict=True)) if pairs else {}
-    return found | {"label": labels[0]} | ({"mention": quotes[0]} if quotes else {})
+    found |= {"mention": quotes[0]} if quotes else {}
+    return {"text": text, **found, "label": labels[0]}
+
+
+def read_renamed_rows(
+    records: Iterable[Numbered], fields: dict[str, str], source: SourceFile
+) -> Iterator[Passage]:
+    """fields: the file's own name for each part, as `span_fields` gives them."""
+    for part, name in fields.items():
+        source.chose_field(part, name)
+    renamed = (
+        (line, {part: record.get(name) for part, name in fields.items()})
+        for line, record in records
+    )
+    return read_span_rows(renamed, replace(source, columns={}))
 
 
 def _is_extent(text: str, first: str, second: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from operator import eq
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.corpus.names import looks_like_label
 from spacy_ga_ensemble.corpus.nesting import are_brackets, layers_of
 from spacy_ga_ensemble.corpus.repairs import RepairKind
 from spacy_ga_ensemble.corpus.source import SourceFile
@@ -162,10 +163,11 @@ def _has_brackets(cells: Counter[str]) -> bool:
 
 
 def are_labels(cells: Counter[str]) -> bool:
-    """Whether cells are labels: in capitals, or a few words again and again."""
+    """Whether cells are labels: mostly usual ones, or a few words again and again."""
     if not cells or not all(x[:1].isalpha() and x[1:] for x in cells):
         return False
-    return all(map(str.isupper, cells)) or 2 * len(cells) <= min(cells.total(), 100)
+    usual = sum(count for cell, count in cells.items() if looks_like_label(cell))
+    return 2 * usual > cells.total() or 2 * len(cells) <= min(cells.total(), 100)
 
 
 def _has_blanks(cells: Counter[str]) -> bool:
