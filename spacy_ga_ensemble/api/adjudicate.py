@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from spacy_ga_ensemble.api.inputs import check_outside
+from spacy_ga_ensemble.api.spans_key import refuse_nested
 from spacy_ga_ensemble.core.arrays import Doubles, owners_of
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument
@@ -62,6 +63,7 @@ def adjudicate(
     """
     check_count("count", count, 1)
     tool, options = tool_named(tool), options or CorpusOptions()
+    refuse_nested("adjudicate", options)
     paths = [corpus] if isinstance(corpus, str | PathLike) else list(corpus)
     _check_outputs([Path(each) for each in (output, review) if each], paths)
     tokenizer = blank_pipeline(options.lang).tokenizer

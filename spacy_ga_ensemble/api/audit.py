@@ -64,6 +64,7 @@ def audit(
         check_outside(output, corpus, *systems.values())
     saved = SavedEnsemble.open(ensemble, work_dir)
     options = options or CorpusOptions()
+    saved.check_flat("audit", options)
     if corpus is not None:
         nlp = saved.nlp or blank_pipeline(options.lang)
         docs = docs_of(corpus, options, nlp, on_read)

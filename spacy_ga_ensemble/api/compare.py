@@ -66,6 +66,7 @@ def compare(
     check_count("runs", runs, 1, MAX_RUNS)
     check_count("seed", seed, 0)
     saved = SavedEnsemble.open(ensemble, work_dir)
+    saved.check_flat("compare", options)
     asked = {
         "--ecoc": ecoc,
         "--qbc": qbc,

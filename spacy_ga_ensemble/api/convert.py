@@ -23,7 +23,7 @@ def convert(
     if not counts.entities:
         warn(f"{source} has no entities.")
     buffer = io.BytesIO()
-    written.join([written.encode(gold_texts(corpus))], buffer)
+    written.join([written.encode(gold_texts(corpus, options.spans_key))], buffer)
     # Swapped arguments would otherwise overwrite the user's labelled file.
     is_guarded = not overwrite and output.suffix != ".spacy" and output.exists()
     if is_guarded and output.read_bytes() not in (b"", buffer.getvalue()):

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.api.inputs import check_outside
+from spacy_ga_ensemble.api.spans_key import refuse_nested
 from spacy_ga_ensemble.core.errors import InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument, replacing, write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
@@ -50,6 +51,7 @@ def correct(
     options: how to read the corpus.
     """
     source, output, options = Path(corpus), Path(output), options or CorpusOptions()
+    refuse_nested("correct", options)
     check_outside(output, corpus, reviewed)
     if output.exists() and not overwrite:
         problem = (
@@ -59,6 +61,8 @@ def correct(
     docs = options.read(source, quiet=on_read is not None)
     if on_read is not None:
         on_read(docs)
+    if nested := {k for doc in docs for k in doc.spans if doc.spans[k].has_overlap}:
+        warn(f"Only doc.ents is corrected, and not doc.spans[{min(nested)!r}].")
     revisions, seen, changed = revisions_of(docs, _read_reviewed(reviewed, docs))
     by_file = defaultdict(list)
     for revision in revisions:

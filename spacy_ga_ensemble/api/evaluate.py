@@ -15,6 +15,7 @@ from spacy_ga_ensemble.api.inputs import (
     docs_of,
     load_pipeline,
 )
+from spacy_ga_ensemble.api.spans_key import with_pipeline_key
 from spacy_ga_ensemble.api.systems import read_system
 from spacy_ga_ensemble.api.threshold import at_threshold
 from spacy_ga_ensemble.components.vote import WeightedVote
@@ -63,10 +64,12 @@ def evaluate(
         check_outside(predictions, corpus, saved or ())
     if saved is None:
         nlp = load_pipeline(pipeline)
+        options = with_pipeline_key(options, nlp)
+        key, scored = options.spans_key, predictions is not None
         training = _training_text(nlp, pipeline, work_dir)
         docs = docs_of(corpus, options, nlp, on_read)
-        with at_threshold(nlp, threshold):
-            trial = pipeline_trial(nlp, docs, scored=predictions is not None)
+        with at_threshold(nlp, threshold, key):
+            trial = pipeline_trial(nlp, docs, scored=scored, spans_key=key)
         _check_labels(trial, nlp)
     else:
         if threshold is not None:
@@ -77,10 +80,12 @@ def evaluate(
         trial = _saved_trial(saved, docs, options)
         _check_labels(trial, None)
     if predictions is not None:
-        texts = predicted_texts(docs, trial.entities)
+        texts = predicted_texts(docs, trial.entities, options.spans_key)
         format_for(Path(predictions)).write(Path(predictions), texts)
     members = trial.mapped(list(_voters(nlp)))
-    return evaluation_of(trial.entities, trial.gold, members, training)
+    return evaluation_of(
+        trial.entities, trial.gold, members, training, options.spans_key
+    )
 
 
 def _predictions_at(source: PathArgument) -> Path | None:
@@ -103,7 +108,8 @@ def _saved_trial(path: Path, docs: Sequence[Doc], options: CorpusOptions) -> Tri
         )
     batch = DocBatch(docs)
     entities = read_system(str(path), path, docs, options)
-    return Trial(labelled_text(docs, batch), batch.text, (), entities)
+    gold = labelled_text(docs, batch, None, options.spans_key)
+    return Trial(gold, batch.text, (), entities)
 
 
 def _check_labels(trial: Trial, nlp: Language | None) -> None:

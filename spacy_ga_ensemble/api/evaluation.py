@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 
 from spacy_ga_ensemble.core.differences import count_kinds, differences
+from spacy_ga_ensemble.core.nesting import is_flat
 from spacy_ga_ensemble.core.partial_scores import PartialScore, partial_scores
-from spacy_ga_ensemble.core.scoring import Score, score, score_by_label
+from spacy_ga_ensemble.core.scoring import Score, inner_and_outer, score, score_by_label
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText
 
@@ -23,17 +24,23 @@ class Evaluation:
     errors: dict[str, int] = field(default_factory=dict)  # by kind
     # Under the gold's label, or the predicted one where the gold has no entity.
     errors_by_label: dict[str, dict[str, int]] = field(default_factory=dict)
-    partial_match: dict[str, PartialScore] = field(default_factory=dict)  # by scheme
+    # By scheme. The schemes are for flat entities, so there are none if any overlap.
+    partial_match: dict[str, PartialScore] = field(default_factory=dict)
     # Entities whose words were, or were not, an entity in training, if that is known.
     seen: Score | None = field(default=None, compare=False)
     new: Score | None = field(default=None, compare=False)
+    # With a spans key: entities that lie inside a longer one, and the others.
+    inner: Score | None = None
+    outer: Score | None = None
+    spans_key: str | None = None
 
     def to_json(self) -> dict[str, object]:
-        """The keys that start with `ents_` are those of `spacy evaluate`."""
-        parts = {"seen": self.seen, "new": self.new}
+        """The keys that start with `ents_` or `spans_` are `spacy evaluate`'s."""
+        parts = {n: getattr(self, n) for n in ("seen", "new", "inner", "outer")}
+        kind = "ents" if self.spans_key is None else f"spans_{self.spans_key}"
         return {
-            **{f"ents_{key}": value for key, value in _rates(self.overall).items()},
-            "ents_per_type": {name: _rates(s) for name, s in self.labels.items()},
+            **{f"{kind}_{key}": value for key, value in _rates(self.overall).items()},
+            f"{kind}_per_type": {name: _rates(s) for name, s in self.labels.items()},
             "members": {name: _rates(s) for name, s in self.members.items()},
             "errors": self.errors,
             "errors_by_label": self.errors_by_label,
@@ -49,6 +56,7 @@ def evaluation_of(
     gold: LabelledText,
     members: Mapping[str, Spans],
     training: LabelledText | None,
+    spans_key: str | None = None,
 ) -> Evaluation:
     """A prediction that touches an unknown token is neither right nor wrong."""
     predicted = predicted.take(~predicted.touching(gold.unknown))
@@ -57,6 +65,14 @@ def evaluation_of(
     by_label = defaultdict(list)
     for difference in found:
         by_label[(difference.gold or difference.predicted)[0][2]].append(difference)
+    is_nested = not (is_flat(predicted) and is_flat(gold.entities))
+    seen = new = inner = outer = None
+    if training is not None:
+        seen, new = _seen_and_new(predicted, gold, training)
+    if spans_key is not None:
+        inner, outer = (
+            score(*pair) for pair in inner_and_outer(predicted, gold.entities)
+        )
     return Evaluation(
         sum(labels.values(), Score()),
         labels,
@@ -67,12 +83,8 @@ def evaluation_of(
         },
         count_kinds(found),
         {label: count_kinds(by_label[label]) for label in labels},
-        partial_scores(list(predicted), list(gold.entities)),
-        *(
-            _seen_and_new(predicted, gold, training)
-            if training is not None
-            else (None, None)
-        ),
+        {} if is_nested else partial_scores(list(predicted), list(gold.entities)),
+        *(seen, new, inner, outer, spans_key),
     )
 
 

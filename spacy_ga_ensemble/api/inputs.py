@@ -10,9 +10,10 @@ import srsly
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
+from spacy_ga_ensemble.corpus.overlaps import FLATTENING
 
 CorpusArgument = PathArgument | Iterable[Doc]
 
@@ -45,6 +46,16 @@ def docs_of(
     docs = corpus if isinstance(corpus, list) else list(corpus)
     if not docs or not all(isinstance(doc, Doc) for doc in docs):
         raise EnsembleError("A corpus is a path, or at least one spaCy Doc.")
+    if (
+        options.spans_key is not None
+        and isinstance(docs, Corpus)
+        and docs.spans_key != options.spans_key
+        and (docs.spans_key or any(each.kind in FLATTENING for each in docs.repairs))
+    ):
+        warn(
+            f"{docs.path} was not read with spans_key={options.spans_key!r}, so only "
+            "its outermost entities count."
+        )
     return docs
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from spacy_ga_ensemble.api.inputs import CorpusArgument
 from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble, own_files
 from spacy_ga_ensemble.api.systems import Systems, check_not_an_input
+from spacy_ga_ensemble.core.errors import warn
 from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.reports.findings import Findings
@@ -36,6 +37,8 @@ def report(
     if test is not None:
         trial = saved.try_on(test, systems, options or CorpusOptions(), on_read)
     elif saved.table is not None and saved.weights is not None:
+        if options and options.spans_key and not saved.is_nested:
+            warn("--spans-key is ignored: no entities overlap in the training text.")
         trial = held_out_trial(saved.table, saved.weights)
     else:
         raise saved.missing_table("With a test set, the report needs none.")

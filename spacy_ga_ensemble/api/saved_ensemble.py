@@ -7,10 +7,12 @@ from pathlib import Path
 from spacy.language import Language
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of, load_pipeline
+from spacy_ga_ensemble.api.spans_key import refuse_nested, with_pipeline_key
 from spacy_ga_ensemble.api.systems import Systems, read_system, table_of
 from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument
+from spacy_ga_ensemble.core.nesting import is_flat
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.corpus.sources import SOURCES_FILE
@@ -24,6 +26,8 @@ from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
 from spacy_ga_ensemble.voting.trial import Trial
 from spacy_ga_ensemble.voting.weights import Weights
 from spacy_ga_ensemble.voting.weights_file import WEIGHTS_FILE, load_weights
+
+_USUAL_KEY = "sc"  # a weights file has none of its own
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +57,18 @@ class SavedEnsemble:
             weights, work / TABLE_FILE, path, needed=work_dir is not None
         )
         return cls(path, work, weights, _settings(weights, vote), table, nlp, vote)
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether its entities, or those that it learned from, may overlap."""
+        if self.weights is None:
+            return self.settings.spans_key is not None
+        return bool(self.weights.electorate.overlaps) or not (
+            self.table is None or is_flat(self.table.corpus.entities)
+        )
+
+    def check_flat(self, command: str, options: CorpusOptions) -> None:
+        refuse_nested(command, options, "this ensemble" if self.is_nested else None)
 
     def weights_in(self, trial: Trial) -> Weights:
         """Its own, or those of the majority vote that it held in this trial."""
@@ -84,9 +100,15 @@ class SavedEnsemble:
                     "A pipeline runs its own members. NAME=PREDICTIONS goes with a "
                     "weights file from `combine`."
                 )
+            if self.is_nested or options.spans_key is not None:
+                options = with_pipeline_key(options, self.nlp)
             docs = docs_of(test, options, self.nlp, on_read)
-            trial = pipeline_trial(self.nlp, docs, self.vote)
+            trial = pipeline_trial(
+                self.nlp, docs, self.vote, spans_key=options.spans_key
+            )
         else:
+            if self.is_nested and options.spans_key is None:
+                options = replace(options, spans_key=_USUAL_KEY)
             trial = self._systems_trial(test, systems, options, on_read)
         _check_labels(trial, self.weights)
         return trial
@@ -115,7 +137,7 @@ class SavedEnsemble:
             name: read_system(name, systems[name], docs, options) for name in names
         }
         batch = DocBatch(docs)
-        gold = labelled_text(docs, batch)
+        gold = labelled_text(docs, batch, None, options.spans_key)
         entities = self.weights.vote(spans, batch.text)
         return Trial(gold, batch.text, table_of(gold, spans).members, entities)
 

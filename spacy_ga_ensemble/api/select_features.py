@@ -11,6 +11,7 @@ from spacy.util import load_config
 from thinc.api import Config
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
+from spacy_ga_ensemble.api.spans_key import refuse_nested
 from spacy_ga_ensemble.blueprints.building import build_pipeline, config_path
 from spacy_ga_ensemble.blueprints.grid import expand_grid
 from spacy_ga_ensemble.components.encoder import keeping_states
@@ -21,6 +22,7 @@ from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.features.recipe import TemplateSpec
 from spacy_ga_ensemble.fitting.gold import Gold, training_data, with_inputs
+from spacy_ga_ensemble.fitting.nesting import spans_key_of
 from spacy_ga_ensemble.fitting.pipeline import StageProgress, recipe_of, seed_of
 from spacy_ga_ensemble.training.cache import FitCache
 from spacy_ga_ensemble.training.parallel import local_cores, workers
@@ -77,6 +79,7 @@ def select_features(
     path = config_path(preset, config)
     _check_output(output, path)
     nlp = build_pipeline(path, lang=options.lang, seed=seed).nlp
+    refuse_nested("select-features", options, spans_key_of(nlp) and "this config")
     settings = SelectionSettings(population, generations, fixed_rates, seed_of(nlp))
     members = _members(nlp, member, path)
     configs = nlp.config.interpolate()["components"]

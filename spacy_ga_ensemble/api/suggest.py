@@ -1,5 +1,6 @@
 """From unlabelled text to the sentences that are most worth labelling."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -16,6 +17,7 @@ from spacy_ga_ensemble.components.member_labels import known_labels
 from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.files import PathArgument
+from spacy_ga_ensemble.core.nesting import OUTERMOST
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.corpus.raw_text import GivenTexts, RawReader, RawText, pieces_of
 from spacy_ga_ensemble.documents.batching import text_chunks
@@ -103,11 +105,15 @@ def _committee(nlp: Language) -> tuple[WeightedVote, Sequence[str]]:
     for _, vote in reversed(nlp.pipeline):
         if isinstance(vote, WeightedVote):
             members = vote.weights.electorate.names if vote.weights else vote.members
+            # Members that learn different views of nested entities differ by design.
+            views = [vote.views.get(name, OUTERMOST) for name in members]
+            view = max(views, key=views.count, default=None)
+            members = tuple(n for n, v in zip(members, views, strict=True) if v == view)
             if len(members) > 1:
                 return vote, members
     raise EnsembleError(
         "`suggest` compares members, so it needs a pipeline whose weighted_vote_ner "
-        "has at least two. Any preset trains one."
+        "has at least two, with the same view. Any preset trains one."
     )
 
 
@@ -164,7 +170,13 @@ class _Choice:
             "start_char": passage.offset + sentence.start_char,
             "disagreement": round(split, 3),
         }
-        entities = sentence.ents
+        entities = list(sentence.ents)
+        if (key := self._vote.spans_key) is not None:
+            group, first, end = sentence.doc.spans[key], sentence.start, sentence.end
+            places = (
+                bisect_left(group, i, key=lambda s: s.start) for i in (first, end)
+            )
+            entities = [group[i] for i in range(*places) if group[i].end <= end]
         spans = text_spans(entities, map(confidence_of, entities), sentence.start_char)
         tagged = TaggedText(sentence.text, spans, name, {"meta": meta}, sentence)
         return tool_record(tagged, self._tool)

@@ -11,6 +11,7 @@ from pathlib import Path
 from spacy.language import Language
 
 from spacy_ga_ensemble.api.inputs import check_outside, load_pipeline
+from spacy_ga_ensemble.api.spans_key import with_pipeline_key
 from spacy_ga_ensemble.api.tagging import ChunkTagger, Part, tagged_parts
 from spacy_ga_ensemble.api.threshold import at_threshold
 from spacy_ga_ensemble.core.errors import InputError, warn
@@ -69,7 +70,9 @@ def tag(
         doubts_split=split is None,
     )
     nlp = load_pipeline(pipeline)
+    key = with_pipeline_key(options, nlp, must_write=True).spans_key
     texts = AnyTextReader(raw, options, nlp.tokenizer).read(text)
+    tagger = ChunkTagger(nlp, written.encode, key)
     count, entities = 0, Counter[str]()
 
     def counted(parts: Iterable[Part]) -> Iterator[bytes]:
@@ -83,8 +86,8 @@ def tag(
             raise InputError("there is no text to read.", root)
 
     with (
-        at_threshold(nlp, threshold),
-        closing(tagged_parts(ChunkTagger(nlp, written.encode), texts, jobs)) as parts,
+        at_threshold(nlp, threshold, key),
+        closing(tagged_parts(tagger, texts, jobs)) as parts,
         nullcontext(sys.stdout.buffer)
         if is_piped
         else writing_whole(Path(output)) as file,

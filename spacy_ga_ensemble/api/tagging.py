@@ -23,7 +23,11 @@ from spacy_ga_ensemble.corpus.records import Passage
 from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tokenizing import tokenized
 from spacy_ga_ensemble.documents.batching import text_chunks
-from spacy_ga_ensemble.documents.entities import entity_setters, scored_entities
+from spacy_ga_ensemble.documents.entities import (
+    entity_setters,
+    scored_entities,
+    scored_group,
+)
 from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.training.parallel import workers
 from spacy_ga_ensemble.writing.docs import doc_texts
@@ -43,8 +47,8 @@ class Part(NamedTuple):
 
 
 class ChunkTagger:
-    def __init__(self, nlp: Language, encode: Encoder) -> None:
-        self.nlp, self._encode = nlp, encode
+    def __init__(self, nlp: Language, encode: Encoder, spans_key: str | None) -> None:
+        self.nlp, self._encode, self._key = nlp, encode, spans_key
         self._most_strings = len(nlp.vocab.strings) + _KEPT_STRINGS
         self._setters = entity_setters(nlp)
         # spaCy's limit guards the memory of its own models. Ours take a text in pieces.
@@ -98,9 +102,11 @@ class ChunkTagger:
         return tokenized(passage, nlp.tokenizer, nlp.vocab, SourceFile(each.path))[0]
 
     def _texts_of(self, doc: Doc, each: InputText) -> Iterator[TaggedText]:
+        key = self._key
+        found = scored_group(doc, key) if key else scored_entities(doc, self._setters)
         spans = [
             TextSpan(entity.start_char, entity.end_char, entity.label_, score)
-            for entity, score in scored_entities(doc, self._setters)
+            for entity, score in found
         ]
         return doc_texts(
             doc,

@@ -76,7 +76,7 @@ def vote(
         lines = "".join(f"{json.dumps(record)}\n" for record in records)
         write_whole(Path(explain), lines.encode())
     written = format_for(Path(output), otherwise=".conll")
-    written.write(Path(output), predicted_texts(docs, entities))
+    written.write(Path(output), predicted_texts(docs, entities, options.spans_key))
     return entities
 
 

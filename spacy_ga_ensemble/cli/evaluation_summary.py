@@ -20,6 +20,8 @@ _SCHEMES = {
 
 def print_evaluation(result: "Evaluation") -> None:
     _print_scores("Label", [*result.labels.items(), ("all labels", result.overall)])
+    if result.inner is not None and result.outer is not None:
+        _print_scores("Nesting", [("outer", result.outer), ("inner", result.inner)])
     if result.members:
         _print_scores("Member", [*result.members.items(), ("pipeline", result.overall)])
     if result.seen is not None and result.new is not None:
@@ -30,6 +32,9 @@ def print_evaluation(result: "Evaluation") -> None:
         ["Errors", *map(str.capitalize, result.errors)],
         [(label, *counts.values()) for label, counts in errors],
     )
+    if not result.partial_match:
+        print("Partial matches are left out, since some entities overlap.")
+        return
     _print_table(
         ["Partial match", *_RATES],
         [(row, *_rates(result.partial_match[name])) for name, row in _SCHEMES.items()],

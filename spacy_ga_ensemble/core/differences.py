@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 KINDS = ("wrong label", "wrong boundary", "missed", "spurious")
 
@@ -45,9 +46,33 @@ def differences(
         groups[-1].append(entity)
         reach = max(reach, entity[1])
     for group in groups:
-        yield Difference(
-            tuple(entity for entity in group if entity in truth),
-            tuple(entity for entity in group if entity not in truth),
+        sides = [e for e in group if e in truth], [e for e in group if e not in truth]
+        if any(a[1] > b[0] for side in sides for a, b in pairwise(side)):
+            yield from sorted(_paired(group, truth), key=lambda each: each.start)
+        else:
+            yield Difference(*map(tuple, sides))
+
+
+def _paired(group: list[Entity], truth: set[Entity]) -> Iterator[Difference]:
+    """Where one side nests, each entity pairs off with its most alike, or is alone."""
+    pairs, earlier = [], list[Entity]()
+    for entity in group:
+        earlier = [each for each in earlier if each[1] > entity[0]]
+        for other in earlier:
+            if (other in truth) != (entity in truth):
+                near, far = sorted([entity[1], other[1]])
+                shared = (near - entity[0]) / (far - other[0])
+                pairs.append((-shared, other[2] != entity[2], other, entity))
+        earlier.append(entity)
+    free = dict.fromkeys(group)
+    for _, _, one, other in sorted(pairs):
+        if one in free and other in free:
+            del free[one], free[other]
+            gold, predicted = (one, other) if one in truth else (other, one)
+            yield Difference((gold,), (predicted,))
+    for entity in free:
+        yield (
+            Difference((entity,), ()) if entity in truth else Difference((), (entity,))
         )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Ints, Mask
+from spacy_ga_ensemble.core.nesting import inner_spans
 from spacy_ga_ensemble.core.spans import Spans
 
 
@@ -44,6 +45,20 @@ def matches(predicted: Spans, gold: Spans) -> Mask:
     """Which of the predicted spans are gold spans, label included."""
     truth = set(gold)
     return np.fromiter((span in truth for span in predicted), bool, len(predicted))
+
+
+def inner_and_outer(predicted: Spans, gold: Spans) -> list[tuple[Spans, Spans]]:
+    """The predicted and the gold spans that lie inside a longer one, and the others.
+
+    A right prediction goes where its gold entity does, and a wrong one by the other
+    predictions. So the two scores add up to the whole.
+    """
+    is_right, theirs = matches(predicted, gold), inner_spans(gold)
+    ours = np.where(is_right, inner_spans(predicted, gold), inner_spans(predicted))
+    return [
+        (predicted.take(ours), gold.take(theirs)),
+        (predicted.take(~ours), gold.take(~theirs)),
+    ]
 
 
 def among(rows: Ints, gold: Ints) -> Mask:

@@ -16,6 +16,7 @@ CROSSING = RepairKind(
     "spans that partly overlap",
     f"the longer is kept, and the rest marked unknown{_OPTION}",
 )
+FLATTENING = (NESTED, TWO_LABELS, CROSSING)
 
 
 class Placed(NamedTuple):

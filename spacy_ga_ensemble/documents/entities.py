@@ -52,6 +52,22 @@ def scored_entities(doc: Doc, setters: list[str]) -> list[tuple[Span, float | No
     return [(span, scores.get((span.start, span.end, span.label))) for span in doc.ents]
 
 
+def scored_group(doc: Doc, key: str) -> list[tuple[Span, float | None]]:
+    """The group's labelled spans, once each and in order."""
+    group = doc.spans.get(key, ())
+    scores = group.attrs.get("scores", ()) if group else ()
+    has_scores = len(scores) == len(group)
+    found = {
+        (span.start, span.end, span.label_): (
+            span,
+            float(scores[i]) if has_scores else None,
+        )
+        for i, span in enumerate(group)
+        if span.label and len(span)
+    }
+    return [found[place] for place in sorted(found)]
+
+
 def confidence_of(span: Span) -> float | None:
     """`Span._.ga_ensemble_score`. It needs no pipeline, so it works on saved Docs."""
     groups = span.doc.spans

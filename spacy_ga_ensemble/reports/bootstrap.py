@@ -65,10 +65,11 @@ class Bootstrap:
         )
         self._draws = draws.astype(np.float64)
 
-    def estimate(self, predicted: Spans) -> Estimate:
+    def estimate(self, predicted: Spans, gold: Spans | None = None) -> Estimate:
+        """gold: a part of the trial's, for predictions of that part."""
         counts = [
             np.bincount(self._units[spans.starts], minlength=self.unit_count)
-            for spans in self._correct_predicted_gold(predicted)
+            for spans in self._correct_predicted_gold(predicted, gold)
         ]
         return self._estimate(np.stack(counts, axis=1))
 
@@ -81,9 +82,12 @@ class Bootstrap:
             )
         return dict(zip(labels, map(self._estimate, counts), strict=True))
 
-    def _correct_predicted_gold(self, predicted: Spans) -> tuple[Spans, Spans, Spans]:
+    def _correct_predicted_gold(
+        self, predicted: Spans, gold: Spans | None = None
+    ) -> tuple[Spans, Spans, Spans]:
         predicted, correct = self.trial.judged(predicted)
-        return predicted.take(correct), predicted, self.trial.gold.entities
+        gold = self.trial.gold.entities if gold is None else gold
+        return predicted.take(correct), predicted, gold
 
     def _estimate(self, counts: Ints) -> Estimate:
         correct, predicted, gold = (self._draws @ counts).T

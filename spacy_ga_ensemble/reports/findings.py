@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from spacy_ga_ensemble.core.nesting import is_flat
+from spacy_ga_ensemble.core.scoring import inner_and_outer
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.evolution.methods import Combiner
 from spacy_ga_ensemble.evolution.result import SearchResult
@@ -13,7 +15,12 @@ from spacy_ga_ensemble.reports.bootstrap import Bootstrap, Difference, Estimate
 from spacy_ga_ensemble.reports.cautions import cautions
 from spacy_ga_ensemble.reports.confidence import Bin, calibration_bins
 from spacy_ga_ensemble.reports.diversity import Diversity
-from spacy_ga_ensemble.reports.mistakes import Mistake, rank_mistakes, without_repeats
+from spacy_ga_ensemble.reports.mistakes import (
+    Mistake,
+    rank_mistakes,
+    surest_mistakes,
+    without_repeats,
+)
 from spacy_ga_ensemble.voting.table import VoteTable
 from spacy_ga_ensemble.voting.trial import Trial
 from spacy_ga_ensemble.voting.weights import Weights
@@ -59,6 +66,20 @@ class Findings:
         used = {*counts, *(label for _, _, label in self.trial.entities)}
         labels = sorted(used, key=lambda label: (-counts[label], label))
         return self.bootstrap.by_label(self.trial.entities, labels)
+
+    @cached_property
+    def is_nested(self) -> bool:
+        return not (is_flat(self.trial.gold.entities) and is_flat(self.trial.entities))
+
+    @cached_property
+    def depths(self) -> dict[str, Estimate]:
+        """Outer and inner entities, if any overlap."""
+        if not self.is_nested:
+            return {}
+        judged, _ = self.trial.judged(self.trial.entities)
+        inner, outer = inner_and_outer(judged, self.trial.gold.entities)
+        estimate = self.bootstrap.estimate
+        return {"Outer": estimate(*outer), "Inner": estimate(*inner)}
 
     @cached_property
     def member_spans(self) -> dict[str, Spans]:
@@ -116,6 +137,8 @@ class Findings:
     @cached_property
     def ranked_mistakes(self) -> list[Mistake]:
         """The order of both the page and `audit`."""
+        if self.is_nested:
+            return surest_mistakes(self.trial, self.candidates)
         others = [] if self._other_table is None else [self._other_table.corpus]
         voters = self.weights.electorate.members
         return rank_mistakes(self.trial, self.candidates, others, voters)

@@ -81,6 +81,15 @@ def rank_mistakes(
     return sorted(judged, key=lambda mistake: -mistake.suspicion)
 
 
+def surest_mistakes(trial: Trial, candidates: Spans) -> list[Mistake]:
+    """For entities that overlap, of which `SIGNS` can say nothing."""
+    scores, mistakes = _scores(candidates), []
+    for each in _clusters(trial):
+        known = [scores[entity] for entity in each.predicted if entity in scores]
+        mistakes.append(replace(each, confidence=min(known, default=None)))
+    return sorted(mistakes, key=lambda mistake: -(mistake.confidence or 0))
+
+
 def signs_of_mistakes(
     trial: Trial,
     candidates: Spans,

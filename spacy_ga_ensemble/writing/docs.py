@@ -5,12 +5,12 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 from spacy.tokens import Doc
-from spacy.util import filter_spans
 
+from spacy_ga_ensemble.core.nesting import in_view
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus.record_ids import Heading, corpus_headings
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
-from spacy_ga_ensemble.documents.entities import SETS_ENTS
+from spacy_ga_ensemble.documents.entities import SETS_ENTS, entities_of
 from spacy_ga_ensemble.documents.groups import write_groups
 from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.writing.tagged import TaggedText, TextSpan, text_spans
@@ -52,14 +52,14 @@ def doc_texts(
         )
 
 
-def gold_texts(docs: Sequence[Doc]) -> list[TaggedText]:
+def gold_texts(docs: Sequence[Doc], spans_key: str | None = None) -> list[TaggedText]:
     """A corpus with its own entities."""
     return [
         text
         for doc, (origin, headings) in zip(docs, corpus_headings(docs), strict=True)
         for text in doc_texts(
             doc,
-            text_spans(doc.ents),
+            text_spans(entities_of(doc, spans_key)),
             headings,
             starts_document=origin.is_marked,
             has_unknown=True,
@@ -67,16 +67,19 @@ def gold_texts(docs: Sequence[Doc]) -> list[TaggedText]:
     ]
 
 
-def predicted_texts(docs: Sequence[Doc], entities: Spans) -> list[TaggedText]:
+def predicted_texts(
+    docs: Sequence[Doc], entities: Spans, spans_key: str | None = None
+) -> list[TaggedText]:
     """A corpus with these entities in place of its own. Its Docs are not changed."""
     copies = [without_entities(doc, doc.vocab) for doc in docs]
-    groups = write_groups(copies, _GROUP, entities, DocBatch(copies))
+    groups = write_groups(copies, spans_key or _GROUP, entities, DocBatch(copies))
+    is_outermost = iter(in_view(entities).tolist())
     texts: list[TaggedText] = []
     for doc, copy, group, (origin, headings) in zip(
         docs, copies, groups, corpus_headings(docs), strict=True
     ):
         copy.has_unknown_spaces, group.attrs[SETS_ENTS] = doc.has_unknown_spaces, True
-        copy.set_ents(filter_spans(group))
+        copy.set_ents([span for span in group if next(is_outermost)])
         scores = (None if math.isnan(p) else p for p in group.attrs.get("scores", ()))
         spans = text_spans(group, scores)
         texts += doc_texts(copy, spans, headings, starts_document=origin.is_marked)

@@ -68,8 +68,8 @@ class Postprocess(BatchPipe):
             start, last = positions[[entity.start, entity.end - 1]].tolist()
             return start, last + 1, entity.label
 
-        group = self._vote_group(doc)
-        scores = _scores_in(group)
+        groups, is_nested = self._vote_groups(doc)
+        scores = _scores_in(groups[0] if groups else None)
         scored = [e._replace(score=scores.get(extent(e), 1.0)) for e in entities]
         known = set(scored)
         changes = [e for e in self.rules.apply(document, scored) if e not in known]
@@ -82,8 +82,14 @@ class Postprocess(BatchPipe):
         replaced = [span for span in doc.ents if not stays(span)]
         doc.set_ents([], outside=replaced, default="unmodified")
         doc.set_ents(new, default="unmodified")
-        if group is not None:
-            rows = [(s, scores[s.start, s.end, s.label_]) for s in group if stays(s)]
+        # The rules see the outermost entities, so those inside them stay as they are.
+        gone = {(s.start, s.end, s.label) for s in [*replaced, *new]}
+        for group in groups:
+            rows = [
+                (s, scores.get((s.start, s.end, s.label_), 1.0))
+                for s in group
+                if stays(s) or (is_nested and (s.start, s.end, s.label) not in gone)
+            ]
             rows += [(s, e.score) for s, e in zip(new, changes, strict=True)]
             rows.sort(key=lambda row: row[0].start)
             attrs = dict(group.attrs)
@@ -93,12 +99,15 @@ class Postprocess(BatchPipe):
                 doc, name=group.name, attrs=attrs, spans=[span for span, _ in rows]
             )
 
-    def _vote_group(self, doc: Doc) -> SpanGroup | None:
+    def _vote_groups(self, doc: Doc) -> tuple[list[SpanGroup], bool]:
+        """The last vote's own and that of its spans key, and whether it has one."""
         for name in reversed(self.nlp.component_names):
             is_vote = self.nlp.get_pipe_meta(name).factory == "weighted_vote_ner"
             if is_vote and name in doc.spans:
-                return doc.spans[name]
-        return None
+                key = self.nlp.get_pipe_config(name).get("spans_key")
+                names = [n for n in dict.fromkeys([name, key]) if n in doc.spans]
+                return [doc.spans[n] for n in names], key is not None
+        return [], False
 
     def _learn(self, pairs: Iterable[Pair]) -> None:
         if self.learns:

@@ -33,6 +33,7 @@ def render_page(findings: Findings, name: str, source: str | None) -> bytes:
             label_axis=Axis.around(
                 "", (100 * x for e in findings.labels.values() for x in e.interval())
             ),
+            depth_axis=Axis.around("", (0, 100)),
             weights_map=heat_maps.weights_map(findings),
             label_map=heat_maps.label_map(findings),
             agreement_map=heat_maps.agreement_map(findings),
