@@ -9,7 +9,7 @@ from spacy_ga_ensemble.core.spans import Spans
 
 KINDS = ("holds", "crosses", "same words")
 HOLDS, CROSSES, SAME_WORDS = range(3)
-OUTERMOST, INNERMOST = "outermost", "innermost"
+OUTERMOST, INNERMOST, SHORTEST = "outermost", "innermost", "shortest"
 
 # A kind, the label of the outer span, and that of the other. "" stands for any label.
 Overlap = tuple[str, str, str]

@@ -131,10 +131,12 @@ def _check_nesting(
                 f"`views` names {member}, which is no member of {name}."
             )
         is_labels = isinstance(view, list) and all(isinstance(v, str) for v in view)
-        if view not in ("outermost", "innermost") and not (is_labels and view):
+        if view not in ("outermost", "innermost", "shortest") and not (
+            is_labels and view
+        ):
             raise EnsembleError(
-                f'The view of {member} must be "outermost", "innermost" or a list of '
-                f"labels, not {view!r}."
+                f'The view of {member} must be "outermost", "innermost", "shortest" or '
+                f"a list of labels, not {view!r}."
             )
 
 

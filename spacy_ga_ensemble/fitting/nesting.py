@@ -1,17 +1,18 @@
 """What each flat member learns of gold entities that overlap."""
 
 from collections.abc import Sequence
+from itertools import cycle
 
 from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.components.member import Member, enabled_members
 from spacy_ga_ensemble.components.vote import WeightedVote
-from spacy_ga_ensemble.core.nesting import INNERMOST, OUTERMOST, View, in_view
+from spacy_ga_ensemble.core.nesting import INNERMOST, OUTERMOST, SHORTEST, View, in_view
 from spacy_ga_ensemble.fitting.gold import Gold
 
 # With a smaller share of the entities in overlaps, more members only cost time.
-_LEAST_HIDDEN = 0.005
+_LEAST_HIDDEN = 0.01
 
 
 def spans_key_of(nlp: Language) -> str | None:
@@ -31,6 +32,7 @@ def add_inner_members(nlp: Language, vote: WeightedVote, docs: Sequence[Doc]) ->
     if (~in_view(gold)).sum() <= _LEAST_HIDDEN * len(gold):
         return
     configs = nlp.config.interpolate()["components"]
+    views = cycle([INNERMOST, SHORTEST, INNERMOST])
     for member in enabled_members(nlp):
         if member.name in vote.members:
             name = f"{member.name}_inner"
@@ -38,7 +40,7 @@ def add_inner_members(nlp: Language, vote: WeightedVote, docs: Sequence[Doc]) ->
                 name += "_"
             config = {**configs[member.name], "set_ents": False}
             nlp.add_pipe(config.pop("factory"), name, before=vote.name, config=config)
-            vote.add_member(name, INNERMOST)
+            vote.add_member(name, next(views))
 
 
 def _votes(nlp: Language) -> list[WeightedVote]:

@@ -21,6 +21,7 @@ from spacy_ga_ensemble.learners.learner import inputs_of
 from spacy_ga_ensemble.training.cache import Fit, FitCache
 from spacy_ga_ensemble.training.data import TrainingData
 from spacy_ga_ensemble.training.fitter import Fitter, MemberRecipe, Resources
+from spacy_ga_ensemble.training.views import viewed
 
 # Called with the number of finished fits and their total.
 Progress = Callable[[int, int], None]
@@ -147,7 +148,7 @@ def _fit_part(
     part: int,
     recipes: Sequence[MemberRecipe],
 ) -> dict[tuple[str, int], Fit]:
-    data = data.with_variants(recipes[0].variants).viewed(recipes[0].view)
+    data = data.with_variants(recipes[0].variants)
     unseen = None
     if folds is not None and part != _EVERYTHING:
         held_out = folds == part
@@ -155,7 +156,7 @@ def _fit_part(
         # Numbered from this text, which may itself be a view of a larger one.
         unseen = Batch(whole.text, whole.dense).view(held_out)
         data = data.select(~held_out)
-    fitter = Fitter(data, resources)
+    fitter = Fitter(viewed(data, recipes[0].view), resources)
     fits = {}
     # Sums in several threads would make the model depend on the machine.
     with threadpool_limits(1):

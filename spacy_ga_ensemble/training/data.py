@@ -1,13 +1,10 @@
 """What members are trained on."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-
-import numpy as np
+from dataclasses import dataclass, field
 
 from spacy_ga_ensemble.core.arrays import Mask
 from spacy_ga_ensemble.core.batch import Batch
-from spacy_ga_ensemble.core.nesting import View, in_view
 from spacy_ga_ensemble.core.storage import digest_of
 from spacy_ga_ensemble.core.text import LabelledText
 
@@ -45,25 +42,10 @@ class TrainingData:
         kept = {name: self.variants[name] for name in names if name in self.variants}
         return TrainingData(self.main, kept, self.given)
 
-    def viewed(self, view: View) -> "TrainingData":
-        """With the entities that one flat tagger can learn."""
-        kept = in_view(self.main.entities, view)
-        if kept.all():
-            return self
-        main, *others = parts = [_with_entities(part, kept) for part in self.parts]
-        variants = dict(zip(self.variants, others, strict=True))
-        return TrainingData(main, variants, dict(zip(parts, self.batches, strict=True)))
-
     def digest(self, annotations: Iterable[str] = ()) -> str:
         """Changes with anything that a member using these annotations could see."""
         names = sorted(annotations)
         return digest_of([_digest(part, names) for part in self.parts])
-
-
-def _with_entities(labelled: LabelledText, kept: Mask) -> LabelledText:
-    entities = labelled.entities.take(kept)
-    used = [entities.labels[i] for i in np.unique(entities.label_ids)]
-    return replace(labelled, entities=entities.with_labels(used))
 
 
 def _digest(labelled: LabelledText, annotations: list[str]) -> str:

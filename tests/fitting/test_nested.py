@@ -113,7 +113,10 @@ def test_outside_members_vote_with_their_overlaps(model, tmp_path):
     [
         ({"spans_key": "rules"}, "no member can have that name"),
         ({"views": {"other": "innermost"}}, "no member of"),
-        ({"views": {"rules": "inner"}}, '"outermost", "innermost" or a list'),
+        (
+            {"views": {"rules": "inner"}},
+            '"outermost", "innermost", "shortest" or a list',
+        ),
     ],
 )
 def test_bad_settings_are_named(config, message):
