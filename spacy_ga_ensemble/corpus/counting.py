@@ -196,7 +196,7 @@ def _quotes_are_better(passages: Sequence[Passage]) -> bool:
     quoting = sum(
         bool(m.quote) and not m.is_string for p in passages for m in p.mentions
     )
-    missing = sum(len(_misquoted(passage)) for passage in passages)
+    missing = sum(len(_misquoted(passage)) for passage in passages) if quoting else 0
     return missing >= 3 and missing > (1 - _CONVINCING) * quoting
 
 

@@ -20,7 +20,7 @@ from spacy_ga_ensemble.corpus.tag_spelling import is_entity_tag
 # Fewer than these can look like anything by chance.
 _FEWEST_TOKENS = 12
 _FEWEST_SPANS = 3
-_SAMPLED_TOKENS = 2_000
+_SAMPLED_TOKENS = 200
 _NEARLY_ALL = 0.95
 
 _ID = re.compile(r"(?:[^\W\d]{0,8}[-_#.:])?\d[\w.:-]*")

@@ -31,7 +31,9 @@ def with_whole_words(
 
 
 def _shows_pieces(sentence: Sentence) -> bool:
-    return sentence.words[:1] == [_FRAME[0]] or any(
+    if sentence.words[:1] == [_FRAME[0]]:
+        return True
+    return not set(_NO_TAG).isdisjoint(sentence.tags) and any(
         tag in _NO_TAG and word.startswith(_CONTINUES)
         for word, tag in zip(sentence.words, sentence.tags, strict=False)
     )

@@ -60,7 +60,7 @@ def read_ssf(source: SourceFile) -> list[Sentence]:
     trees = [tree for tree in _trees(source) if tree.nodes or tree.sentence.words]
     # Without parts of speech, brackets are there only to hold entities.
     pos = [tag for tree in trees for tag in tree.sentence.pos]
-    is_parsed = 2 * sum(tag.isalpha() for tag in pos) > len(pos)
+    is_parsed = 2 * sum(map(str.isalpha, pos)) > len(pos)
     for tree in trees:
         tree.sentence.tags = _entity_tags(tree, source, is_parsed)
         if is_parsed:
@@ -113,7 +113,7 @@ def _add_row(
         return
     cells = line.split("\t", 2) if "\t" in line else line.split(None, 2)
     address, word, rest = map(str.strip, [*cells, "", ""][:3])
-    if not _ADDRESS.fullmatch(address):
+    if not (address.isdecimal() or _ADDRESS.fullmatch(address)):
         raise source.error(
             f"expected an address and a token, but found {quoted(line)}.", number
         )

@@ -90,7 +90,9 @@ class MentionReader:
         elif isinstance(value, dict):
             yield from self._dictionary(value, label, quote, depth + 1)
         elif isinstance(value, list):
-            if self._is_one_span(value, label, depth):
+            if label is None and _is_usual_tuple(value):
+                yield Mention(*value)
+            elif self._is_one_span(value, label, depth):
                 yield from self._tuple(value, label, quote)
             else:
                 for item in value:
@@ -345,6 +347,11 @@ def _usual_span(span: Fields) -> Mention | None:
     if is_plain and (quote is None or (type(quote) is str and quote.isprintable())):
         return Mention(start, end, label, quote) if 0 <= start <= end < 1e9 else None
     return None
+
+
+def _is_usual_tuple(span: list[Any]) -> bool:
+    is_shaped = list(map(type, span)) == [int, int, str] and span[2].isidentifier()
+    return is_shaped and 0 <= span[0] <= span[1] < 1e9
 
 
 def _is_pair(value: Any) -> bool:
