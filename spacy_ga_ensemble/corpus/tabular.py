@@ -29,6 +29,7 @@ from spacy_ga_ensemble.corpus.layouts.survey import (
 from spacy_ga_ensemble.corpus.markup import marked_passages
 from spacy_ga_ensemble.corpus.records import Passage, Record
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
+from spacy_ga_ensemble.corpus.suggestions import without_advice
 from spacy_ga_ensemble.corpus.tables.header import (
     chosen_column,
     find_header,
@@ -116,6 +117,8 @@ def _cells(record: Fields, names: Sequence[str]) -> list[str]:
 
 
 def _read_texts(records: Iterable[Numbered], source: SourceFile) -> Iterable[Record]:
+    chosen = source.columns.values()
+    records = ((line, without_advice(each, chosen)) for line, each in records)
     rest = ((line, with_plain_values(each, source)) for line, each in records)
     numbered = list(islice(rest, _SAMPLED))
     sample = [record for _, record in numbered]

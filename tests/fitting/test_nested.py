@@ -126,6 +126,7 @@ def test_bad_settings_are_named(config, message):
         )
 
 
+@pytest.mark.slow
 def test_an_encoders_heads_get_twins(tiny_encoder, tmp_path):
     spacy_ga_ensemble.train(
         corpus(60),
