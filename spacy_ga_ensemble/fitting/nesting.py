@@ -8,8 +8,19 @@ from spacy.tokens import Doc
 
 from spacy_ga_ensemble.components.member import Member, enabled_members
 from spacy_ga_ensemble.components.vote import WeightedVote
-from spacy_ga_ensemble.core.nesting import INNERMOST, OUTERMOST, SHORTEST, View, in_view
+from spacy_ga_ensemble.core.errors import warn
+from spacy_ga_ensemble.core.nesting import (
+    INNERMOST,
+    OUTERMOST,
+    SHORTEST,
+    View,
+    in_view,
+    is_flat,
+)
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.evolution.strategy import make_strategy
 from spacy_ga_ensemble.fitting.gold import Gold
+from spacy_ga_ensemble.voting.electorate import check_takes_overlaps
 
 # With a smaller share of the entities in overlaps, more members only cost time.
 _LEAST_HIDDEN = 0.01
@@ -26,21 +37,44 @@ def view_of(member: Member) -> View:
 
 def add_inner_members(nlp: Language, vote: WeightedVote, docs: Sequence[Doc]) -> None:
     """A twin of each member learns the innermost entities, unless views are set."""
-    if vote.views or not vote.needs_table or vote.spans_key is None:
-        return
-    gold = Gold(nlp, docs, [], vote.spans_key).labelled.entities
-    if (~in_view(gold)).sum() <= _LEAST_HIDDEN * len(gold):
+    if not _needs_inner_views(nlp, vote, docs):
         return
     configs = nlp.config.interpolate()["components"]
     views = cycle([INNERMOST, SHORTEST, INNERMOST])
     for member in enabled_members(nlp):
         if member.name in vote.members:
             name = f"{member.name}_inner"
-            while name in nlp.component_names:
+            while name in (*nlp.component_names, vote.spans_key):
                 name += "_"
             config = {**configs[member.name], "set_ents": False}
             nlp.add_pipe(config.pop("factory"), name, before=vote.name, config=config)
             vote.add_member(name, next(views))
+
+
+def warn_of_missing_views(
+    nlp: Language, vote: WeightedVote, docs: Sequence[Doc]
+) -> None:
+    """Where the pipeline is spaCy's to build, so that no twin can be added."""
+    if _needs_inner_views(nlp, vote, docs):
+        warn(
+            f"The members of {vote.name} learn only the outermost entities. Set its "
+            '`views`, as in {"inner": "innermost"}, or use `ga-ensemble train`, which '
+            "adds members for the others."
+        )
+
+
+def check_rule(vote: WeightedVote, gold: Spans) -> None:
+    """The search would refuse too, but only after every member has been fitted."""
+    if not is_flat(gold):
+        strategy = make_strategy(vote.settings.strategy, vote.settings.parameters)
+        check_takes_overlaps(strategy.rule or vote.settings.rule)
+
+
+def _needs_inner_views(nlp: Language, vote: WeightedVote, docs: Sequence[Doc]) -> bool:
+    if vote.views or not vote.needs_table or vote.spans_key is None:
+        return False
+    gold = Gold(nlp, docs, [], vote.spans_key).labelled.entities
+    return bool((~in_view(gold)).sum() > _LEAST_HIDDEN * len(gold))
 
 
 def _votes(nlp: Language) -> list[WeightedVote]:

@@ -25,7 +25,12 @@ from spacy_ga_ensemble.fitting.gold import (
     training_data,
     with_inputs,
 )
-from spacy_ga_ensemble.fitting.nesting import spans_key_of, view_of
+from spacy_ga_ensemble.fitting.nesting import (
+    check_rule,
+    spans_key_of,
+    view_of,
+    warn_of_missing_views,
+)
 from spacy_ga_ensemble.fitting.running import outside_votes
 from spacy_ga_ensemble.fitting.teaching import CAUTION
 from spacy_ga_ensemble.fitting.without_gold import estimate_vote, first_docs
@@ -101,6 +106,7 @@ class Fitting:
         """Cross-validate these members, and run the vote's other ones."""
         gold = self._gold(train, members)
         check_labels(gold.labelled)
+        check_rule(vote, gold.labelled.entities)
         dev_gold = self._gold(dev, members) if dev else None
         folds = assign_folds(gold.labelled.text, fold_count, gold.labelled.unknown)
         ours = {
@@ -206,6 +212,8 @@ def initialize_vote(
             estimate_vote(nlp, vote, raw)
     elif vote.needs_table and (docs := _labelled_docs(nlp, examples)):
         members = [m for m in enabled_members(nlp) if m.name in vote.members]
+        if members:
+            warn_of_missing_views(nlp, vote, docs)
         Fitting(nlp, seed_of(nlp)).fit(members, vote, docs, refit=False)
 
 

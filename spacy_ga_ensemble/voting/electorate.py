@@ -18,6 +18,14 @@ _NO_SCORES = np.empty(0, dtype=np.float32)
 _MEANINGS_KEPT = 10_000
 
 
+def check_takes_overlaps(rule: str) -> None:
+    if rule != "span":
+        raise EnsembleError(
+            "A token has one tag, so the token rule and the strategies that use it "
+            "cannot take nested entities. Use the span rule, or no spans key."
+        )
+
+
 @dataclass(frozen=True)
 class Voter:
     name: str
@@ -36,11 +44,8 @@ class Electorate:
     overlaps: frozenset[Overlap] = frozenset()  # those that entities may have
 
     def __post_init__(self) -> None:
-        if self.overlaps and self.rule != "span":
-            raise EnsembleError(
-                "A token has one tag, so the token rule and the strategies that use it "
-                "cannot take nested entities. Use the span rule, or no spans key."
-            )
+        if self.overlaps:
+            check_takes_overlaps(self.rule)
         members = sorted(self.members, key=lambda member: member.name)
         object.__setattr__(self, "members", tuple(members))
         object.__setattr__(self, "labels", tuple(sorted(self.labels)))

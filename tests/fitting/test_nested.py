@@ -7,7 +7,7 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 
 import spacy_ga_ensemble
-from spacy_ga_ensemble import CorpusOptions, EnsembleError
+from spacy_ga_ensemble import CorpusOptions, EnsembleError, EnsembleWarning
 
 TOWNS = ["Oslo", "Bergen", "Lima", "Quito", "Accra", "Hanoi", "Perth", "Cork"]
 NESTED = CorpusOptions(spans_key="sc")
@@ -137,3 +137,34 @@ def test_an_encoders_heads_get_twins(tiny_encoder, tmp_path):
         jobs=1,
     )
     assert all_spans(spacy.load(tmp_path / "m")) == SPANS
+
+
+def test_the_token_rule_is_refused_before_any_member_is_fitted(tmp_path):
+    stages = []
+    with pytest.raises(EnsembleError, match="token rule"):
+        spacy_ga_ensemble.train(
+            corpus(30),
+            tmp_path / "m",
+            preset="szarvas",
+            options=NESTED,
+            progress=lambda stage, done, total: stages.append(stage),
+        )
+    assert not stages
+
+
+def test_a_twin_never_takes_the_name_of_the_key(tmp_path):
+    docs, key = corpus(30), "context_inner"
+    for doc in docs:
+        doc.spans[key] = list(doc.spans["sc"])
+    options = CorpusOptions(spans_key=key)
+    spacy_ga_ensemble.train(docs, tmp_path / "m", options=options, jobs=1)
+    assert found(spacy.load(tmp_path / "m")(TEXT).spans[key]) == SPANS
+
+
+def test_initialize_says_when_no_member_learns_the_inner_entities():
+    nlp = spacy.blank("en")
+    nlp.add_pipe("perceptron_ner", "outer")
+    config = {"members": ["outer"], "spans_key": "sc", "strategy": "majority"}
+    nlp.add_pipe("weighted_vote_ner", config=config)
+    with pytest.warns(EnsembleWarning, match="only the outermost"):
+        nlp.initialize(lambda: [Example(doc, doc) for doc in corpus(30)])
