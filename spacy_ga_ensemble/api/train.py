@@ -41,6 +41,7 @@ from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.raw_text import stream_texts
 from spacy_ga_ensemble.corpus.sources import SOURCES_FILE, Sources
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
+from spacy_ga_ensemble.documents.entities import entities_of
 from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.evolution.search import SearchResult
 from spacy_ga_ensemble.evolution.settings import check_count
@@ -278,10 +279,15 @@ def _taught(
         docs = taught_docs(
             loaded,
             stream_texts(raw_text, options.encoding),
-            {entity.label_ for doc in gold for entity in doc.ents},
+            {
+                entity.label_
+                for doc in gold
+                for entity in entities_of(doc, options.spans_key)
+            },
             load_label_map(options.label_map),
             fitting.seed,
             partial(progress, "Words that the teacher has labelled"),
+            options.spans_key,
         )
     return replace(fitting, taught=docs)
 

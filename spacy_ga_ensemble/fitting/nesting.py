@@ -64,7 +64,7 @@ def warn_of_missing_views(
 
 
 def check_rule(vote: WeightedVote, gold: Spans) -> None:
-    """The search would refuse too, but only after every member has been fitted."""
+    """The vote would refuse too, but only after every member has been fitted."""
     if not is_flat(gold):
         strategy = make_strategy(vote.settings.strategy, vote.settings.parameters)
         check_takes_overlaps(strategy.rule or vote.settings.rule)

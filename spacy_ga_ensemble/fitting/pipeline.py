@@ -83,7 +83,10 @@ class Fitting:
     ) -> tuple[VoteTable, SearchResult] | None:
         """Fit the members, unless `refit` is off, and any vote that learns."""
         if vote is None or not vote.needs_table:
-            data, _ = self._data(self._gold(train, members), members)
+            gold = self._gold(train, members)
+            if vote is not None:
+                check_rule(vote, gold.labelled.entities)
+            data, _ = self._data(gold, members)
             self._fit_members(members, data, None, refit)
             return None
         table = self.vote_table(members, vote, vote.folds, train, dev, refit=refit)

@@ -5,10 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc, Span
+from spacy.util import filter_spans
 
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.spans import OUTSIDE
-from spacy_ga_ensemble.documents.entities import entity_scores
+from spacy_ga_ensemble.documents.entities import entity_scores, scored_group
+from spacy_ga_ensemble.fitting.nesting import spans_key_of
 
 # Members hold it in memory with the gold, and ten times more would teach little more.
 MOST_TOKENS = 2_000_000
@@ -26,11 +28,12 @@ def taught_docs(
     label_map: Mapping[str, str],
     seed: int,
     progress: Callable[[int, int], None],
+    spans_key: str | None = None,
 ) -> list[Doc]:
     """An entity counts in proportion to the teacher's confidence in it.
 
     It is kept with that chance, and otherwise its tokens are left unannotated, which
-    every learner understands.
+    every learner understands. With a `spans_key`, the teacher's entities may overlap.
     """
     meanings = _Meanings(gold_labels, label_map)
     known = {label for labels in teacher.pipe_labels.values() for label in labels}
@@ -39,13 +42,14 @@ def taught_docs(
     docs, random = _tokenized(teacher, texts), np.random.default_rng(seed)
     done, total = 0, sum(map(len, docs))
     taught, found = [], set()
+    group = spans_key and (spans_key_of(teacher) or spans_key)
     progress(done, total)
     sizes = list(map(len, docs))  # a teacher may merge tokens
     for size, doc in zip(
         sizes, teacher.pipe(docs, batch_size=_DOCS_AT_ONCE), strict=True
     ):
         kept, unknown = [], []
-        for entity, score in zip(doc.ents, entity_scores(teacher, doc), strict=True):
+        for entity, score in _scored(teacher, doc, group):
             label = meanings.of(entity.label_)
             found.add(label or entity.label_)
             if label in gold_labels and random.random() < (
@@ -54,11 +58,32 @@ def taught_docs(
                 kept.append(Span(doc, entity.start, entity.end, label))
             elif label != OUTSIDE:
                 unknown.append(entity)
-        doc.set_ents(kept, missing=unknown)
+        _annotate(doc, kept, unknown, spans_key)
         taught.append(doc)
         progress(done := done + size, total)
     _check_labels(found - {OUTSIDE}, set(gold_labels))
     return taught
+
+
+def _scored(
+    teacher: Language, doc: Doc, group: str | None
+) -> Iterable[tuple[Span, float | None]]:
+    if group and group in doc.spans:
+        return scored_group(doc, group)
+    return zip(doc.ents, entity_scores(teacher, doc), strict=True)
+
+
+def _annotate(
+    doc: Doc, kept: list[Span], unknown: list[Span], spans_key: str | None
+) -> None:
+    taken = {token.i for span in kept for token in span}
+    missing = {token.i for span in unknown for token in span} - taken
+    doc.set_ents(filter_spans(kept), missing=[doc[i : i + 1] for i in missing])
+    if spans_key and kept:
+        doc.spans[spans_key] = kept
+    elif spans_key:
+        # A group on a Doc whose every token is unannotated would make them all `O`.
+        doc.spans.pop(spans_key, None)
 
 
 class _Meanings:

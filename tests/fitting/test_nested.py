@@ -139,13 +139,14 @@ def test_an_encoders_heads_get_twins(tiny_encoder, tmp_path):
     assert all_spans(spacy.load(tmp_path / "m")) == SPANS
 
 
-def test_the_token_rule_is_refused_before_any_member_is_fitted(tmp_path):
+@pytest.mark.parametrize("preset", ["szarvas", "ekbal-saha"])
+def test_the_token_rule_is_refused_before_any_member_is_fitted(preset, tmp_path):
     stages = []
     with pytest.raises(EnsembleError, match="token rule"):
         spacy_ga_ensemble.train(
             corpus(30),
             tmp_path / "m",
-            preset="szarvas",
+            preset=preset,
             options=NESTED,
             progress=lambda stage, done, total: stages.append(stage),
         )
@@ -158,7 +159,8 @@ def test_a_twin_never_takes_the_name_of_the_key(tmp_path):
         doc.spans[key] = list(doc.spans["sc"])
     options = CorpusOptions(spans_key=key)
     spacy_ga_ensemble.train(docs, tmp_path / "m", options=options, jobs=1)
-    assert found(spacy.load(tmp_path / "m")(TEXT).spans[key]) == SPANS
+    doc = spacy.load(tmp_path / "m")(TEXT)
+    assert found(doc.spans[key]) == SPANS
 
 
 def test_initialize_says_when_no_member_learns_the_inner_entities():
@@ -168,3 +170,24 @@ def test_initialize_says_when_no_member_learns_the_inner_entities():
     nlp.add_pipe("weighted_vote_ner", config=config)
     with pytest.warns(EnsembleWarning, match="only the outermost"):
         nlp.initialize(lambda: [Example(doc, doc) for doc in corpus(30)])
+
+
+def test_a_teachers_overlapping_spans_are_mapped_to_the_golds_labels(tmp_path):
+    teacher = spacy.blank("en")
+    names = {"Bank of Zagreb": "FIRM", "Zagreb": "TOWN", "Monday": "DATE"}
+    teacher.add_pipe("span_ruler", config={"spans_key": "sc"}).add_patterns(
+        [{"label": label, "pattern": text} for text, label in names.items()]
+    )
+    text = "Monday saw Bank of Zagreb fail ."
+    (tmp_path / "raw.txt").write_text(f"{text}\n\n" * 30)
+    label_map = {"FIRM": "ORG", "TOWN": "LOC", "DATE": "O"}
+    nlp = spacy_ga_ensemble.train(
+        corpus(30),
+        tmp_path / "m",
+        teacher=teacher,
+        unlabelled=tmp_path / "raw.txt",
+        options=CorpusOptions(spans_key="sc", label_map=label_map),
+        jobs=1,
+    ).nlp
+    doc = nlp(text)
+    assert found(doc.spans["sc"]) == [("Bank of Zagreb", "ORG"), ("Zagreb", "LOC")]
