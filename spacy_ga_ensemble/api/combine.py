@@ -1,14 +1,11 @@
 """Learning weights for other systems' output."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from spacy.tokens import Doc
-
-from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
+from spacy_ga_ensemble.api.inputs import CorpusArgument
 from spacy_ga_ensemble.api.systems import (
     Systems,
     check_not_an_input,
@@ -16,13 +13,13 @@ from spacy_ga_ensemble.api.systems import (
     read_table,
     read_unlabelled,
 )
-from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.api.without_gold import gold_docs
+from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.corpus.sources import SOURCES_FILE, Sources
-from spacy_ga_ensemble.documents.entities import entities_of
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.search import search
 from spacy_ga_ensemble.evolution.settings import (
@@ -38,8 +35,7 @@ from spacy_ga_ensemble.voting.shared_labels import agreed_maps
 from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
 from spacy_ga_ensemble.voting.weights_file import save_weights
 
-_FIRST_LINES = 10  # a file with no labels fails in these
-_HINT = "If the text has no labels, add --no-gold."
+_USING_UNLABELLED = ("ga", "nsga2", NO_GOLD)
 
 
 def combine(
@@ -78,9 +74,14 @@ def combine(
     options = options or CorpusOptions()
     check_systems(systems)
     if no_gold:
-        if strategy not in (SearchSettings.strategy, NO_GOLD) or prune:
-            option = "--prune" if prune else f"--strategy {strategy}"
-            raise EnsembleError(f"{option} needs gold. Leave out it or --no-gold.")
+        for option, is_given in {
+            "--prune": prune,
+            f"--strategy {strategy}": strategy
+            not in (SearchSettings.strategy, NO_GOLD),
+            "--rule token": rule == "token",
+        }.items():
+            if is_given:
+                raise EnsembleError(f"{option} needs gold. Leave out it or --no-gold.")
         strategy = NO_GOLD
     own_maps = {name: load_label_map(each) for name, each in (label_maps or {}).items()}
     settings = SearchSettings(
@@ -104,13 +105,18 @@ def combine(
             f"--unlabelled needs the output of each of {', '.join(sorted(systems))}. "
             f"Given: {', '.join(sorted(unlabelled[1])) or 'none'}."
         )
+    if unlabelled is not None and strategy not in _USING_UNLABELLED:
+        raise EnsembleError(
+            f"--strategy {strategy} learns nothing from --unlabelled. Leave that out, "
+            f"or choose from: {', '.join(_USING_UNLABELLED)}."
+        )
     if output is not None:
         check_not_an_input(output, gold, *systems.values(), *more)
 
     if no_gold:
         _, table = read_unlabelled(gold, systems, options)
     else:
-        docs = _gold_docs(gold, options, on_read)
+        docs = gold_docs(gold, options, blank_pipeline(options.lang), on_read)
         table = read_table(docs, systems, options, has_gold=True)
     extra = None
     if unlabelled is not None:
@@ -138,23 +144,6 @@ def combine(
             Sources.of([docs]).save(work / SOURCES_FILE)
         save_weights(result.weights, Path(output))
     return result
-
-
-def _gold_docs(
-    gold: CorpusArgument,
-    options: CorpusOptions,
-    on_read: Callable[[Corpus], None] | None,
-) -> Sequence[Doc]:
-    try:
-        docs = docs_of(gold, options, blank_pipeline(options.lang), on_read)
-    except InputError as error:
-        is_gold_at_fault = isinstance(gold, str | PathLike) and Path(gold).exists()
-        if not is_gold_at_fault or (error.line or 0) > _FIRST_LINES:
-            raise
-        raise InputError(f"{error.problem} {_HINT}", error.path, error.line) from None
-    if not any(entities_of(doc, options.spans_key) for doc in docs):
-        raise EnsembleError(f"The gold data has no entities to learn from. {_HINT}")
-    return docs
 
 
 def _worked_out_maps(

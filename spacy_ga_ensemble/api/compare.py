@@ -82,7 +82,9 @@ def compare(
         )
     if saved.table is None and train is None:
         advice = "Give the training corpus as --train to make one."
-        raise saved.missing_table(advice if saved.nlp else "")
+        raise saved.missing_table(
+            advice if saved.nlp else "`combine` with gold makes one."
+        )
     if ecoc and saved.table is not None:
         check_label_count(_label_count(saved.table))
 

@@ -124,8 +124,9 @@ def saved_vote(
 def _config_and_vote(folder: Path) -> tuple[Config, str]:
     path = folder / "config.cfg"
     if not path.is_file():
+        advice = " For a weights file, run `combine` again." * folder.is_file()
         raise InputError(
-            "this is not a pipeline's folder: it has no config.cfg.", folder
+            f"this is not a pipeline's folder: it has no config.cfg.{advice}", folder
         )
     try:
         config = load_config(path)

@@ -81,8 +81,8 @@ class SavedEnsemble:
 
     def missing_table(self, advice: str) -> InputError:
         if self.weights is None or self.weights.table is None:
-            problem = "this vote learned nothing, so it has no vote table."
-            return InputError(f"{problem} {advice}", self.path)
+            problem = "this vote was not learned from gold, so it has no vote table."
+            return InputError(f"{problem} {advice}".strip(), self.path)
         problem = "there is no vote table here. If it is elsewhere, give --work-dir."
         return InputError(f"{problem} {advice}".strip(), self.work / TABLE_FILE)
 

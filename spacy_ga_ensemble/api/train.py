@@ -15,6 +15,7 @@ from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of, load_pipeline
 from spacy_ga_ensemble.api.output import check_output, saving
 from spacy_ga_ensemble.api.without_gold import (
     check_without_gold,
+    gold_docs,
     models_among,
     raw_docs,
     vote_of_outsiders,
@@ -127,6 +128,11 @@ def train(
             feature=features,
             lowercase=lowercase,
         )
+        if options.label_map:
+            raise EnsembleError(
+                "--label-map renames the gold's labels, and --no-gold reads none. "
+                "Rename a member's with --member-map NAME=MAP."
+            )
     path = config_path(preset, config)
     additions = _additions(
         path,
@@ -170,10 +176,12 @@ def train(
     for source in dense_sources(nlp).values():
         assert source.pretrained  # now, as a wrong name should not wait for the corpus
     progress = progress or (lambda stage, done, total: None)
-    corpora = {"train": corpus} if dev is None else {"train": corpus, "dev": dev}
     with nlp.select_pipes(disable=trained):
         vote = _vote_of(nlp, path)
-        docs = {name: docs_of(c, options, nlp, on_read) for name, c in corpora.items()}
+        read = gold_docs if members else docs_of  # only those could do without gold
+        docs = {"train": read(corpus, options, nlp, on_read)}
+        if dev is not None:
+            docs["dev"] = docs_of(dev, options, nlp, on_read)
         messages = check_corpora(docs, options.spans_key)
         for message in messages + differing_labels("train", docs["train"]):
             warn(message)

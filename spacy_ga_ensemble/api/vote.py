@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from os import PathLike
 from pathlib import Path
 
 from spacy_ga_ensemble.api.systems import (
@@ -21,7 +22,7 @@ from spacy_ga_ensemble.voting.shared_labels import match_each_other
 from spacy_ga_ensemble.voting.table import VoteTable
 from spacy_ga_ensemble.voting.tally import majority_tally
 from spacy_ga_ensemble.voting.weights import Weights
-from spacy_ga_ensemble.voting.weights_file import load_weights
+from spacy_ga_ensemble.voting.weights_file import is_weights_file, load_weights
 from spacy_ga_ensemble.writing.docs import predicted_texts
 from spacy_ga_ensemble.writing.formats import format_for
 
@@ -50,6 +51,12 @@ def vote(
         if Path(explain).resolve() == Path(output).resolve():
             raise InputError("the tags and the explanations need a file each.", output)
     check_systems(systems)
+    if isinstance(text_file, str | PathLike) and is_weights_file(Path(text_file)):
+        raise InputError(
+            "these are weights, where the text was expected. Give the weights first, "
+            "then the text that the systems tagged, and then their output.",
+            text_file,
+        )
     weights = None if weights_file is None else _weights_for(systems, weights_file)
     names = weights.electorate.names if weights else systems
 

@@ -1,7 +1,8 @@
-"""What `train --no-gold` asks of its options, its pipeline and its text."""
+"""What `--no-gold` asks of its options, its pipeline and its text."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from os import PathLike
+from pathlib import Path
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -9,12 +10,35 @@ from spacy.tokens import Doc
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
 from spacy_ga_ensemble.components.member import enabled_members
 from spacy_ga_ensemble.components.vote import WeightedVote
-from spacy_ga_ensemble.core.errors import EnsembleError
-from spacy_ga_ensemble.corpus import CorpusOptions
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.any_text import AnyTextReader, docs_in
 from spacy_ga_ensemble.corpus.raw_text import RawReader
+from spacy_ga_ensemble.documents.entities import entities_of
 from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.fitting.without_gold import first_docs
+
+_FIRST_LINES = 10  # a file with no labels fails in these
+_HINT = "If the text has no labels, add --no-gold."
+
+
+def gold_docs(
+    gold: CorpusArgument,
+    options: CorpusOptions,
+    nlp: Language,
+    on_read: Callable[[Corpus], None] | None,
+) -> list[Doc]:
+    """As `docs_of`, but text with no labels gets an error that names the option."""
+    try:
+        docs = docs_of(gold, options, nlp, on_read)
+    except InputError as error:
+        is_gold_at_fault = isinstance(gold, str | PathLike) and Path(gold).exists()
+        if not is_gold_at_fault or (error.line or 0) > _FIRST_LINES:
+            raise
+        raise InputError(f"{error.problem} {_HINT}", error.path, error.line) from None
+    if not any(entities_of(doc, options.spans_key) for doc in docs):
+        raise EnsembleError(f"The gold data has no entities to learn from. {_HINT}")
+    return docs
 
 
 def check_without_gold(*, has_members: bool, **needing_gold: object) -> None:

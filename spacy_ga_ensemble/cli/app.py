@@ -39,7 +39,7 @@ def command(name: str) -> Callable[[Command], Command]:
                 try:
                     function(*args, **kwargs)
                 except (EnsembleError, OSError) as error:
-                    print(printable(f"Error: {error}"), file=sys.stderr)
+                    print(printable(f"Error: {_message(error)}"), file=sys.stderr)
                     raise typer.Exit(1) from None
                 except (MemoryError, BrokenExecutor):
                     print(_OUT_OF_MEMORY, file=sys.stderr)
@@ -50,6 +50,12 @@ def command(name: str) -> Callable[[Command], Command]:
         return app.command(name, cls=PlainCommand, short_help=summary)(run)
 
     return register
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, FileNotFoundError) and error.filename and not error.filename2:
+        return f"{error.filename}: there is no such file or folder."
+    return str(error)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

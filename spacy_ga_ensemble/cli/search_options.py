@@ -61,9 +61,13 @@ def systems_of(pairs: list[str]) -> dict[str, str]:
     return {name: os.path.expanduser(path) for name, path in systems.items()}  # noqa: PTH111
 
 
+def is_path(argument: str) -> bool:
+    return "=" not in argument or Path(argument).exists()
+
+
 def paths_and_systems(arguments: list[str]) -> tuple[list[Path], dict[str, str]]:
     """The paths that come before the first NAME=PREDICTIONS, and those."""
-    paths = list(takewhile(lambda a: "=" not in a or Path(a).exists(), arguments[:2]))
+    paths = list(takewhile(is_path, arguments[:2]))
     return [Path(each) for each in paths], systems_of(arguments[len(paths) :])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
-from spacy_ga_ensemble.core.nesting import overlaps_in
+from spacy_ga_ensemble.core.nesting import KINDS, Overlap, overlaps_in
 from spacy_ga_ensemble.core.scoring import Score
 from spacy_ga_ensemble.evolution.estimate import Estimate
 from spacy_ga_ensemble.evolution.result import SearchResult
@@ -16,6 +16,7 @@ from spacy_ga_ensemble.voting.agreement import ENOUGH_MEMBERS, Agreement
 from spacy_ga_ensemble.voting.calibration import Calibration, vote_features
 from spacy_ga_ensemble.voting.electorate import Electorate
 from spacy_ga_ensemble.voting.evidence import Evidence
+from spacy_ga_ensemble.voting.label_sets import listed
 from spacy_ga_ensemble.voting.shared_labels import match_each_other, shared_labels
 from spacy_ga_ensemble.voting.table import VoteTable
 from spacy_ga_ensemble.voting.tally import majority_tally
@@ -36,15 +37,19 @@ def search_without_gold(table: VoteTable, settings: SearchSettings) -> SearchRes
     spans = (
         table.spans[m.name].with_labels(sorted(known), m.label_map) for m in members
     )
-    overlaps = overlaps_in(spans if settings.spans_key else ())
-    electorate = Electorate(
-        "span", shared_labels(members), members, settings.min_votes, overlaps
-    )
+    shared = shared_labels(members)
+    others = tuple(sorted(known - set(shared)))
+    overlaps = frozenset[Overlap]()
+    if settings.spans_key:
+        overlaps = overlaps_in(spans) | _any_overlap_of(others)
+    electorate = Electorate("span", shared, members, settings.min_votes, overlaps)
     if not any(len(spans) for spans in table.spans.values()) or not known:
         raise EnsembleError(
             "No member found an entity in this text, so there is nothing to weigh. "
             "Check the members and their label maps, or give more text."
         )
+    if silent := [name for name, own in table.spans.items() if not len(own)]:
+        warn(f"No entity was found by {', '.join(silent)}.")
     evidence = Evidence(table, electorate) if electorate.labels else None
     if evidence is None or not len(evidence.candidates):
         everything = replace(electorate, labels=tuple(known))
@@ -60,7 +65,6 @@ def search_without_gold(table: VoteTable, settings: SearchSettings) -> SearchRes
     found, rows = electorate.elect(candidates, margins, threshold_floor(electorate))
     features = vote_features(tally, candidates, margins, found, rows)
     calibration = Calibration.fit(features, found, right[rows], np.ones(len(found)))
-    others = tuple(sorted(known - set(electorate.labels)))
 
     winners = rows[margins[rows] > 0]
     own = np.array([right[winners].sum(), len(winners), right.sum()])
@@ -75,7 +79,7 @@ def search_without_gold(table: VoteTable, settings: SearchSettings) -> SearchRes
         {},
         {},
         NO_GOLD,
-        _reason(electorate, agreement),
+        _reason(electorate, agreement, others),
         estimates={
             member.name: {
                 label: _score(row)
@@ -89,6 +93,16 @@ def search_without_gold(table: VoteTable, settings: SearchSettings) -> SearchRes
     ).recorded()
 
 
+def _any_overlap_of(labels: tuple[str, ...]) -> set[Overlap]:
+    """A majority decides these labels, and a majority admits any."""
+    return {
+        (kind, *pair)
+        for kind in KINDS
+        for label in labels
+        for pair in ((label, ""), ("", label))
+    }
+
+
 def _score(counts: Doubles) -> Score:
     return Score(*(round(count) for count in counts.tolist()))
 
@@ -96,8 +110,9 @@ def _score(counts: Doubles) -> Score:
 def _warn_of_little_evidence(agreement: Agreement, evidence: Evidence) -> None:
     voters, right = evidence.candidates.voters, agreement.probabilities
     unchecked = (right * (voters.sum(axis=1) == 1)) @ voters / right.sum()
-    if agreement.shares.sum() < ENOUGH_MEMBERS:
-        but_copies = " that differ" * (len(agreement.shares) > 2)
+    shares = agreement.shares[voters.any(axis=0)]
+    if len(shares) > 1 and shares.sum() < ENOUGH_MEMBERS:
+        but_copies = " that differ" * (len(shares) > 2)
         warn(
             f"Little can be learned from only two members{but_copies}: where they "
             "disagree, nothing shows which is right. The estimates say only how far "
@@ -116,11 +131,15 @@ def _warn_of_little_evidence(agreement: Agreement, evidence: Evidence) -> None:
         )
 
 
-def _reason(electorate: Electorate, agreement: Agreement) -> str:
+def _reason(
+    electorate: Electorate, agreement: Agreement, others: tuple[str, ...]
+) -> str:
     reason = (
         "These are estimates from how the members agree, not scores against gold. "
         "They run high, as a mistake that most members share goes unseen."
     )
+    if others:
+        reason += f" They leave out the unchecked labels: {listed(others)}."
     shares = zip(electorate.names, agreement.shares.tolist(), strict=True)
     if copies := [name for name, share in shares if share < _COPY_SHARE]:
         reason += (

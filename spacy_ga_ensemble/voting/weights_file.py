@@ -28,6 +28,7 @@ WEIGHTS_FILE = "weights.json"
 UNTRAINED = b"null\n"  # what a vote without weights saves
 _FORMAT = StoredFormat("vote weights", 2)
 _ADDED_BY_VERSION_2 = ("cues", "overlaps")
+_START = re.compile(rb'\s*\{\s*"format":\s*"vote weights"')
 _MAX_WEIGHT = 1e6
 # JSON strings hold no raw line break, so this matches only whole lists of numbers.
 _NUMBER_LIST = re.compile(r"\[\n[-+.,\de\s]+\]")
@@ -39,6 +40,14 @@ def save_weights(weights: Weights, path: Path) -> None:
 
 def load_weights(path: Path) -> Weights:
     return parse_weights(path.read_bytes(), path)
+
+
+def is_weights_file(path: Path) -> bool:
+    """By its start, since a large corpus may be asked about."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _START.match(file.read(100)) is not None
 
 
 def saved_weights(folder: Path) -> Weights | None:

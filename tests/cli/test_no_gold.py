@@ -148,6 +148,7 @@ def test_one_ruler_alone_makes_a_pipeline(raw_and_members, tmp_path):
     [
         (["--lowercase"], "--lowercase is for members that learn from gold"),
         (["--preset", "accuracy"], "--no-gold cannot train"),
+        (["--label-map", '{"LOC": "GPE"}'], "--member-map"),
     ],
 )
 def test_what_needs_gold_is_refused(options, message, raw_and_members, tmp_path):
@@ -181,3 +182,58 @@ def test_the_python_api_takes_docs(sample):
     with pytest.warns(spacy_ga_ensemble.EnsembleWarning, match="only two"):
         result = spacy_ga_ensemble.combine(docs, {"a": docs, "b": docs}, no_gold=True)
     assert result.members["a"].precision > 0.95
+
+
+def test_train_on_raw_text_names_the_option(raw_and_members, tmp_path):
+    result = run("train", *raw_and_members, "--lang", "en", "-o", tmp_path / "m")
+    assert "add --no-gold" in result.output
+
+
+def test_lists_of_different_labels_nest_with_a_spans_key(raw_and_members, tmp_path):
+    pattern = {"label": "EVENT", "pattern": "snow in Townd"}
+    srsly.write_jsonl(tmp_path / "events.jsonl", [pattern])
+    events = f"--member={tmp_path / 'events.jsonl'}"
+    for given in raw_and_members[:2], raw_and_members:
+        run(
+            "train", *given, events, "--no-gold", "--spans-key=sc", "-o", tmp_path / "m"
+        )
+        doc = spacy.load(tmp_path / "m")("More snow in Townd.")
+        assert [span.text for span in doc.spans["sc"]] == ["snow in Townd", "Townd"]
+
+
+def test_a_system_that_found_nothing_is_no_third_opinion(tmp_path):
+    two = unlabelled(tmp_path, noisy_table({"good": 0.1, "fair": 0.2}))
+    none = write(tmp_path / "none", DEV, Spans.from_triples([]))
+    result = run(
+        "combine", *two, f"none={none}", "--no-gold", "-o", tmp_path / "w.json"
+    )
+    assert "No entity was found by none" in result.output
+    assert "only two members" in result.output
+
+
+def test_the_more_text_may_have_an_equals_sign_in_its_path(tmp_path):
+    text, *systems = unlabelled(tmp_path / "lr=1", DEV)
+    more = [f"--unlabelled={each}" for each in [*systems, text]]
+    result = run("combine", text, *systems, *more, "--no-gold", "-o", tmp_path / "w")
+    assert result.exit_code == 0, result.output
+
+
+def test_ordinary_mistakes_are_named(tmp_path):
+    text, *systems = unlabelled(tmp_path, DEV)
+    weights, out = tmp_path / "w.json", ["-o", tmp_path / "out"]
+    run("combine", text, *systems, "--no-gold", "-o", weights)
+    more = [f"--unlabelled={each}" for each in [text, *systems]]
+    combine = ["combine", text, *systems, *out]
+    for arguments, message in [
+        (["vote", text, weights, *systems, *out], "where the text was expected"),
+        (["vote", weights, *systems, *out], "where the text was expected"),
+        (["vote", tmp_path / "x", text, *systems, *out], "x: there is no such file"),
+        (["report", weights, *out], "was not learned from gold"),
+        (["evolve", weights], "run `combine` again"),
+        ([*combine, "--no-gold", "--rule=token"], "--rule token needs gold"),
+        ([*combine, *more, "--strategy=f1"], "learns nothing from --unlabelled"),
+    ]:
+        result = run(*arguments)
+        assert result.exit_code == 1
+        assert message in result.output
+    assert not (tmp_path / "out").exists()

@@ -111,7 +111,8 @@ def combine_command(
 
 
 def _more_text(arguments: list[str]) -> tuple[Path, dict[str, str]]:
-    paths, systems = shared.paths_and_systems(sorted(arguments, key=lambda a: "=" in a))
+    text_first = sorted(arguments, key=lambda each: not shared.is_path(each))
+    paths, systems = shared.paths_and_systems(text_first)
     if len(paths) != 1:
         raise EnsembleError(
             "Give --unlabelled once for the text, and once for each system's output on "
