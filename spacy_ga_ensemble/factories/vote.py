@@ -148,6 +148,10 @@ def _check_strategy(settings: SearchSettings, folds: int) -> None:
         make_strategy(settings.strategy, settings.parameters)
     if folds != 0:
         check_count("folds", folds, 2)
+    elif settings.spans_key and settings.rule == "token":
+        from spacy_ga_ensemble.voting.electorate import check_takes_overlaps
+
+        check_takes_overlaps(settings.rule)
     elif settings.strategy != "majority":
         raise EnsembleError(
             f"With folds = 0 there is no vote table for {settings.strategy!r} to learn "

@@ -111,6 +111,7 @@ def test_outside_members_vote_with_their_overlaps(model, tmp_path):
 @pytest.mark.parametrize(
     ("config", "message"),
     [
+        ({"spans_key": "sc", "rule": "token", "folds": 0}, "cannot take nested"),
         ({"spans_key": "rules"}, "no member can have that name"),
         ({"views": {"other": "innermost"}}, "no member of"),
         (
