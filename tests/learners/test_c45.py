@@ -49,6 +49,7 @@ def noisy_table(seed, rows, widths, class_count):
         ([6, 5, 4, 3, 9, 7, 2], 2, 10, 3, 0.5),
     ],
 )
+@pytest.mark.slow
 def test_predictions_are_those_of_weka(
     tmp_path, widths, class_count, rounds, min_leaf, confidence
 ):

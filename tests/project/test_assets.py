@@ -97,6 +97,7 @@ def test_a_malformed_file_stops_the_step(project, capsys):
     assert "bad.conll:2" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_variables_point_at_a_users_file_and_leave_out_the_samples_dev_set(project):
     own = project / "Zoë's data.conll"
     own.write_text("Zoë B-PER\nleft O\n", encoding="latin-1")

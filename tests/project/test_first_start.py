@@ -79,6 +79,7 @@ assert later == first * 30, (later[0], first[0])
     )
 
 
+@pytest.mark.slow
 def test_many_short_calls_end_up_compiled(trained):
     code = (
         f"{TAG}\nprint(any(tag(line) and 'numba' in sys.modules for _ in range(2000)))"

@@ -5,9 +5,12 @@ import os
 import pytest
 import spacy
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("NER_PRETRAINED"), reason="NER_PRETRAINED is not set"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not os.environ.get("NER_PRETRAINED"), reason="NER_PRETRAINED is not set"
+    ),
+]
 
 BERT = "dslim/bert-base-NER"
 TEXTS = [
