@@ -47,7 +47,7 @@ def _panels(rows: Sequence[Row], plot: Callable[..., None], x: str, path: Path) 
     figure.supxlabel(x)
     figure.supylabel("test F1")
     figure.legend(
-        legend.values(), legend, loc="outside upper center", ncols=len(legend)
+        legend.values(), legend, loc="outside upper center", ncols=2 * across + 1
     )
     figure.savefig(path, dpi=80)
 

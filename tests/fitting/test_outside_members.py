@@ -76,6 +76,7 @@ def test_a_member_that_has_seen_the_gold_data_gets_a_warning(sample, tmp_path):
         ensemble(tmp_path, names_in(sample["test"]), sample["test"])
 
 
+@pytest.mark.slow
 def test_a_new_label_leaves_the_old_ones_as_they_were(sample, tmp_path):
     # The dishes' file holds these names too, and does not mark them.
     unmarked = [("Maria", "PERSON"), ("Tom", "PERSON"), ("London", "LOC")]

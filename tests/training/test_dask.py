@@ -60,6 +60,7 @@ def test_an_encoders_heads_equal_the_local_ones(
     assert heads("far", scheduler=cluster.scheduler_address) == heads("near", jobs=1)
 
 
+@pytest.mark.slow
 def test_evolving_on_the_cluster_gives_the_local_weights(cluster, trained, tmp_path):
     def weights(name, **where):
         model = shutil.copytree(trained.output.parent, tmp_path / name) / "model"
@@ -69,6 +70,7 @@ def test_evolving_on_the_cluster_gives_the_local_weights(cluster, trained, tmp_p
     assert weights("far", scheduler=cluster.scheduler_address) == weights("near")
 
 
+@pytest.mark.slow
 def test_feature_selection_sends_the_corpus_once_and_chooses_as_it_does_locally(
     cluster, sample, tmp_path
 ):

@@ -35,6 +35,7 @@ def test_no_swap_among_the_best_eleven_gives_more_variety(seed):
     assert all(variety(other) <= variety(kept) for other in swaps)
 
 
+@pytest.mark.slow
 def test_all_63_subsets_give_a_config_that_trains(sample, tmp_path):
     docs, output = sample["train"][:9], tmp_path / "chosen.cfg"
     text = preset_path("szarvas").read_text()
