@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from spacy_ga_ensemble.api.inputs import check_outside
+from spacy_ga_ensemble.api.inputs import read_shown
+from spacy_ga_ensemble.api.overwriting import check_apart, check_outside
 from spacy_ga_ensemble.api.spans_key import refuse_nested
 from spacy_ga_ensemble.core.arrays import Doubles, owners_of
-from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
+from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
@@ -27,12 +27,15 @@ from spacy_ga_ensemble.writing.formats import format_for
 from spacy_ga_ensemble.writing.formats.jsonl import json_record
 from spacy_ga_ensemble.writing.rebuilt import with_tokens
 from spacy_ga_ensemble.writing.tagged import TaggedText, TextSpan
-from spacy_ga_ensemble.writing.tools import tool_named, tool_record, write_tool_file
+from spacy_ga_ensemble.writing.tools import (
+    Record,
+    tool_named,
+    tool_record,
+    write_tool_file,
+)
 
 # Added to a text's tokens, as opening even a short one takes a reviewer some time.
 _OPENING_COST = 5
-
-Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -65,16 +68,13 @@ def adjudicate(
     tool, options = tool_named(tool), options or CorpusOptions()
     refuse_nested("adjudicate", options)
     paths = [corpus] if isinstance(corpus, str | PathLike) else list(corpus)
-    _check_outputs([Path(each) for each in (output, review) if each], paths)
-    tokenizer = blank_pipeline(options.lang).tokenizer
-    corpora = []
-    for path in paths:
-        quiet = on_read is not None
-        corpora.append(
-            options.read(path, tokenizer, quiet=quiet, purpose=Purpose.ANSWERS)
-        )
-        if on_read is not None:
-            on_read(corpora[-1])
+    if not paths:
+        raise EnsembleError("Give at least one labelled file or folder.")
+    check_apart("--output and --review", output, review)
+    for file in filter(None, (output, review)):
+        check_outside(file, *paths)
+    nlp = blank_pipeline(options.lang)
+    corpora = [read_shown(p, options, nlp, on_read, Purpose.ANSWERS) for p in paths]
     texts = gather_answers(corpora, keep_empty)
     panel = Panel.of(texts)
     ballots = Ballots.of(panel.text, panel.answers)
@@ -110,15 +110,6 @@ def adjudicate(
         agreement.by_label,
         dict(people),
     )
-
-
-def _check_outputs(outputs: Sequence[Path], inputs: Sequence[PathArgument]) -> None:
-    if not inputs:
-        raise EnsembleError("Give at least one labelled file or folder.")
-    if len({output.resolve() for output in outputs}) < len(outputs):
-        raise InputError("--output and --review need a file each.", outputs[0])
-    for output in outputs:
-        check_outside(output, *inputs)
 
 
 def _merged(

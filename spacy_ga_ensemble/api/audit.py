@@ -7,9 +7,10 @@ from typing import Any
 
 from spacy.vocab import Vocab
 
-from spacy_ga_ensemble.api.inputs import CorpusArgument, check_outside, docs_of
+from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
+from spacy_ga_ensemble.api.overwriting import check_not_an_input, check_outside
 from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble, own_files
-from spacy_ga_ensemble.api.systems import Systems, check_not_an_input
+from spacy_ga_ensemble.api.systems import Systems
 from spacy_ga_ensemble.core.differences import Entity
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.files import PathArgument
@@ -20,9 +21,7 @@ from spacy_ga_ensemble.corpus.sources import SOURCES_FILE, Excerpt, Sources
 from spacy_ga_ensemble.corpus.suggestions import PROPOSED
 from spacy_ga_ensemble.evolution.settings import check_count
 from spacy_ga_ensemble.reports.cautions import NOTABLE_SHARE_SEEN, share_seen
-from spacy_ga_ensemble.reports.findings import Findings
 from spacy_ga_ensemble.reports.suspects import Suspect, rank_suspects
-from spacy_ga_ensemble.voting.trial import held_out_trial
 from spacy_ga_ensemble.writing.rebuilt import with_tokens
 from spacy_ga_ensemble.writing.tagged import TaggedText, TextSpan, rounded
 from spacy_ga_ensemble.writing.tools import tool_named, tool_record, write_tool_file
@@ -74,15 +73,13 @@ def audit(
                 "The ensemble learned from some of this text, and so repeats its "
                 "mistakes. To audit the training data, leave out the corpus."
             )
-    elif saved.table is not None and saved.weights is not None:
-        trial = held_out_trial(saved.table, saved.weights)
+    else:
+        trial = saved.held_out_trial("With a corpus, the audit needs none.")
         sources = _saved_sources(saved.work / SOURCES_FILE, trial.gold.text)
         if output is not None:
             check_not_an_input(output, *{r.file for r in sources.records if r.file})
-    else:
-        raise saved.missing_table("With a corpus, the audit needs none.")
-    findings = Findings(saved.weights_in(trial), saved.settings, saved.table, trial)
-    suspects, text = rank_suspects(trial, findings.ranked_mistakes), trial.gold.text
+    suspects = rank_suspects(trial, saved.findings(trial).ranked_mistakes)
+    text = trial.gold.text
     numbers = sorted(suspect.sentence for suspect in suspects[:count])
     excerpts = dict(zip(numbers, sources.excerpts(text, numbers), strict=True))
     vocab = Vocab()

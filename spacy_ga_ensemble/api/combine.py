@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument
+from spacy_ga_ensemble.api.overwriting import check_not_an_input
 from spacy_ga_ensemble.api.systems import (
     Systems,
-    check_not_an_input,
     check_systems,
     read_table,
     read_unlabelled,
 )
 from spacy_ga_ensemble.api.without_gold import gold_docs
+from spacy_ga_ensemble.api.work_files import work_of
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
@@ -32,7 +33,7 @@ from spacy_ga_ensemble.training.parallel import workers
 from spacy_ga_ensemble.voting.label_meanings import OnMapped, worked_out_map
 from spacy_ga_ensemble.voting.leakage import warn_if_trained_on
 from spacy_ga_ensemble.voting.shared_labels import agreed_maps
-from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
+from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable
 from spacy_ga_ensemble.voting.weights_file import save_weights
 
 _USING_UNLABELLED = ("ga", "nsga2", NO_GOLD)
@@ -138,7 +139,7 @@ def combine(
         result = search(table, settings, seed, progress, extra)
     result = result.with_threshold(threshold)
     if output is not None:
-        work = work_folder(Path(output), None if work_dir is None else Path(work_dir))
+        work = work_of(output, work_dir)
         if not no_gold:
             table.save(work / TABLE_FILE)
             Sources.of([docs]).save(work / SOURCES_FILE)

@@ -3,6 +3,7 @@
 import io
 from pathlib import Path
 
+from spacy_ga_ensemble.api.overwriting import check_not_an_input
 from spacy_ga_ensemble.core.errors import InputError, warn
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
@@ -14,10 +15,7 @@ def convert(
     source: Path, output: Path, options: CorpusOptions, *, overwrite: bool = False
 ) -> Corpus:
     written = format_for(output)
-    if output.is_dir():
-        raise InputError("this is a folder. Give the name of a file to write.", output)
-    if output.exists() and source.exists() and output.samefile(source):
-        raise InputError("the output would overwrite the input.", output)
+    check_not_an_input(output, source)
     corpus = options.read(source, quiet=True, exclude=[output])
     counts = corpus.counts
     if not counts.entities:

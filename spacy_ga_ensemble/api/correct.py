@@ -10,12 +10,14 @@ from tempfile import TemporaryDirectory
 
 from spacy.tokens import Doc
 
-from spacy_ga_ensemble.api.inputs import check_outside
+from spacy_ga_ensemble.api.inputs import read_shown
+from spacy_ga_ensemble.api.overwriting import check_outside
 from spacy_ga_ensemble.api.spans_key import refuse_nested
 from spacy_ga_ensemble.core.errors import InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument, replacing, write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.corrections import Revision, revisions_of
+from spacy_ga_ensemble.corpus.language import blank_pipeline
 from spacy_ga_ensemble.writing.docs import gold_texts
 from spacy_ga_ensemble.writing.formats import format_for
 from spacy_ga_ensemble.writing.patching import patched_versions
@@ -58,9 +60,7 @@ def correct(
             "this file exists and may hold labels. Give --overwrite to replace it."
         )
         raise InputError(problem, output)
-    docs = options.read(source, quiet=on_read is not None)
-    if on_read is not None:
-        on_read(docs)
+    docs = read_shown(source, options, blank_pipeline(options.lang), on_read)
     if nested := {k for doc in docs for k in doc.spans if doc.spans[k].has_overlap}:
         warn(f"Only doc.ents is corrected, and not doc.spans[{min(nested)!r}].")
     revisions, seen, changed = revisions_of(docs, _read_reviewed(reviewed, docs))

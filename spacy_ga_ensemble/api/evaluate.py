@@ -1,6 +1,7 @@
 """Scores of a pipeline and its members, or of saved predictions, on a corpus."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 
@@ -8,17 +9,22 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import is_package
 
-from spacy_ga_ensemble.api.evaluation import Evaluation, evaluation_of
+from spacy_ga_ensemble.api.evaluation import (
+    Evaluation,
+    check_gold_labels,
+    evaluation_of,
+)
 from spacy_ga_ensemble.api.inputs import (
     CorpusArgument,
-    check_outside,
     docs_of,
     load_pipeline,
+    votes_in,
 )
+from spacy_ga_ensemble.api.overwriting import check_outside
 from spacy_ga_ensemble.api.spans_key import with_pipeline_key
 from spacy_ga_ensemble.api.systems import read_system
 from spacy_ga_ensemble.api.threshold import at_threshold
-from spacy_ga_ensemble.components.vote import WeightedVote
+from spacy_ga_ensemble.api.work_files import saved_table, work_of
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.text import LabelledText
@@ -29,7 +35,6 @@ from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.evolution.settings import check_probability
 from spacy_ga_ensemble.fitting.running import pipeline_trial
 from spacy_ga_ensemble.voting.electorate import Voter
-from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
 from spacy_ga_ensemble.voting.trial import Trial
 from spacy_ga_ensemble.writing.docs import predicted_texts
 from spacy_ga_ensemble.writing.formats import format_for
@@ -70,7 +75,8 @@ def evaluate(
         docs = docs_of(corpus, options, nlp, on_read)
         with at_threshold(nlp, threshold, key):
             trial = pipeline_trial(nlp, docs, scored=scored, spans_key=key)
-        _check_labels(trial, nlp)
+        known = chain.from_iterable(nlp.pipe_labels.values())
+        check_gold_labels(trial, known, "The pipeline does not know")
     else:
         if threshold is not None:
             raise EnsembleError("--threshold needs a pipeline, not saved predictions.")
@@ -78,7 +84,7 @@ def evaluate(
         training = _training_text(nlp, saved, work_dir)
         docs = docs_of(corpus, options, nlp, on_read)
         trial = _saved_trial(saved, docs, options)
-        _check_labels(trial, None)
+        check_gold_labels(trial, (), "The predictions never have")
     if predictions is not None:
         texts = predicted_texts(docs, trial.entities, options.spans_key)
         format_for(Path(predictions)).write(Path(predictions), texts)
@@ -112,52 +118,24 @@ def _saved_trial(path: Path, docs: Sequence[Doc], options: CorpusOptions) -> Tri
     return Trial(gold, batch.text, (), entities)
 
 
-def _check_labels(trial: Trial, nlp: Language | None) -> None:
-    gold = trial.gold.entities
-    if not len(gold):
-        raise EnsembleError("The test corpus has no entities to score against.")
-    known = {x for labels in (nlp.pipe_labels.values() if nlp else ()) for x in labels}
-    if strange := sorted(set(gold.labels) - known - set(trial.entities.labels)):
-        subject = "The pipeline does not know" if nlp else "The predictions never have"
-        warn(
-            f"{subject} the labels {', '.join(strange)}, so all their entities count "
-            "as missed. --label-map renames or drops labels."
-        )
-
-
 def _training_text(
     nlp: Language, source: PathArgument | Language, work_dir: PathArgument | None
 ) -> LabelledText | None:
     """What the members were fitted on. Only a table that was asked for must open."""
-    tables = {vote.weights.table for vote in _votes(nlp) if vote.weights} - {None}
+    own = {v.weights.table for v in votes_in(nlp) if v.weights and v.weights.table}
+    table = None
     if work_dir is not None:
-        file = Path(work_dir, TABLE_FILE)
-        if not file.is_file():
-            raise InputError("there is no vote table here.", file)
-    elif tables and not isinstance(source, Language):
-        file = work_folder(Path(source)) / TABLE_FILE
-        if not file.is_file():
-            return None
-    else:
-        return None
-    try:
-        table = VoteTable.load(file)
-        if tables and table.fingerprint() not in tables:
-            raise InputError("this vote table belongs to another pipeline.", file)
-    except (InputError, OSError) as error:
-        if work_dir is not None:
-            raise
-        warn(f"Seen and new entities are not scored apart. {error}")
-        return None
-    return table.corpus.select(~table.dev_sentences)
-
-
-def _votes(nlp: Language) -> list[WeightedVote]:
-    return [each for _, each in nlp.pipeline if isinstance(each, WeightedVote)]
+        table = saved_table(Path(work_dir), own, needed=True)
+    elif own and not isinstance(source, Language):
+        try:
+            table = saved_table(work_of(source, None), own, needed=False)
+        except (InputError, OSError) as error:
+            warn(f"Seen and new entities are not scored apart. {error}")
+    return None if table is None else table.corpus.select(~table.dev_sentences)
 
 
 def _voters(nlp: Language) -> Iterator[Voter]:
     """The weights' label maps come last, as they include those that training added."""
-    for vote in _votes(nlp):
+    for vote in votes_in(nlp):
         yield from (Voter(n, frozenset(), m) for n, m in vote.label_maps.items())
         yield from vote.weights.electorate.members if vote.weights else ()

@@ -1,17 +1,19 @@
 """The scores that `evaluate` gives."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
 from spacy_ga_ensemble.core.differences import count_kinds, differences
+from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.nesting import is_flat
 from spacy_ga_ensemble.core.partial_scores import PartialScore, partial_scores
 from spacy_ga_ensemble.core.scoring import Score, inner_and_outer, score, score_by_label
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import LabelledText
+from spacy_ga_ensemble.voting.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,18 @@ class Evaluation:
             },
             **{name: _rates(s) | asdict(s) for name, s in parts.items() if s},
         }
+
+
+def check_gold_labels(trial: Trial, known: Iterable[str], subject: str) -> None:
+    """subject: how the warning starts, such as "The pipeline does not know"."""
+    gold = trial.gold.entities
+    if not len(gold):
+        raise EnsembleError("The test corpus has no entities to score against.")
+    if unknown := sorted(set(gold.labels) - {*known, *trial.entities.labels}):
+        warn(
+            f"{subject} the labels {', '.join(unknown)}, so all their entities count "
+            "as missed. --label-map renames or drops labels."
+        )
 
 
 def evaluation_of(

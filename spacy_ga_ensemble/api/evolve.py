@@ -10,6 +10,7 @@ from typing import Any
 from spacy.util import load_config, load_meta
 from thinc.api import Config
 
+from spacy_ga_ensemble.api.work_files import missing_table, saved_table, work_of
 from spacy_ga_ensemble.components.pruning import idle_components
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.files import PathArgument, write_whole
@@ -18,7 +19,7 @@ from spacy_ga_ensemble.evolution.search import search
 from spacy_ga_ensemble.evolution.settings import SearchSettings, check_probability
 from spacy_ga_ensemble.factories.vote import FACTORY
 from spacy_ga_ensemble.training.parallel import workers
-from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
+from spacy_ga_ensemble.voting.table import VoteTable
 from spacy_ga_ensemble.voting.weights import Weights
 from spacy_ga_ensemble.voting.weights_file import (
     WEIGHTS_FILE,
@@ -56,7 +57,7 @@ def evolve(
     configured = own.get("threshold")
     threshold = configured if threshold is None else threshold
     check_probability("threshold", threshold)
-    earlier, table = saved_vote(folder, name, work_dir)
+    earlier, table = _saved_vote(folder, name, work_of(folder, work_dir))
 
     settings = {f.name: own[f.name] for f in fields(SearchSettings) if f.name in own}
     if strategy not in (None, settings.get("strategy")):
@@ -91,34 +92,16 @@ def evolve(
     return result
 
 
-def saved_vote(
-    folder: Path, name: str, work_dir: PathArgument | None = None
-) -> tuple[Weights, VoteTable]:
-    """The weights of the vote `name`, and the vote table that they came from."""
+def _saved_vote(folder: Path, name: str, work: Path) -> tuple[Weights, VoteTable]:
     weights = saved_weights(folder / name)
-    if weights is None or weights.table is None:
-        raise InputError(
-            "this pipeline's vote was not learned from a vote table. Train it with "
-            "gold, and at least 2 folds.",
-            folder,
-        )
-    path = (
-        work_folder(folder, None if work_dir is None else Path(work_dir)) / TABLE_FILE
-    )
-    if not path.is_file():
-        raise InputError(
-            "there is no vote table here. `ga-ensemble train` writes one; if its work "
-            "folder is elsewhere, give --work-dir.",
-            path,
-        )
-    table = VoteTable.load(path)
-    if table.fingerprint() != weights.table:
-        raise InputError(
-            f"this vote table does not belong to {folder}: it holds other text or "
-            "other votes. Give the pipeline's own --work-dir, or train it again.",
-            path,
-        )
-    return weights, table
+    if (
+        weights
+        and weights.table
+        and (table := saved_table(work, [weights.table], needed=False))
+    ):
+        return weights, table
+    advice = "Train it with gold, and at least 2 folds, to get one."
+    raise missing_table(weights, folder, work, advice)
 
 
 def _config_and_vote(folder: Path) -> tuple[Config, str]:

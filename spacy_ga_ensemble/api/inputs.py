@@ -10,10 +10,12 @@ import srsly
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.overlaps import FLATTENING
+from spacy_ga_ensemble.corpus.source import Purpose
 
 CorpusArgument = PathArgument | Iterable[Doc]
 
@@ -34,15 +36,9 @@ def docs_of(
     nlp: Language,
     on_read: Callable[[Corpus], None] | None = None,
 ) -> list[Doc]:
-    """Read a path with the pipeline's tokenizer, or take Docs as they are.
-
-    Repairs are warnings, unless `on_read` is there to show them.
-    """
+    """Read a path with the pipeline's tokenizer, or take Docs as they are."""
     if isinstance(corpus, str | PathLike):
-        read = options.read(corpus, nlp.tokenizer, quiet=on_read is not None)
-        if on_read is not None:
-            on_read(read)
-        return read
+        return read_shown(corpus, options, nlp, on_read)
     docs = corpus if isinstance(corpus, list) else list(corpus)
     if not docs or not all(isinstance(doc, Doc) for doc in docs):
         raise EnsembleError("A corpus is a path, or at least one spaCy Doc.")
@@ -59,17 +55,23 @@ def docs_of(
     return docs
 
 
-def check_outside(output: PathArgument, *inputs: object) -> None:
-    """Refuse an output that is one of these paths, or lies in one of these folders."""
-    output = Path(output)
-    if output.is_dir():
-        raise InputError("this is a folder. Give the name of a file to write.", output)
-    for path in (Path(each) for each in inputs if isinstance(each, str | PathLike)):
-        is_same = output.exists() and path.exists() and output.samefile(path)
-        if is_same or output.resolve().is_relative_to(path.resolve()):
-            raise InputError(
-                "the output must lie outside the text that is read.", output
-            )
+def read_shown(
+    path: PathArgument,
+    options: CorpusOptions,
+    nlp: Language,
+    on_read: Callable[[Corpus], None] | None,
+    purpose: Purpose = Purpose.GOLD,
+) -> Corpus:
+    """Repairs are warnings, unless `on_read` is there to show them."""
+    quiet = on_read is not None
+    corpus = options.read(path, nlp.tokenizer, quiet=quiet, purpose=purpose)
+    if on_read is not None:
+        on_read(corpus)
+    return corpus
+
+
+def votes_in(nlp: Language) -> list[WeightedVote]:
+    return [each for _, each in nlp.pipeline if isinstance(each, WeightedVote)]
 
 
 def load_pipeline(pipeline: PathArgument | Language) -> Language:

@@ -5,14 +5,14 @@ from os import PathLike
 from pathlib import Path
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument
+from spacy_ga_ensemble.api.overwriting import check_not_an_input
 from spacy_ga_ensemble.api.saved_ensemble import SavedEnsemble, own_files
-from spacy_ga_ensemble.api.systems import Systems, check_not_an_input
+from spacy_ga_ensemble.api.systems import Systems
 from spacy_ga_ensemble.core.errors import warn
 from spacy_ga_ensemble.core.files import PathArgument, write_whole
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.reports.findings import Findings
 from spacy_ga_ensemble.reports.page.render import render_page
-from spacy_ga_ensemble.voting.trial import held_out_trial
 
 
 def report(
@@ -36,13 +36,11 @@ def report(
     saved = SavedEnsemble.open(ensemble, work_dir)
     if test is not None:
         trial = saved.try_on(test, systems, options or CorpusOptions(), on_read)
-    elif saved.table is not None and saved.weights is not None:
+    else:
+        trial = saved.held_out_trial("With a test set, the report needs none.")
         if options and options.spans_key and not saved.is_nested:
             warn("--spans-key is ignored: no entities overlap in the training text.")
-        trial = held_out_trial(saved.table, saved.weights)
-    else:
-        raise saved.missing_table("With a test set, the report needs none.")
-    findings = Findings(saved.weights_in(trial), saved.settings, saved.table, trial)
+    findings = saved.findings(trial)
     source = Path(test).resolve().name if isinstance(test, str | PathLike) else None
     write_whole(Path(output), render_page(findings, saved.path.resolve().name, source))
     return findings

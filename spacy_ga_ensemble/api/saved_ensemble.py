@@ -6,11 +6,24 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of, load_pipeline
+from spacy_ga_ensemble.api.evaluation import check_gold_labels
+from spacy_ga_ensemble.api.inputs import (
+    CorpusArgument,
+    docs_of,
+    load_pipeline,
+    votes_in,
+)
 from spacy_ga_ensemble.api.spans_key import refuse_nested, with_pipeline_key
-from spacy_ga_ensemble.api.systems import Systems, read_system, table_of
+from spacy_ga_ensemble.api.systems import (
+    Systems,
+    among,
+    check_voters_given,
+    read_system,
+    table_of,
+)
+from spacy_ga_ensemble.api.work_files import missing_table, saved_table, work_of
 from spacy_ga_ensemble.components.vote import WeightedVote
-from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.nesting import is_flat
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
@@ -22,8 +35,9 @@ from spacy_ga_ensemble.evolution.majority import majority_weights
 from spacy_ga_ensemble.evolution.result import SearchResult
 from spacy_ga_ensemble.evolution.settings import SearchSettings
 from spacy_ga_ensemble.fitting.running import pipeline_trial
-from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
-from spacy_ga_ensemble.voting.trial import Trial
+from spacy_ga_ensemble.reports.findings import Findings
+from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable
+from spacy_ga_ensemble.voting.trial import Trial, held_out_trial
 from spacy_ga_ensemble.voting.weights import Weights
 from spacy_ga_ensemble.voting.weights_file import WEIGHTS_FILE, load_weights
 
@@ -45,7 +59,7 @@ class SavedEnsemble:
         cls, source: PathArgument, work_dir: PathArgument | None
     ) -> "SavedEnsemble":
         path = Path(source)
-        work = work_folder(path, None if work_dir is None else Path(work_dir))
+        work = work_of(path, work_dir)
         nlp = vote = None
         if path.is_file() or (path.suffix == ".json" and not path.exists()):
             weights: Weights | None = load_weights(path)
@@ -53,9 +67,9 @@ class SavedEnsemble:
             nlp = load_pipeline(source)
             vote = _vote_of(nlp, path)
             weights = vote.weights
-        table = _own_table(
-            weights, work / TABLE_FILE, path, needed=work_dir is not None
-        )
+        table = None
+        if weights is not None and weights.table is not None:
+            table = saved_table(work, [weights.table], needed=work_dir is not None)
         return cls(path, work, weights, _settings(weights, vote), table, nlp, vote)
 
     @property
@@ -70,7 +84,10 @@ class SavedEnsemble:
     def check_flat(self, command: str, options: CorpusOptions) -> None:
         refuse_nested(command, options, "this ensemble" if self.is_nested else None)
 
-    def weights_in(self, trial: Trial) -> Weights:
+    def findings(self, trial: Trial) -> Findings:
+        return Findings(self._weights_in(trial), self.settings, self.table, trial)
+
+    def _weights_in(self, trial: Trial) -> Weights:
         """Its own, or those of the majority vote that it held in this trial."""
         if self.weights is not None:
             return self.weights
@@ -80,11 +97,13 @@ class SavedEnsemble:
         return majority.with_threshold(self.vote.threshold)
 
     def missing_table(self, advice: str) -> InputError:
-        if self.weights is None or self.weights.table is None:
-            problem = "this vote was not learned from gold, so it has no vote table."
-            return InputError(f"{problem} {advice}".strip(), self.path)
-        problem = "there is no vote table here. If it is elsewhere, give --work-dir."
-        return InputError(f"{problem} {advice}".strip(), self.work / TABLE_FILE)
+        return missing_table(self.weights, self.path, self.work, advice)
+
+    def held_out_trial(self, advice: str) -> Trial:
+        """advice: what the user can do if the vote table is missing."""
+        if self.table is None or self.weights is None:
+            raise self.missing_table(advice)
+        return held_out_trial(self.table, self.weights)
 
     def try_on(
         self,
@@ -110,7 +129,9 @@ class SavedEnsemble:
             if self.is_nested and options.spans_key is None:
                 options = replace(options, spans_key=_USUAL_KEY)
             trial = self._systems_trial(test, systems, options, on_read)
-        _check_labels(trial, self.weights)
+        known = [label for member in trial.members for label in member.labels]
+        known += self.weights.labels if self.weights else ()
+        check_gold_labels(trial, known, "The ensemble does not know")
         return trial
 
     def _systems_trial(
@@ -122,19 +143,12 @@ class SavedEnsemble:
     ) -> Trial:
         assert self.weights is not None
         names = self.weights.electorate.names
-        if missing := [name for name in names if name not in systems]:
-            raise InputError(
-                f"these weights need the output of {', '.join(missing)} on the test "
-                "text. Give each as NAME=PREDICTIONS.",
-                self.path,
-            )
-        if self.table is not None:  # which also has the systems that were pruned
-            names = tuple(name for name in self.table.names if name in systems)
-        if extra := sorted(set(systems) - set(names)):
-            warn(f"The weights give no vote to {', '.join(extra)}.")
+        check_voters_given(names, systems, self.path)
+        # The table also has the systems that were pruned.
+        systems = among(names if self.table is None else self.table.names, systems)
         docs = docs_of(test, options, blank_pipeline(options.lang), on_read)
         spans = {
-            name: read_system(name, systems[name], docs, options) for name in names
+            name: read_system(name, systems[name], docs, options) for name in systems
         }
         batch = DocBatch(docs)
         gold = labelled_text(docs, batch, None, options.spans_key)
@@ -145,13 +159,13 @@ class SavedEnsemble:
 def own_files(source: PathArgument, work_dir: PathArgument | None) -> list[Path]:
     """Those of an ensemble's files that a careless `--output` could land on."""
     path = Path(source)
-    work = work_folder(path, None if work_dir is None else Path(work_dir))
+    work = work_of(path, work_dir)
     inside = [path / "config.cfg", path / "meta.json", *path.glob(f"*/{WEIGHTS_FILE}")]
     return [path, work / TABLE_FILE, work / SOURCES_FILE, *inside]
 
 
 def _vote_of(nlp: Language, path: Path) -> WeightedVote:
-    votes = [each for _, each in nlp.pipeline if isinstance(each, WeightedVote)]
+    votes = votes_in(nlp)
     if len(votes) != 1:
         raise InputError(
             f"expected a pipeline with one weighted_vote_ner, and found {len(votes)}. "
@@ -159,25 +173,6 @@ def _vote_of(nlp: Language, path: Path) -> WeightedVote:
             path,
         )
     return votes[0]
-
-
-def _own_table(
-    weights: Weights | None, file: Path, owner: Path, *, needed: bool
-) -> VoteTable | None:
-    if weights is None or weights.table is None:
-        return None
-    if not file.is_file():
-        if needed:
-            raise InputError("there is no vote table here.", file)
-        return None
-    table = VoteTable.load(file)
-    if table.fingerprint() != weights.table:
-        raise InputError(
-            f"this vote table does not belong to {owner}: it holds other text or "
-            "other votes. Give the right --work-dir.",
-            file,
-        )
-    return table
 
 
 def _settings(weights: Weights | None, vote: WeightedVote | None) -> SearchSettings:
@@ -196,15 +191,3 @@ def _settings(weights: Weights | None, vote: WeightedVote | None) -> SearchSetti
     if search is None or search.strategy == settings.strategy:
         return settings
     return replace(settings, strategy=search.strategy, parameters={})
-
-
-def _check_labels(trial: Trial, weights: Weights | None) -> None:
-    if not len(trial.gold.entities):
-        raise EnsembleError("The test corpus has no entities to score against.")
-    known = {*trial.entities.labels, *(weights.labels if weights else ())}
-    known.update(label for member in trial.members for label in member.labels)
-    if strange := sorted(set(trial.gold.entities.labels) - known):
-        warn(
-            f"The ensemble does not know the labels {', '.join(strange)}, so all "
-            "their entities count as missed. --label-map renames or drops labels."
-        )

@@ -12,6 +12,7 @@ from thinc.api import Config
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
 from spacy_ga_ensemble.api.spans_key import refuse_nested
+from spacy_ga_ensemble.api.work_files import work_of
 from spacy_ga_ensemble.blueprints.building import build_pipeline, config_path
 from spacy_ga_ensemble.blueprints.grid import expand_grid
 from spacy_ga_ensemble.components.encoder import keeping_states
@@ -29,7 +30,6 @@ from spacy_ga_ensemble.training.parallel import local_cores, workers
 from spacy_ga_ensemble.training.selection.candidates import candidates
 from spacy_ga_ensemble.training.selection.settings import SelectionSettings
 from spacy_ga_ensemble.training.selection.trials import METHODS, Trials
-from spacy_ga_ensemble.voting.table import work_folder
 
 # Without a preset or a config, a method runs on its own paper's.
 _PRESETS = {"ga": "ekbal-saha", "subsets": "szarvas"}
@@ -85,7 +85,7 @@ def select_features(
     configs = nlp.config.interpolate()["components"]
     templates = candidates(s for m in members for s in configs[m.name]["features"])
     gold = Gold(nlp, docs_of(corpus, options, nlp, on_read), members)
-    work = work_folder(output, None if work_dir is None else Path(work_dir))
+    work = work_of(output, work_dir)
     data = training_data(nlp, gold.labelled, members[:1])
     with workers(jobs, scheduler), keeping_states(nlp, work, local_cores(), progress):
         data, _ = with_inputs(nlp, data, members[:1])

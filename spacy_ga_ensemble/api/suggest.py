@@ -11,8 +11,9 @@ from typing import NamedTuple
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from spacy_ga_ensemble.api.inputs import check_outside, load_pipeline
+from spacy_ga_ensemble.api.inputs import load_pipeline, votes_in
 from spacy_ga_ensemble.api.labelled_sentences import LabelledSentences, labelled_in
+from spacy_ga_ensemble.api.overwriting import check_outside
 from spacy_ga_ensemble.components.member_labels import known_labels
 from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError
@@ -102,15 +103,14 @@ def suggest(
 
 
 def _committee(nlp: Language) -> tuple[WeightedVote, Sequence[str]]:
-    for _, vote in reversed(nlp.pipeline):
-        if isinstance(vote, WeightedVote):
-            members = vote.weights.electorate.names if vote.weights else vote.members
-            # Members that learn different views of nested entities differ by design.
-            views = [vote.views.get(name, OUTERMOST) for name in members]
-            view = max(views, key=views.count, default=None)
-            members = tuple(n for n, v in zip(members, views, strict=True) if v == view)
-            if len(members) > 1:
-                return vote, members
+    for vote in reversed(votes_in(nlp)):
+        members = vote.weights.electorate.names if vote.weights else vote.members
+        # Members that learn different views of nested entities differ by design.
+        views = [vote.views.get(name, OUTERMOST) for name in members]
+        view = max(views, key=views.count, default=None)
+        members = tuple(n for n, v in zip(members, views, strict=True) if v == view)
+        if len(members) > 1:
+            return vote, members
     raise EnsembleError(
         "`suggest` compares members, so it needs a pipeline whose weighted_vote_ner "
         "has at least two, with the same view. Any preset trains one."

@@ -1,15 +1,19 @@
 """Other systems' output on one text, as members of a vote."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
-from spacy_ga_ensemble.core.errors import EnsembleError, InputError, check_member_names
+from spacy_ga_ensemble.core.errors import (
+    EnsembleError,
+    InputError,
+    check_member_names,
+    warn,
+)
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.core.folds import assign_folds
 from spacy_ga_ensemble.core.limits import MAX_MEMBERS
@@ -40,13 +44,23 @@ def check_systems(systems: Systems) -> None:
     check_member_names(systems)
 
 
-def check_not_an_input(output: PathArgument, *inputs: CorpusArgument) -> None:
-    output = Path(output)
-    if output.is_dir():
-        raise InputError("this is a folder. Give the name of a file to write.", output)
-    files = [Path(each) for each in inputs if isinstance(each, str | PathLike)]
-    if output.exists() and any(f.exists() and f.samefile(output) for f in files):
-        raise InputError("this is one of the inputs, so it is left as it is.", output)
+def check_voters_given(
+    voters: Collection[str], systems: Systems, weights_file: PathArgument
+) -> None:
+    if missing := [name for name in voters if name not in systems]:
+        raise InputError(
+            f"these weights need the output of {', '.join(missing)}, as "
+            "NAME=PREDICTIONS after the text. "
+            f"Given: {', '.join(sorted(systems)) or 'none'}.",
+            weights_file,
+        )
+
+
+def among(names: Collection[str], systems: Systems) -> Systems:
+    """The systems of these names, with a warning of any others."""
+    if others := sorted(set(systems) - set(names)):
+        warn(f"The weights give no vote to {', '.join(others)}.")
+    return {name: systems[name] for name in names if name in systems}
 
 
 def read_system(

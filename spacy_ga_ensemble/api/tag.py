@@ -10,7 +10,8 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from spacy_ga_ensemble.api.inputs import check_outside, load_pipeline
+from spacy_ga_ensemble.api.inputs import load_pipeline
+from spacy_ga_ensemble.api.overwriting import check_outside
 from spacy_ga_ensemble.api.spans_key import with_pipeline_key
 from spacy_ga_ensemble.api.tagging import ChunkTagger, Part, tagged_parts
 from spacy_ga_ensemble.api.threshold import at_threshold

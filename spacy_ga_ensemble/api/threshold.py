@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from spacy.language import Language
 from spacy.pipeline import SpanCategorizer
 
-from spacy_ga_ensemble.components.vote import WeightedVote
+from spacy_ga_ensemble.api.inputs import votes_in
 from spacy_ga_ensemble.core.errors import EnsembleError
 
 
@@ -26,7 +26,7 @@ def at_threshold(
             finally:
                 each.cfg["threshold"] = own
             return
-    votes = [each for _, each in nlp.pipeline if isinstance(each, WeightedVote)]
+    votes = votes_in(nlp)
     if not votes:
         raise EnsembleError(
             "--threshold needs a pipeline with a weighted_vote_ner, or a spancat and "

@@ -11,8 +11,13 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of, load_pipeline
-from spacy_ga_ensemble.api.output import check_output, saving
+from spacy_ga_ensemble.api.inputs import (
+    CorpusArgument,
+    docs_of,
+    load_pipeline,
+    votes_in,
+)
+from spacy_ga_ensemble.api.saving import check_output, saving
 from spacy_ga_ensemble.api.without_gold import (
     check_without_gold,
     gold_docs,
@@ -20,6 +25,7 @@ from spacy_ga_ensemble.api.without_gold import (
     raw_docs,
     vote_of_outsiders,
 )
+from spacy_ga_ensemble.api.work_files import work_of
 from spacy_ga_ensemble.blueprints.additions import Additions
 from spacy_ga_ensemble.blueprints.building import (
     blaming,
@@ -65,7 +71,7 @@ from spacy_ga_ensemble.training.cross_validation import read_resources
 from spacy_ga_ensemble.training.fitter import Resources
 from spacy_ga_ensemble.training.parallel import local_cores, workers
 from spacy_ga_ensemble.voting.label_meanings import OnMapped
-from spacy_ga_ensemble.voting.table import TABLE_FILE, work_folder
+from spacy_ga_ensemble.voting.table import TABLE_FILE
 
 
 @dataclass(frozen=True)
@@ -112,12 +118,13 @@ def train(
     """
     options = options or CorpusOptions()
     output = Path(output)
-    work = work_folder(output, None if work_dir is None else Path(work_dir))
+    work = work_of(output, work_dir)
     check_output(output, work)
     if teacher is not None and unlabelled is None:
         raise EnsembleError("--teacher needs raw text to label: give --unlabelled.")
     if no_gold:
         check_without_gold(
+            options,
             has_members=bool(members or config),
             dev=dev,
             encoder=encoders,
@@ -128,11 +135,6 @@ def train(
             feature=features,
             lowercase=lowercase,
         )
-        if options.label_map:
-            raise EnsembleError(
-                "--label-map renames the gold's labels, and --no-gold reads none. "
-                "Rename a member's with --member-map NAME=MAP."
-            )
     path = config_path(preset, config)
     additions = _additions(
         path,
@@ -170,9 +172,9 @@ def train(
         with nlp.select_pipes(disable=trained), blaming(path):
             _initialize_others(nlp, raw)
         mapped = models_among(nlp, vote.members if map_labels else added)
-        search = estimate_vote(nlp, vote, raw, mapped, on_mapped)
+        estimate = estimate_vote(nlp, vote, raw, mapped, on_mapped)
         with saving(nlp, output, strings):
-            return TrainingResult(nlp, output, search)
+            return TrainingResult(nlp, output, estimate)
     for source in dense_sources(nlp).values():
         assert source.pretrained  # now, as a wrong name should not wait for the corpus
     progress = progress or (lambda stage, done, total: None)
@@ -208,17 +210,18 @@ def train(
                     fitting, teacher, unlabelled, docs["train"], options, work
                 )
             fitted = fitting.fit(ours, vote, docs["train"], docs.get("dev", ()))
-    if vote is not None and fitted is not None:
+    table, search = fitted or (None, None)
+    if vote is not None and search is not None:
         # Leaving `select_pipes` enabled them.
-        disable_pruned(nlp, vote.name, fitted[1].pruned)
+        disable_pruned(nlp, vote.name, search.pruned)
     # A pipeline that cannot tag must not replace one that can.
     with blaming(path), keeping_states(nlp, work, 1, progress):
         try_on_raw_text(nlp, docs["train"])
     with saving(nlp, output, strings):
-        if fitted is not None:
-            fitted[0].save(work / TABLE_FILE)
+        if table is not None:
+            table.save(work / TABLE_FILE)
             Sources.of(docs.values()).save(work / SOURCES_FILE)
-    return TrainingResult(nlp, output, fitted and fitted[1])
+    return TrainingResult(nlp, output, search)
 
 
 def starting_config(
@@ -314,7 +317,7 @@ def _check_word_lists(resources: Resources, docs: Sequence[Doc]) -> None:
 
 
 def _vote_of(nlp: Language, path: Path) -> WeightedVote | None:
-    votes = [each for _, each in nlp.pipeline if isinstance(each, WeightedVote)]
+    votes = votes_in(nlp)
     with blaming(path):
         if len(votes) > 1:
             raise EnsembleError("`train` fits one weighted_vote_ner, not several.")

@@ -5,22 +5,23 @@ from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 
+from spacy_ga_ensemble.api.overwriting import check_apart, check_not_an_input
 from spacy_ga_ensemble.api.systems import (
     Systems,
-    check_not_an_input,
+    among,
     check_systems,
+    check_voters_given,
     read_unlabelled,
 )
 from spacy_ga_ensemble.core.errors import InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument, write_whole
-from spacy_ga_ensemble.core.nesting import ANY_OVERLAP, in_view
+from spacy_ga_ensemble.core.nesting import in_view
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus import CorpusOptions
-from spacy_ga_ensemble.evolution.settings import check_probability
-from spacy_ga_ensemble.voting.electorate import Electorate
+from spacy_ga_ensemble.evolution.majority import majority_weights
+from spacy_ga_ensemble.evolution.settings import SearchSettings, check_probability
 from spacy_ga_ensemble.voting.shared_labels import match_each_other
 from spacy_ga_ensemble.voting.table import VoteTable
-from spacy_ga_ensemble.voting.tally import majority_tally
 from spacy_ga_ensemble.voting.weights import Weights
 from spacy_ga_ensemble.voting.weights_file import is_weights_file, load_weights
 from spacy_ga_ensemble.writing.docs import predicted_texts
@@ -45,11 +46,9 @@ def vote(
     options = options or CorpusOptions()
     check_probability("threshold", threshold)
     inputs = text_file, *systems.values(), *filter(None, [weights_file])
-    check_not_an_input(output, *inputs)
-    if explain is not None:
-        check_not_an_input(explain, *inputs)
-        if Path(explain).resolve() == Path(output).resolve():
-            raise InputError("the tags and the explanations need a file each.", output)
+    for file in filter(None, (output, explain)):
+        check_not_an_input(file, *inputs)
+    check_apart("the tags and the explanations", output, explain)
     check_systems(systems)
     if isinstance(text_file, str | PathLike) and is_weights_file(Path(text_file)):
         raise InputError(
@@ -57,14 +56,16 @@ def vote(
             "then the text that the systems tagged, and then their output.",
             text_file,
         )
-    weights = None if weights_file is None else _weights_for(systems, weights_file)
-    names = weights.electorate.names if weights else systems
+    weights = None
+    if weights_file is not None:
+        weights = load_weights(Path(weights_file))
+        check_voters_given(weights.electorate.names, systems, weights_file)
+        systems = among(weights.electorate.names, systems)
 
-    voting = {name: systems[name] for name in names}
-    docs, table = read_unlabelled(text_file, voting, options)
+    docs, table = read_unlabelled(text_file, systems, options)
     spans, text = table.spans, table.corpus.text
     weights = (weights or _majority(table, options)).with_threshold(threshold)
-    for name in names:
+    for name in systems:
         if labels := weights.uncounted(name, spans[name].labels):
             warn(f"Ignored {', '.join(labels)} from {name}: no weights for those.")
     entities = weights.vote(spans, text)
@@ -75,35 +76,23 @@ def vote(
         )
         entities = entities.take(in_view(entities))
     if explain is not None:
-        words = text.words.to_list()
-        records = (
-            {"text": " ".join(words[each.start : each.end]), **asdict(each)}
-            for each in weights.explain(spans, text)
-        )
-        lines = "".join(f"{json.dumps(record)}\n" for record in records)
-        write_whole(Path(explain), lines.encode())
+        _write_explanations(weights, table, Path(explain))
     written = format_for(Path(output), otherwise=".conll")
     written.write(Path(output), predicted_texts(docs, entities, options.spans_key))
     return entities
 
 
-def _weights_for(systems: Systems, file: PathArgument) -> Weights:
-    weights = load_weights(Path(file))
-    names = weights.electorate.names
-    if missing := [name for name in names if name not in systems]:
-        raise InputError(
-            f"these weights need the output of {', '.join(missing)}. "
-            f"Given: {', '.join(sorted(systems))}.",
-            file,
-        )
-    if extra := sorted(set(systems) - set(names)):
-        warn(f"The weights give no vote to {', '.join(extra)}.")
-    return weights
-
-
 def _majority(table: VoteTable, options: CorpusOptions) -> Weights:
-    members = match_each_other(table, {}, "keep")
-    labels = {label for member in members for label in member.labels}
-    overlaps = ANY_OVERLAP if options.spans_key else frozenset()
-    electorate = Electorate("span", tuple(labels), members, overlaps=overlaps)
-    return Weights(majority_tally(electorate))
+    maps = {each.name: each.label_map for each in match_each_other(table, {}, "keep")}
+    known = {member.name: member.labels for member in table.members}
+    settings = SearchSettings(label_maps=maps, spans_key=options.spans_key)
+    return majority_weights(table.spans, known, settings)
+
+
+def _write_explanations(weights: Weights, table: VoteTable, file: Path) -> None:
+    words = table.corpus.text.words.to_list()
+    records = (
+        {"text": " ".join(words[each.start : each.end]), **asdict(each)}
+        for each in weights.explain(table.spans, table.corpus.text)
+    )
+    write_whole(file, "".join(f"{json.dumps(each)}\n" for each in records).encode())

@@ -41,7 +41,9 @@ def gold_docs(
     return docs
 
 
-def check_without_gold(*, has_members: bool, **needing_gold: object) -> None:
+def check_without_gold(
+    options: CorpusOptions, *, has_members: bool, **needing_gold: object
+) -> None:
     """needing_gold: the values of such options, by name."""
     for option, value in needing_gold.items():
         if value:
@@ -53,6 +55,11 @@ def check_without_gold(*, has_members: bool, **needing_gold: object) -> None:
         raise EnsembleError(
             "--no-gold weighs members that need no training. Give each with --member: "
             "a spaCy pipeline, a Hugging Face NER model, or a ruler's patterns."
+        )
+    if options.label_map:
+        raise EnsembleError(
+            "--label-map renames the gold's labels, and --no-gold reads none. "
+            "Rename a member's with --member-map NAME=MAP."
         )
 
 

@@ -2,15 +2,15 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Literal
+from functools import partial
 
-from wasabi import table
-
+from spacy_ga_ensemble.cli.tables import percentages, print_table
 from spacy_ga_ensemble.reports.anova import EXPLANATION
 from spacy_ga_ensemble.reports.bootstrap import RESAMPLES, Estimate
 from spacy_ga_ensemble.reports.comparison import Comparison, Point, Row
 
 _RATES = ("Precision", "Recall", "F1", "95% interval")
+_print_table = partial(print_table, spacing=2)
 
 
 def print_comparison(comparison: Comparison) -> None:
@@ -40,7 +40,9 @@ def _print_rows(comparison: Comparison) -> None:
             against = "the best member  "
         rule = "member" if row.kind == "member" else row.rule or ""
         rows.append([row.title, rule, *_rates(row.estimate), against])
-    _print_table(["Test set", "Rule", *_RATES, "F1 against best member"], rows, left=2)
+    _print_table(
+        ["Test set", "Rule", *_RATES, "F1 against best member"], rows, words=(0, 1)
+    )
     hindsight = comparison.best_member_on_test
     _say(
         f"The best member, {best.name}, was chosen on held-out text."
@@ -87,12 +89,12 @@ def _print_curve(title: str, size: str, points: Sequence[Point]) -> None:
             [f"{p.size:,}", *_rates(p.estimate), f"{100 * p.best_member.score.f1:.2f}"]
             for p in points
         ]
-        _print_table([size, *_RATES, "Best member's F1"], rows, left=0)
+        _print_table([size, *_RATES, "Best member's F1"], rows, words=())
 
 
 def _rates(estimate: Estimate) -> list[str]:
     score, (low, high) = estimate.score, estimate.interval()
-    rates = [f"{100 * rate:.2f}" for rate in (score.precision, score.recall, score.f1)]
+    rates = percentages(score.precision, score.recall, score.f1)
     return [*rates, f"[{100 * low:.2f}, {100 * high:.2f}]"]
 
 
@@ -100,15 +102,6 @@ def _p(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:.2g}" if value else "<1e-300"
-
-
-def _print_table(header: list[str], rows: list[list[str]], left: int = 1) -> None:
-    aligns: list[Literal["l", "r"]] = [
-        "l" if i < left else "r" for i in range(len(header))
-    ]
-    print(
-        table(rows, header=header, divider=True, aligns=aligns, max_col=1000, spacing=2)
-    )
 
 
 def _say(text: str) -> None:

@@ -6,10 +6,10 @@ from dataclasses import fields
 from typing import Annotated, Any
 
 import typer
-from wasabi import table
 
 from spacy_ga_ensemble.cli.app import Command
 from spacy_ga_ensemble.cli.option_groups import option_group
+from spacy_ga_ensemble.cli.tables import print_table
 from spacy_ga_ensemble.core.errors import printable
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
@@ -87,10 +87,8 @@ def print_corpus(corpus: Corpus) -> None:
     if example := example_sentence(corpus):
         print(f"Example: {printable(example)}")
     if counts.entities:
-        rows = [(printable(x), f"{count:,}") for x, count in counts.entities.items()]
-        print(
-            table(rows, header=("Label", "Entities"), divider=True, aligns=("l", "r"))
-        )
+        rows = [(label, f"{count:,}") for label, count in counts.entities.items()]
+        print_table(("Label", "Entities"), rows)
     for (old, new), count in sorted(corpus.relabelled.items()):
         change = "dropped" if new == OUTSIDE else f"renamed {new}"
         print(f"Label map: {count:,} x {old} {change}")

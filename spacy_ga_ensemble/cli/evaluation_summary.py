@@ -1,9 +1,8 @@
 """The tables that `evaluate` prints."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from wasabi import table
+from spacy_ga_ensemble.cli.tables import percentages, print_table
 
 if TYPE_CHECKING:
     from spacy_ga_ensemble.api.evaluation import Evaluation
@@ -28,14 +27,14 @@ def print_evaluation(result: "Evaluation") -> None:
         parts = [("seen in training", result.seen), ("new", result.new)]
         _print_scores("Entity", parts)
     errors = [*result.errors_by_label.items(), ("all errors", result.errors)]
-    _print_table(
+    print_table(
         ["Errors", *map(str.capitalize, result.errors)],
         [(label, *counts.values()) for label, counts in errors],
     )
     if not result.partial_match:
         print("Partial matches are left out, since some entities overlap.")
         return
-    _print_table(
+    print_table(
         ["Partial match", *_RATES],
         [(row, *_rates(result.partial_match[name])) for name, row in _SCHEMES.items()],
     )
@@ -43,13 +42,8 @@ def print_evaluation(result: "Evaluation") -> None:
 
 def _print_scores(heading: str, scores: list[tuple[str, "Score"]]) -> None:
     rows = [(name, *_rates(score), score.gold) for name, score in scores]
-    _print_table([heading, *_RATES, "Entities"], rows)
+    print_table([heading, *_RATES, "Entities"], rows)
 
 
 def _rates(score: "Score | PartialScore") -> list[str]:
-    return [f"{100 * rate:.2f}" for rate in (score.precision, score.recall, score.f1)]
-
-
-def _print_table(header: list[str], rows: Sequence[Sequence[object]]) -> None:
-    aligns: Any = ["l"] + ["r"] * (len(header) - 1)
-    print(table(rows, header=header, divider=True, aligns=aligns, max_col=45))
+    return percentages(score.precision, score.recall, score.f1)

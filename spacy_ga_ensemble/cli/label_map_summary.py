@@ -5,8 +5,7 @@ import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from wasabi import table
-
+from spacy_ga_ensemble.cli.tables import print_table
 from spacy_ga_ensemble.core.spans import OUTSIDE
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ def print_label_map(
     print(f"Label map of {member}:")
     closest = "Closest gold label" if has_gold else "The others mostly say"
     header = ("Its label", "Becomes", "Spans", closest)
-    print(table(rows, header=header, divider=True, aligns=("l", "l", "r", "l")))
+    print_table(header, rows, words=(0, 1, 3))
     nearest = max(meanings, key=lambda each: (each.meant != each.closest) * each.share)
     changed = nearest.closest if nearest.closest != nearest.meant else None
     row = {nearest.label: changed or OUTSIDE}

@@ -23,3 +23,18 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     finally:
         for bar in bars.values():
             bar.close()
+
+
+@contextmanager
+def counter(
+    stage: str, unit: str, *, is_hidden: bool = False
+) -> Iterator[Callable[[int], None]]:
+    """For a stream, whose total is unknown. Yields a function of the count so far."""
+    with tqdm(
+        desc=stage, unit=f" {unit}", mininterval=1, delay=1, disable=is_hidden
+    ) as bar:
+
+        def show(done: int) -> None:
+            bar.update(done - bar.n)
+
+        yield show

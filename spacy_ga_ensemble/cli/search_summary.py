@@ -1,8 +1,8 @@
 """Printing what a search for weights found."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from wasabi import table
+from spacy_ga_ensemble.cli.tables import percentages, print_table
 
 if TYPE_CHECKING:
     from spacy_ga_ensemble.core.scoring import Score
@@ -34,17 +34,8 @@ def print_search(result: "SearchResult") -> None:
                 kind = "member"
             else:
                 kind = "strategy" if name == result.strategy else "baseline"
-            rows.append([name, kind, *(f"{100 * rate:.2f}" for rate in rates)])
-    aligns: list[Literal["l", "r"]] = ["l", "l", "r", "r", "r", "r"]
-    print(
-        table(
-            rows,
-            header=header,
-            divider=True,
-            aligns=aligns[: len(header)],
-            max_col=1000,
-        )
-    )
+            rows.append([name, kind, *percentages(*rates)])
+    print_table(header, rows, words=(0, 1))
     if result.front:
         step = -(-len(result.front) // _FRONT_POINTS_SHOWN)
         points = [f"{100 * p:.1f}/{100 * r:.1f}" for p, r in result.front[::step]]
@@ -64,8 +55,7 @@ def _print_estimates(result: "SearchResult") -> None:
             for i, (label, s) in enumerate(scores.items())
         ]
     header = ("Member", "Label", "Entities", "Estimated precision", "Estimated recall")
-    aligns: list[Literal["l", "r"]] = ["l", "l", "r", "r", "r"]
-    print(table(rows, header=header, divider=True, aligns=aligns, max_col=1000))
+    print_table(header, rows, words=(0, 1))
 
 
 def _rates(score: "Score") -> list[str]:

@@ -2,11 +2,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from wasabi import table
 
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import with_corpus_options
 from spacy_ga_ensemble.cli.output_options import FORMATS_HELP, ToolOption
+from spacy_ga_ensemble.cli.tables import print_table
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 
@@ -83,8 +83,7 @@ def _print_summary(result: "Adjudication") -> None:
         )
     ]
     header = "Annotator", "Texts", "Entities", "Agreement", "Estimated P", "Estimated R"
-    aligns = ("l", "r", "r", "r", "r", "r")
-    print(table(rows, header=header, divider=True, aligns=aligns, max_col=1000))  # type: ignore[arg-type]
+    print_table(header, rows)
     labels = ", ".join(f"{k} {_percent(v)}" for k, v in result.label_agreement.items())
     print(f"Agreement, as F1 between two people: {_percent(result.agreement)}")
     print(f"By label: {labels}")

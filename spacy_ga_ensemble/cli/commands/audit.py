@@ -10,8 +10,8 @@ from spacy_ga_ensemble.cli.ensemble_options import (
     TestSystemsArgument,
     WorkDirOption,
 )
+from spacy_ga_ensemble.cli.named_arguments import systems_of
 from spacy_ga_ensemble.cli.output_options import ToolOption
-from spacy_ga_ensemble.cli.search_options import systems_of
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
 from spacy_ga_ensemble.corpus import CorpusOptions
 

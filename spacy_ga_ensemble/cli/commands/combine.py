@@ -8,6 +8,13 @@ from spacy_ga_ensemble.cli import search_options as shared
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
 from spacy_ga_ensemble.cli.label_map_summary import print_label_map
+from spacy_ga_ensemble.cli.named_arguments import (
+    by_name,
+    is_path,
+    parameters_of,
+    paths_and_systems,
+    systems_of,
+)
 from spacy_ga_ensemble.cli.progress import progress_bars
 from spacy_ga_ensemble.cli.search_summary import print_search
 from spacy_ga_ensemble.cli.worker_options import JobsOption
@@ -83,19 +90,19 @@ def combine_command(
     with progress_bars() as progress:
         result = combine(
             gold,
-            shared.systems_of(systems),
+            systems_of(systems),
             output,
             no_gold=no_gold,
             unlabelled=_more_text(unlabelled) if unlabelled else None,
             strategy=strategy,
-            parameters=shared.parameters_of(parameter),
+            parameters=parameters_of(parameter),
             rule=rule,
             beta=beta,
             min_votes=min_votes,
             threshold=threshold,
             fallback=fallback,
             prune=prune,
-            label_maps=shared.by_name(member_map, "NAME=MAP, such as sm=map.json"),
+            label_maps=by_name(member_map, "NAME=MAP, such as sm=map.json"),
             map_labels=map_labels,
             other_labels=other_labels,
             seed=seed,
@@ -111,8 +118,8 @@ def combine_command(
 
 
 def _more_text(arguments: list[str]) -> tuple[Path, dict[str, str]]:
-    text_first = sorted(arguments, key=lambda each: not shared.is_path(each))
-    paths, systems = shared.paths_and_systems(text_first)
+    text_first = sorted(arguments, key=lambda each: not is_path(each))
+    paths, systems = paths_and_systems(text_first)
     if len(paths) != 1:
         raise EnsembleError(
             "Give --unlabelled once for the text, and once for each system's output on "

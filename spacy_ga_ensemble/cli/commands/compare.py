@@ -11,11 +11,10 @@ from spacy_ga_ensemble.cli.ensemble_options import (
     TestSystemsArgument,
     WorkDirOption,
 )
+from spacy_ga_ensemble.cli.named_arguments import systems_of
 from spacy_ga_ensemble.cli.progress import progress_bars
-from spacy_ga_ensemble.cli.search_options import systems_of
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
 from spacy_ga_ensemble.cli.worker_options import JobsOption, SchedulerOption
-from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.corpus import CorpusOptions
 
@@ -72,8 +71,8 @@ def compare_command(
 ) -> None:
     """Score every way of combining the members."""
     from spacy_ga_ensemble.api.compare import compare
+    from spacy_ga_ensemble.api.overwriting import check_apart, check_not_an_input
     from spacy_ga_ensemble.api.saved_ensemble import own_files
-    from spacy_ga_ensemble.api.systems import check_not_an_input
     from spacy_ga_ensemble.cli.comparison_summary import print_comparison
     from spacy_ga_ensemble.reports.plots import check_plot, save_plot
 
@@ -83,8 +82,7 @@ def compare_command(
         check_not_an_input(file, *inputs, *outputs.values())
     if plot is not None:
         check_plot(plot)
-        if output is not None and output.resolve() == plot.resolve():
-            raise InputError("the JSON and the plot need a file each.", plot)
+    check_apart("the JSON and the plot", output, plot)
     import_user_code(code)
     with progress_bars() as progress:
         comparison = compare(

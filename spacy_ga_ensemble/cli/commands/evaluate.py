@@ -10,7 +10,6 @@ from spacy_ga_ensemble.cli.evaluation_summary import print_evaluation
 from spacy_ga_ensemble.cli.output_options import FORMATS_HELP
 from spacy_ga_ensemble.cli.search_options import ThresholdOption
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
-from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.corpus import CorpusOptions
 
@@ -50,9 +49,13 @@ def evaluate_command(
 ) -> None:
     """Score a pipeline, or predictions, on a labelled corpus."""
     from spacy_ga_ensemble.api.evaluate import evaluate
+    from spacy_ga_ensemble.api.overwriting import check_apart, check_not_an_input
+    from spacy_ga_ensemble.api.saved_ensemble import own_files
 
     if output is not None:
-        _check_output(output, pipeline, source, predictions, work_dir)
+        inputs = [source, *source.rglob("*"), *own_files(pipeline, work_dir)]
+        check_not_an_input(output, *inputs)
+    check_apart("the scores and the predictions", output, predictions)
     import_user_code(code)
     result = evaluate(
         pipeline,
@@ -69,19 +72,3 @@ def evaluate_command(
     if output is not None:
         write_whole(output, json.dumps(result.to_json(), indent=2).encode())
         print(f"Wrote {output}")
-
-
-def _check_output(
-    output: Path,
-    pipeline: str,
-    source: Path,
-    predictions: Path | None,
-    work_dir: Path | None,
-) -> None:
-    from spacy_ga_ensemble.api.saved_ensemble import own_files
-    from spacy_ga_ensemble.api.systems import check_not_an_input
-
-    inputs = [source, *source.rglob("*"), *own_files(pipeline, work_dir)]
-    check_not_an_input(output, *inputs)
-    if predictions is not None and predictions.resolve() == output.resolve():
-        raise InputError("the scores and the predictions need a file each.", output)

@@ -6,6 +6,7 @@ import typer
 
 from spacy_ga_ensemble.cli import search_options as shared
 from spacy_ga_ensemble.cli.app import command
+from spacy_ga_ensemble.cli.named_arguments import parameters_of
 from spacy_ga_ensemble.cli.progress import progress_bars
 from spacy_ga_ensemble.cli.search_summary import print_search
 from spacy_ga_ensemble.cli.worker_options import JobsOption, SchedulerOption
@@ -43,7 +44,7 @@ def evolve_command(
         result = evolve(
             pipeline,
             strategy=strategy,
-            parameters=shared.parameters_of(parameter),
+            parameters=parameters_of(parameter),
             rule=rule,
             beta=beta,
             min_votes=min_votes,

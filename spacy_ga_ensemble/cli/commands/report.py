@@ -10,7 +10,7 @@ from spacy_ga_ensemble.cli.ensemble_options import (
     TestSystemsArgument,
     WorkDirOption,
 )
-from spacy_ga_ensemble.cli.search_options import systems_of
+from spacy_ga_ensemble.cli.named_arguments import systems_of
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
 from spacy_ga_ensemble.corpus import CorpusOptions
 

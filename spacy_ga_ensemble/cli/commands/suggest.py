@@ -2,10 +2,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from tqdm import tqdm
 
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.output_options import ToolOption
+from spacy_ga_ensemble.cli.progress import counter
 from spacy_ga_ensemble.cli.text_options import IdColumnOption, TextColumnOption
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
 
@@ -51,11 +51,7 @@ def suggest_command(
     from spacy_ga_ensemble.api.suggest import suggest
 
     import_user_code(code)
-    with tqdm(desc="Reading", unit=" sentences", mininterval=1, delay=1) as bar:
-
-        def show(sentences: int) -> None:
-            bar.update(sentences - bar.n)
-
+    with counter("Reading", "sentences") as show:
         result = suggest(
             pipeline,
             text,

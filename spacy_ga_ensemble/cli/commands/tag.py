@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from tqdm import tqdm
 
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import with_corpus_options
 from spacy_ga_ensemble.cli.output_options import FORMATS_HELP
+from spacy_ga_ensemble.cli.progress import counter
 from spacy_ga_ensemble.cli.search_options import ThresholdOption
 from spacy_ga_ensemble.cli.text_options import IdColumnOption, TextColumnOption
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
@@ -59,13 +59,7 @@ def tag_command(
     is_piped = output is None or str(output) == "-"
     # A bar would be drawn among the records.
     is_hidden = is_piped and sys.stdout.isatty()
-    with tqdm(
-        desc="Tagging", unit=" texts", mininterval=1, delay=1, disable=is_hidden
-    ) as bar:
-
-        def show(texts: int) -> None:
-            bar.update(texts - bar.n)
-
+    with counter("Tagging", "texts", is_hidden=is_hidden) as show:
         try:
             result = tag(
                 pipeline,

@@ -9,8 +9,8 @@ import typer
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import print_corpus, with_corpus_options
 from spacy_ga_ensemble.cli.label_map_summary import print_label_map
+from spacy_ga_ensemble.cli.named_arguments import by_name
 from spacy_ga_ensemble.cli.progress import progress_bars
-from spacy_ga_ensemble.cli.search_options import by_name
 from spacy_ga_ensemble.cli.training_options import (
     TrainingOptions,
     with_training_options,

@@ -6,6 +6,7 @@ import typer
 from spacy_ga_ensemble.cli import search_options as shared
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.corpus_options import with_corpus_options
+from spacy_ga_ensemble.cli.named_arguments import paths_and_systems
 from spacy_ga_ensemble.cli.output_options import FORMATS_HELP
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.corpus import CorpusOptions
@@ -37,7 +38,7 @@ def vote_command(
     """Merge systems' output, by weights or by majority."""
     from spacy_ga_ensemble.api.vote import vote
 
-    paths, systems = shared.paths_and_systems(files)
+    paths, systems = paths_and_systems(files)
     if len(paths) not in (1, 2) or not systems:
         raise EnsembleError(
             "Expected any weights file, then the text, and then NAME=PREDICTIONS for "

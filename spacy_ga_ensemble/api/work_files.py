@@ -1,0 +1,42 @@
+"""The work folder of a saved ensemble, and the vote table in it."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from spacy_ga_ensemble.core.errors import InputError
+from spacy_ga_ensemble.core.files import PathArgument
+from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
+from spacy_ga_ensemble.voting.weights import Weights
+
+
+def work_of(ensemble: PathArgument, work_dir: PathArgument | None) -> Path:
+    return work_folder(Path(ensemble)) if work_dir is None else Path(work_dir)
+
+
+def saved_table(
+    work: Path, fingerprints: Collection[str], *, needed: bool
+) -> VoteTable | None:
+    """fingerprints: those that the weights hold. With none, any table will do."""
+    file = work / TABLE_FILE
+    if not file.is_file():
+        if needed:
+            raise InputError("there is no vote table here.", file)
+        return None
+    table = VoteTable.load(file)
+    if fingerprints and table.fingerprint() not in fingerprints:
+        raise InputError(
+            "this vote table does not belong to the ensemble: it holds other text or "
+            "other votes. Give the right --work-dir, or train again.",
+            file,
+        )
+    return table
+
+
+def missing_table(
+    weights: Weights | None, ensemble: Path, work: Path, advice: str
+) -> InputError:
+    if weights is None or weights.table is None:
+        problem = "this vote was not learned from gold, so it has no vote table."
+        return InputError(f"{problem} {advice}", ensemble)
+    problem = "there is no vote table here. If it is elsewhere, give --work-dir."
+    return InputError(f"{problem} {advice}", work / TABLE_FILE)
