@@ -113,3 +113,25 @@ def test_an_entity_has_its_confidence_also_when_saved(trained, sample, tmp_path)
         DocBin().from_disk(tmp_path / "a.spacy").get_docs(spacy.blank("en").vocab)
     )
     assert [entity._.ga_ensemble_score for entity in saved.ents] == scores
+
+
+def test_a_docbin_holds_what_spacy_would_store(tmp_path):
+    nlp = spacy.blank("en")
+    attributes = {"TAG": "NNP", "POS": "PROPN", "LEMMA": "oslo!", "MORPH": "Case=Nom"}
+    nlp.add_pipe("attribute_ruler").add([[{"ORTH": "Oslo"}]], attributes)
+    patterns = [{"label": "town", "pattern": "Oslo", "id": "capital"}]
+    nlp.add_pipe("entity_ruler").add_patterns(patterns)
+    nlp.add_pipe("span_ruler").add_patterns([{"label": "road", "pattern": "to Oslo"}])
+    texts = ["We won't  go to Oslo.", "", "Oslo"]
+    tag(nlp, texts, tmp_path / "ours.spacy")
+    DocBin(docs=nlp.pipe(texts)).to_disk(tmp_path / "theirs.spacy")
+
+    def stored(name):
+        docs = DocBin().from_disk(tmp_path / name).get_docs(spacy.blank("en").vocab)
+        return [
+            (doc.to_json(), [(token.norm_, token.ent_id_) for token in doc])
+            for doc in docs
+        ]
+
+    assert stored("ours.spacy") == stored("theirs.spacy")
+    assert stored("ours.spacy")[0][0]["spans"]["ruler"][0]["label"] == "road"

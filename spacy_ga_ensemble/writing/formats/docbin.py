@@ -1,16 +1,21 @@
-"""spaCy's own binary format, with each text's id in `doc.user_data["id"]`."""
+"""spaCy's own binary format, with each text's id in `doc.user_data["id"]`.
+
+srsly looks through every package's entry points for each packer that it makes, and
+spaCy makes six for each of our Docs. That would take five times as long as tagging.
+"""
 
 import struct
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from tempfile import TemporaryFile
 from typing import IO, Any, BinaryIO
 
 import srsly
-from spacy.tokens import DocBin
+from spacy.attrs import ENT_IOB, HEAD, POS, SENT_START, SPACY
+from spacy.tokens import Doc, DocBin
 from srsly.msgpack import Packer
 
 from spacy_ga_ensemble.core.errors import EnsembleError
@@ -22,13 +27,14 @@ _SETTINGS = ("version", "attrs")
 # msgpack's marks for values whose size follows in 32 bits.
 _BYTES, _LIST, _MAP = 0xC6, 0xDD, 0xDF
 _BLOCK = 1 << 20
+_NUMBERS = (HEAD, ENT_IOB, POS, SENT_START)  # the other attributes are strings
+_SPAN = struct.Struct(">QQQllll")
 
 
 def _join(parts: Iterable[bytes], file: BinaryIO) -> None:
     """`DocBin.merge` would hold every Doc, so each value waits in a file instead."""
     empty = _unpacked(DocBin(store_user_data=True).to_bytes())
     sizes = Counter[str]()
-    # `msgpack_dumps` looks through every package's entry points at each call.
     packer = Packer(use_bin_type=True)
     with ExitStack() as stack:
         spools = {
@@ -76,16 +82,39 @@ def _packed(
 @output_format(".spacy", join=_join, marks_unknown=True)
 def encode_docbin(texts: Sequence[TaggedText]) -> bytes:
     """A Doc that was cut into several texts is stored whole, under the first's id."""
-    docs = DocBin(store_user_data=True)
+    docs, pack = DocBin(store_user_data=True), Packer(use_bin_type=True).pack
     for text in texts:
         assert text.tokens is not None
         if text.tokens.start == 0:
-            doc = text.tokens.doc
-            # Other components may keep there what msgpack cannot store.
-            theirs, doc.user_data = doc.user_data, {"id": _storable(text.id)}
-            docs.add(doc)
-            doc.user_data = theirs
+            _add(docs, text.tokens.doc, {"id": _storable(text.id)}, pack)
     return docs.to_bytes()
+
+
+def _add(
+    docs: DocBin, doc: Doc, user_data: object, pack: Callable[[object], bytes]
+) -> None:
+    """What `DocBin.add` does, with one packer and without a `Token` for each word."""
+    tokens: Any = doc.to_array(docs.attrs)
+    is_text = [attr not in _NUMBERS for attr in docs.attrs]
+    keys = set(tokens[:, is_text].ravel().tolist())
+    groups: dict[bytes, list[str]] = {}
+    for key, group in doc.spans.items():
+        spans = [
+            (s.id, s.kb_id, s.label, s.start, s.end, s.start_char, s.end_char)
+            for s in group
+        ]
+        keys.update(name for span in spans for name in span[:3])
+        rows = [_SPAN.pack(*span) for span in spans]
+        stored = pack({"name": group.name, "attrs": group.attrs, "spans": rows})
+        groups.setdefault(stored, []).append(key)
+    strings: Any = doc.vocab.strings
+    docs.strings.update(strings[key] for key in keys if key in strings)
+    docs.tokens.append(tokens)
+    docs.spaces.append(doc.to_array([SPACY]).astype(bool).reshape(-1, 1))
+    docs.flags.append({"has_unknown_spaces": doc.has_unknown_spaces})
+    docs.cats.append(doc.cats)
+    docs.span_groups.append(pack(groups))
+    docs.user_data.append(pack(user_data))
 
 
 def _storable(name: object) -> object:
