@@ -12,6 +12,7 @@ from spacy_ga_ensemble.core.dense import Dense
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.encoding.encoder import Encoder
+from spacy_ga_ensemble.encoding.pruning import Use, tidy
 from spacy_ga_ensemble.encoding.shelf import KEY_BYTES, Shelf
 
 # A few seconds of work: the most that a kill loses, and the step of the progress.
@@ -20,10 +21,15 @@ _MOST_ATTEMPTS = 3
 
 
 class StateCache:
-    """It holds digests of sentences, and no text. Several runs can share it."""
+    """One run's use of a cache folder, which it tidies first.
+
+    It holds digests of sentences, and no text. Several runs can share it.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = Path(folder).absolute()  # workers may be in another folder
+        self._uses: dict[str, Use] = {}
+        tidy(self._folder)
 
     def states(
         self,
@@ -52,6 +58,9 @@ class StateCache:
                 key = _key(words)
                 keys[-1].append(key)
                 places[key], lengths[key] = (text, sentence), len(words)
+        if encoder.fingerprint not in self._uses:
+            self._uses[encoder.fingerprint] = Use(folder)
+        self._uses[encoder.fingerprint].add(lengths, len(layers) * encoder.width)
 
         def found() -> dict[int, dict[bytes, int]]:
             return {layer: shelf.find(lengths) for layer, shelf in shelves.items()}

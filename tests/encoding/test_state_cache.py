@@ -154,3 +154,47 @@ def test_it_holds_no_text(tmp_path, encoder):
     encoded_words(tmp_path, encoder, numbered(5))
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert files and not any(b"Halden" in path.read_bytes() for path in files)
+
+
+@pytest.fixture
+def no_least_room(monkeypatch):
+    monkeypatch.setattr("spacy_ga_ensemble.encoding.pruning._LEAST_ROOM", 0)
+
+
+def size_of(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.usefixtures("no_least_room")
+def test_runs_on_ever_new_text_stay_within_bounds(tmp_path, encoder):
+    (tmp_path / "notes").mkdir()
+    sentences, sizes = numbered(400)[100:], []
+    for start in range(0, 300, 20):
+        encoded_words(tmp_path, encoder, sentences[start : start + 20])
+        sizes.append(size_of(tmp_path))
+    assert 4 * sizes[0] < max(sizes) < 6 * sizes[0]
+    assert (tmp_path / "notes").exists()
+
+
+@pytest.mark.usefixtures("no_least_room")
+def test_small_runs_keep_the_states_of_a_large_one(tmp_path, encoder):
+    sentences = numbered(100)
+    encoded_words(tmp_path, encoder, sentences)
+    for _ in range(2):
+        encoded_words(tmp_path, encoder, [["one", "more"]])
+    assert encoded_words(tmp_path, encoder, sentences) == 0
+
+
+@pytest.mark.usefixtures("no_least_room")
+def test_an_old_encoder_goes_unless_a_run_is_using_it(tmp_path, encoder, tiny_encoder):
+    other, sentences = fetch_encoder(str(tiny_encoder), 1), numbered(300)[100:]
+    for start in range(0, 80, 20):
+        encoded_words(tmp_path, other, sentences[start : start + 20], [1])
+    running = StateCache(tmp_path)
+    running.states(other, [whole(sentences[:20])], [1])
+    for start in range(0, 60, 20):
+        encoded_words(tmp_path, encoder, sentences[start : start + 20], [1])
+    assert (tmp_path / other.fingerprint).exists()
+    del running
+    assert encoded_words(tmp_path, encoder, sentences[:20], [1]) == 0
+    assert not (tmp_path / other.fingerprint).exists()
