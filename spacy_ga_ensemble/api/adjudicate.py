@@ -1,7 +1,8 @@
 """From several people's labels of the same texts to one set."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 
@@ -73,6 +74,8 @@ def adjudicate(
     check_apart("--output and --review", output, review)
     for file in filter(None, (output, review)):
         check_outside(file, *paths)
+    if output is not None:
+        format_for(Path(output))  # before the slow reading
     nlp = blank_pipeline(options.lang)
     corpora = [read_shown(p, options, nlp, on_read, Purpose.ANSWERS) for p in paths]
     texts = gather_answers(corpora, keep_empty)
@@ -80,6 +83,7 @@ def adjudicate(
     ballots = Ballots.of(panel.text, panel.answers)
     if not len(ballots.extents):
         raise EnsembleError("Nobody labelled an entity, so there is nothing to merge.")
+    _warn_of_spellings(ballots.labels)
     if unanswered := panel.unanswered:
         warn(
             f"Nobody gave an answer on {unanswered:,} tokens, so they are written as "
@@ -98,7 +102,7 @@ def adjudicate(
         for i in order[: min(count, np.count_nonzero(splits))].tolist()
     ]
     if output is not None:
-        format_for(Path(output), ".jsonl").write(Path(output), merged)
+        format_for(Path(output)).write(Path(output), merged)
     if review is not None:
         write_tool_file(Path(review), disputed, tool)
     seen = np.bincount([answer.person for answer in panel.answers]).astype(np.int32)
@@ -110,6 +114,15 @@ def adjudicate(
         agreement.by_label,
         dict(people),
     )
+
+
+def _warn_of_spellings(labels: Iterable[str]) -> None:
+    for _, group in groupby(sorted(labels, key=str.casefold), str.casefold):
+        if len(alike := sorted(group)) > 1:
+            warn(
+                f"The labels {' and '.join(alike)} differ only by case, and count as "
+                "a dispute. Merge them with --label-map."
+            )
 
 
 def _merged(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spacy_ga_ensemble.api.inputs import CorpusArgument
+from spacy_ga_ensemble.api.inputs import CorpusArgument, member_maps
 from spacy_ga_ensemble.api.overwriting import check_not_an_input
 from spacy_ga_ensemble.api.systems import (
     Systems,
@@ -84,7 +84,7 @@ def combine(
             if is_given:
                 raise EnsembleError(f"{option} needs gold. Leave out it or --no-gold.")
         strategy = NO_GOLD
-    own_maps = {name: load_label_map(each) for name, each in (label_maps or {}).items()}
+    own_maps = member_maps(label_maps)
     settings = SearchSettings(
         rule=rule,
         strategy=strategy,
@@ -118,7 +118,7 @@ def combine(
         _, table = read_unlabelled(gold, systems, options)
     else:
         docs = gold_docs(gold, options, blank_pipeline(options.lang), on_read)
-        table = read_table(docs, systems, options, has_gold=True)
+        table = read_table(docs, systems, options)
     extra = None
     if unlabelled is not None:
         # The format and column options describe the gold.

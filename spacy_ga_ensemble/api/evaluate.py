@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 
 from spacy.language import Language
@@ -16,6 +15,7 @@ from spacy_ga_ensemble.api.evaluation import (
 )
 from spacy_ga_ensemble.api.inputs import (
     CorpusArgument,
+    check_not_a_pipeline,
     docs_of,
     load_pipeline,
     votes_in,
@@ -36,9 +36,9 @@ from spacy_ga_ensemble.evolution.settings import check_probability
 from spacy_ga_ensemble.fitting.running import pipeline_trial
 from spacy_ga_ensemble.voting.electorate import Voter
 from spacy_ga_ensemble.voting.trial import Trial
+from spacy_ga_ensemble.voting.weights_file import is_weights_file
 from spacy_ga_ensemble.writing.docs import predicted_texts
 from spacy_ga_ensemble.writing.formats import format_for
-from spacy_ga_ensemble.writing.formats.csv import lists_entities
 
 _SIGNS_OF_A_PIPELINE = ("config.cfg", "meta.json", "vocab")
 
@@ -62,8 +62,7 @@ def evaluate(
     options = options or CorpusOptions()
     check_probability("threshold", threshold)
     saved = None if isinstance(pipeline, Language) else _predictions_at(pipeline)
-    if isinstance(corpus, str | PathLike) and Path(corpus, "config.cfg").is_file():
-        raise InputError("this is a pipeline. Give it first, then the corpus.", corpus)
+    check_not_a_pipeline(corpus)
     if predictions is not None:
         format_for(Path(predictions))
         check_outside(predictions, corpus, saved or ())
@@ -102,16 +101,10 @@ def _predictions_at(source: PathArgument) -> Path | None:
         return path if any(path.iterdir()) and not is_pipeline else None
     if path.suffix[1:].isalpha() and not path.exists():
         raise InputError("there is no such file or folder.", path)
-    return path if path.is_file() else None
+    return path if path.is_file() and not is_weights_file(path) else None
 
 
 def _saved_trial(path: Path, docs: Sequence[Doc], options: CorpusOptions) -> Trial:
-    if lists_entities(path):
-        raise InputError(
-            "this lists entities without their texts, so it cannot be scored. Write "
-            "the predictions as .jsonl, .conll or .spacy.",
-            path,
-        )
     batch = DocBatch(docs)
     entities = read_system(str(path), path, docs, options)
     gold = labelled_text(docs, batch, None, options.spans_key)

@@ -1,6 +1,6 @@
 """Corpora and pipelines, as the API's callers may give them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 
@@ -9,15 +9,20 @@ import spacy
 import srsly
 from spacy.language import Language
 from spacy.tokens import Doc
+from spacy.util import is_package
 
 from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
+from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
 from spacy_ga_ensemble.corpus.overlaps import FLATTENING
 from spacy_ga_ensemble.corpus.source import Purpose
+from spacy_ga_ensemble.voting.weights_file import is_weights_file
 
 CorpusArgument = PathArgument | Iterable[Doc]
+
+PIPELINE_FIRST = "Give a pipeline first, such as the folder that `train` wrote."
 
 _SPACY_FILES: dict[str, Callable[[Path], object]] = {
     "meta.json": srsly.read_json,
@@ -63,11 +68,30 @@ def read_shown(
     purpose: Purpose = Purpose.GOLD,
 ) -> Corpus:
     """Repairs are warnings, unless `on_read` is there to show them."""
+    check_not_a_pipeline(path)
     quiet = on_read is not None
     corpus = options.read(path, nlp.tokenizer, quiet=quiet, purpose=purpose)
     if on_read is not None:
         on_read(corpus)
     return corpus
+
+
+def check_not_a_pipeline(corpus: CorpusArgument) -> None:
+    if isinstance(corpus, str | PathLike) and all(
+        Path(corpus, name).is_file() for name in ("config.cfg", "meta.json")
+    ):
+        raise InputError(
+            "this is a pipeline, where a corpus was expected. --help shows the order "
+            "of the arguments.",
+            corpus,
+        )
+
+
+def member_maps(given: Mapping[str, LabelMap] | None) -> dict[str, dict[str, str]]:
+    try:
+        return {name: load_label_map(each) for name, each in (given or {}).items()}
+    except EnsembleError as error:
+        raise EnsembleError(str(error).replace("--label-map", "--member-map")) from None
 
 
 def votes_in(nlp: Language) -> list[WeightedVote]:
@@ -77,6 +101,14 @@ def votes_in(nlp: Language) -> list[WeightedVote]:
 def load_pipeline(pipeline: PathArgument | Language) -> Language:
     if isinstance(pipeline, Language):
         return pipeline
+    if is_weights_file(Path(pipeline)):
+        raise InputError(
+            "these are weights, not a pipeline. `vote` applies them to the systems' "
+            "output.",
+            pipeline,
+        )
+    if Path(pipeline).is_file() and not is_package(str(pipeline)):
+        raise InputError(f"this is a file. {PIPELINE_FIRST}", pipeline)
     try:
         return spacy.load(str(pipeline))
     except EnsembleError:

@@ -8,6 +8,7 @@ from spacy.language import Language
 
 from spacy_ga_ensemble.api.evaluation import check_gold_labels
 from spacy_ga_ensemble.api.inputs import (
+    PIPELINE_FIRST,
     CorpusArgument,
     docs_of,
     load_pipeline,
@@ -39,7 +40,11 @@ from spacy_ga_ensemble.reports.findings import Findings
 from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable
 from spacy_ga_ensemble.voting.trial import Trial, held_out_trial
 from spacy_ga_ensemble.voting.weights import Weights
-from spacy_ga_ensemble.voting.weights_file import WEIGHTS_FILE, load_weights
+from spacy_ga_ensemble.voting.weights_file import (
+    WEIGHTS_FILE,
+    is_weights_file,
+    load_weights,
+)
 
 _USUAL_KEY = "sc"  # a weights file has none of its own
 
@@ -62,7 +67,7 @@ class SavedEnsemble:
         work = work_of(path, work_dir)
         nlp = vote = None
         if path.is_file() or (path.suffix == ".json" and not path.exists()):
-            weights: Weights | None = load_weights(path)
+            weights: Weights | None = _weights_at(path)
         else:
             nlp = load_pipeline(source)
             vote = _vote_of(nlp, path)
@@ -162,6 +167,16 @@ def own_files(source: PathArgument, work_dir: PathArgument | None) -> list[Path]
     work = work_of(path, work_dir)
     inside = [path / "config.cfg", path / "meta.json", *path.glob(f"*/{WEIGHTS_FILE}")]
     return [path, work / TABLE_FILE, work / SOURCES_FILE, *inside]
+
+
+def _weights_at(path: Path) -> Weights:
+    try:
+        return load_weights(path)
+    except InputError:
+        if path.suffix == ".json" or is_weights_file(path):
+            raise
+        problem = f"this is not a weights file from `combine`. {PIPELINE_FIRST}"
+        raise InputError(problem, path) from None
 
 
 def _vote_of(nlp: Language, path: Path) -> WeightedVote:

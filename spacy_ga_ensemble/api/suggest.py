@@ -67,6 +67,7 @@ def suggest(
     tool: str | None = None,
     text_column: str | None = None,
     id_column: str | None = None,
+    split: str | None = None,
     encoding: str = "utf-8",
     progress: Callable[[int], None] = lambda sentences: None,
 ) -> Suggestions:
@@ -76,16 +77,24 @@ def suggest(
     output: where to write the records, if anywhere.
     exclude: corpora or Docs that are labelled already, whose sentences are passed over.
     tool: "prodigy", "doccano" or "label-studio", for records in its own format.
+    split: what one text is in a text file: "file", "line" or by default "paragraph".
     """
     check_count("count", count, 1, MAX_SUGGESTIONS)
     tool = tool_named(tool)
     excluded = [exclude] if isinstance(exclude, str | PathLike) else list(exclude)
     if output is not None:
         check_outside(output, text, *excluded)
+    is_folder = isinstance(text, str | PathLike) and Path(text).is_dir()
+    reader = RawReader(
+        encoding=encoding,
+        text_column=text_column,
+        id_column=id_column,
+        split=split or "paragraph",
+        doubts_split=split is None and not is_folder,
+    )
     nlp = load_pipeline(pipeline)
     vote, members = _committee(nlp)
     choice = _Choice(vote, members, count, tool, labelled_in(excluded, nlp, encoding))
-    reader = RawReader(encoding=encoding, text_column=text_column, id_column=id_column)
     passages = (
         _Passage(piece, raw, number, offset)
         for number, raw in enumerate(reader.read(text))

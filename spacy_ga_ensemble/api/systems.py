@@ -1,8 +1,11 @@
 """Other systems' output on one text, as members of a vote."""
 
+import warnings
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
+from pathlib import Path
 
 import numpy as np
 from spacy.tokens import Doc
@@ -10,6 +13,7 @@ from spacy.tokens import Doc
 from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
 from spacy_ga_ensemble.core.errors import (
     EnsembleError,
+    EnsembleWarning,
     InputError,
     check_member_names,
     warn,
@@ -27,6 +31,7 @@ from spacy_ga_ensemble.documents.annotations import labelled_text
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.documents.entities import entities_of
 from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
+from spacy_ga_ensemble.writing.formats.csv import lists_entities
 
 Systems = Mapping[str, CorpusArgument]
 
@@ -73,6 +78,12 @@ def read_system(
                 f"To align the file of {name}, give the text as a path, or as "
                 "`read_corpus` returns it."
             )
+        if lists_entities(Path(output)):
+            raise InputError(
+                "this lists entities without their texts, so it cannot be aligned. "
+                "Write the predictions as .jsonl, .conll or .spacy.",
+                output,
+            )
         return read_predictions(output, text, options)
     docs = list(output)
     if not docs or not all(isinstance(doc, Doc) for doc in docs):
@@ -87,38 +98,55 @@ def read_system(
 
 
 def read_table(
-    docs: Sequence[Doc], systems: Systems, options: CorpusOptions, *, has_gold: bool
+    docs: Sequence[Doc], systems: Systems, options: CorpusOptions
 ) -> VoteTable:
+    """The systems' votes on labelled text."""
     spans = {name: read_system(name, systems[name], docs, options) for name in systems}
-    batch = DocBatch(docs)
-    if has_gold:
-        return table_of(labelled_text(docs, batch, None, options.spans_key), spans)
-    unknown = np.ones(len(batch.text), dtype=bool)
-    return table_of(LabelledText(batch.text, Spans.from_triples([]), unknown), spans)
+    return table_of(labelled_text(docs, DocBatch(docs), None, options.spans_key), spans)
 
 
 def read_unlabelled(
     text: CorpusArgument, systems: Systems, options: CorpusOptions
 ) -> tuple[Sequence[Doc], VoteTable]:
-    """The text that the systems tagged, and their votes. Its labels are passed over.
+    """The text that the systems tagged, and their votes. Its labels are passed over."""
+    (first, output), *others = systems.items()
+    docs, own = _fitting_text(text, first, output, options)
+    spans = {name: read_system(name, each, docs, options) for name, each in others}
+    words = DocBatch(docs).text
+    unknown = LabelledText(words, Spans.from_triples([]), np.ones(len(words), bool))
+    return docs, table_of(unknown, {first: own, **spans})
 
-    Lines of a few words may be columns or prose: it is the one that the systems fit.
-    """
+
+def _fitting_text(
+    text: CorpusArgument, name: str, output: CorpusArgument, options: CorpusOptions
+) -> tuple[Sequence[Doc], Spans]:
+    """Lines of a few words may be columns or prose: it is what this system fits."""
     if not isinstance(text, str | PathLike):
         docs = docs_of(text, options, blank_pipeline(options.lang))
-        return docs, read_table(docs, systems, options, has_gold=False)
+        return docs, read_system(name, output, docs, options)
+    output = output if isinstance(output, str | PathLike) else list(output)
     try:
-        docs = read_text(text, options)
-        return docs, read_table(docs, systems, options, has_gold=False)
-    except InputError as error:
+        with _warnings_if_it_succeeds():
+            docs = read_text(text, options)
+            return docs, read_system(name, output, docs, options)
+    except EnsembleError as error:
         try:
             docs = read_prose(text, options)
         except InputError:
             raise error from None
         try:
-            return docs, read_table(docs, systems, options, has_gold=False)
-        except InputError as other:
+            return docs, read_system(name, output, docs, options)
+        except EnsembleError as other:
             raise (other if _is_running_text(docs) else error) from None
+
+
+@contextmanager
+def _warnings_if_it_succeeds() -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", EnsembleWarning)
+        yield
+    for each in caught:
+        warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
 
 
 def _is_running_text(docs: Sequence[Doc]) -> bool:

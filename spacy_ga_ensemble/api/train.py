@@ -15,13 +15,13 @@ from spacy_ga_ensemble.api.inputs import (
     CorpusArgument,
     docs_of,
     load_pipeline,
+    member_maps,
     votes_in,
 )
 from spacy_ga_ensemble.api.saving import check_output, saving
 from spacy_ga_ensemble.api.without_gold import (
     check_without_gold,
     gold_docs,
-    models_among,
     raw_docs,
     vote_of_outsiders,
 )
@@ -55,7 +55,11 @@ from spacy_ga_ensemble.evolution.settings import check_count
 from spacy_ga_ensemble.factories.encoder import DEFAULT_LAYERS
 from spacy_ga_ensemble.features.recipe import TemplateSpec, expand
 from spacy_ga_ensemble.features.templates.word_lists import WordList
-from spacy_ga_ensemble.fitting.label_maps import map_outside_labels
+from spacy_ga_ensemble.fitting.label_maps import (
+    map_outside_labels,
+    rulers_in,
+    teacher_map,
+)
 from spacy_ga_ensemble.fitting.nesting import add_inner_members, spans_key_of
 from spacy_ga_ensemble.fitting.pipeline import (
     Fitting,
@@ -171,7 +175,8 @@ def train(
         raw = raw_docs(nlp, corpus, options)
         with nlp.select_pipes(disable=trained), blaming(path):
             _initialize_others(nlp, raw)
-        mapped = models_among(nlp, vote.members if map_labels else added)
+        # Rules keep their labels. A model often gives a new label's names an old one.
+        mapped = set(vote.members if map_labels else added) - rulers_in(nlp)
         estimate = estimate_vote(nlp, vote, raw, mapped, on_mapped)
         with saving(nlp, output, strings):
             return TrainingResult(nlp, output, estimate)
@@ -248,7 +253,7 @@ def _additions(
     """Checked now, or the config would be blamed for them."""
     additions = Additions(
         members=_listed(members),
-        label_maps={k: _member_map(each) for k, each in (label_maps or {}).items()},
+        label_maps=member_maps(label_maps),
         encoders=_listed(encoders),
         keeps_members=path != config_path(None, None),
         **others,
@@ -256,6 +261,8 @@ def _additions(
     for spec in additions.features:
         expand(spec)
     check_count("--encoder-layers", additions.encoder_layers, 1)
+    if additions.encoder_layers != DEFAULT_LAYERS and not additions.encoders:
+        warn("--encoder-layers is ignored, since no --encoder is given.")
     return additions
 
 
@@ -263,13 +270,6 @@ def _listed(given: Sequence[PathArgument]) -> list[str]:
     return [
         str(each) for each in ([given] if isinstance(given, str | PathLike) else given)
     ]
-
-
-def _member_map(given: LabelMap) -> dict[str, str]:
-    try:
-        return load_label_map(given)
-    except EnsembleError as error:
-        raise EnsembleError(str(error).replace("--label-map", "--member-map")) from None
 
 
 def _lang_of(corpus: CorpusArgument) -> str | None:
@@ -286,19 +286,17 @@ def _taught(
     work: Path,
 ) -> Fitting:
     loaded, progress = load_pipeline(teacher), fitting.progress
+    key = options.spans_key
+    labels = {entity.label_ for doc in gold for entity in entities_of(doc, key)}
     with keeping_states(loaded, work, local_cores(), lambda stage, done, total: None):
         docs = taught_docs(
             loaded,
             stream_texts(raw_text, options.encoding),
-            {
-                entity.label_
-                for doc in gold
-                for entity in entities_of(doc, options.spans_key)
-            },
-            load_label_map(options.label_map),
+            labels,
+            teacher_map(loaded, gold, labels, load_label_map(options.label_map), key),
             fitting.seed,
             partial(progress, "Words that the teacher has labelled"),
-            options.spans_key,
+            key,
         )
     return replace(fitting, taught=docs)
 

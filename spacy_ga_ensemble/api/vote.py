@@ -58,6 +58,12 @@ def vote(
         )
     weights = None
     if weights_file is not None:
+        if Path(weights_file).is_dir():
+            raise InputError(
+                "this is a folder, where a weights file from `combine` was expected. "
+                "To run a pipeline, use `tag`.",
+                weights_file,
+            )
         weights = load_weights(Path(weights_file))
         check_voters_given(weights.electorate.names, systems, weights_file)
         systems = among(weights.electorate.names, systems)

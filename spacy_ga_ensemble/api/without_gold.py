@@ -1,5 +1,6 @@
 """What `--no-gold` asks of its options, its pipeline and its text."""
 
+import re
 from collections.abc import Callable, Collection
 from os import PathLike
 from pathlib import Path
@@ -14,11 +15,16 @@ from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
 from spacy_ga_ensemble.corpus.any_text import AnyTextReader, docs_in
 from spacy_ga_ensemble.corpus.raw_text import RawReader
+from spacy_ga_ensemble.corpus.raw_typed_tables import lines_of
+from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.documents.entities import entities_of
 from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.fitting.without_gold import first_docs
 
-_FIRST_LINES = 10  # a file with no labels fails in these
+# A tag in a cell or a string of its own, or a list of spans or of tag numbers.
+_SIGN_OF_LABELS = re.compile(
+    r"""[\s,;"'/|](O|[BI]-\w+)["']?\s*($|[\t,;])|[:,;"]\s*\[\s*([\[{]|\d+\s*,)"""
+)
 _HINT = "If the text has no labels, add --no-gold."
 
 
@@ -32,13 +38,27 @@ def gold_docs(
     try:
         docs = docs_of(gold, options, nlp, on_read)
     except InputError as error:
-        is_gold_at_fault = isinstance(gold, str | PathLike) and Path(gold).exists()
-        if not is_gold_at_fault or (error.line or 0) > _FIRST_LINES:
+        if not _blames_unlabelled_text(error, gold, options.encoding):
             raise
         raise InputError(f"{error.problem} {_HINT}", error.path, error.line) from None
     if not any(entities_of(doc, options.spans_key) for doc in docs):
         raise EnsembleError(f"The gold data has no entities to learn from. {_HINT}")
     return docs
+
+
+def _blames_unlabelled_text(
+    error: InputError, gold: CorpusArgument, encoding: str
+) -> bool:
+    path = Path(error.path)
+    if not (isinstance(gold, str | PathLike) and path.is_relative_to(gold)):
+        return False
+    if path.is_dir():
+        return any(path.iterdir())
+    try:
+        head = lines_of(SourceFile(path, encoding)).head
+    except (InputError, OSError):
+        return False
+    return bool(head) and not any(_SIGN_OF_LABELS.search(line) for _, line in head)
 
 
 def check_without_gold(
@@ -74,16 +94,6 @@ def vote_of_outsiders(
     if vote is None or vote.name in sourced:
         raise EnsembleError("--no-gold needs a weighted_vote_ner that is not sourced.")
     return vote
-
-
-def models_among(nlp: Language, members: Collection[str]) -> list[str]:
-    """Rules keep their labels. A model often gives a new label's names an old one."""
-    return [
-        name
-        for name in members
-        if name in nlp.component_names
-        and nlp.get_pipe_meta(name).factory not in ("pattern_ner", "span_ruler")
-    ]
 
 
 def raw_docs(nlp: Language, text: CorpusArgument, options: CorpusOptions) -> list[Doc]:

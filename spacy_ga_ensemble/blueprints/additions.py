@@ -49,6 +49,10 @@ class Additions:
             if (vote := vote_of(config)) is None:
                 raise EnsembleError(f"--spans-key needs a {VOTE} in the config.")
             config["components"][vote]["spans_key"] = self.spans_key
+            # What `spacy train` prints, and chooses its best model by.
+            scores = config.setdefault("training", {}).setdefault("score_weights", {})
+            own = f"spans_{self.spans_key}"
+            scores |= {"ents_f": 0.0, f"{own}_f": 1.0, f"{own}_p": 0.0, f"{own}_r": 0.0}
         if self.encoders:
             models = [str(each) for each in self.encoders]
             add_encoders(config, models, self.encoder_layers, self.keeps_members)

@@ -1,7 +1,9 @@
 """The members that `--encoder` and `--vectors` add: heads on dense inputs."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+from spacy.util import get_installed_models
 from thinc.api import Config
 
 from spacy_ga_ensemble.blueprints.editing import (
@@ -39,6 +41,11 @@ def add_encoders(
     if not keeps_members:
         remove_members(config, vote)
     for model in dict.fromkeys(models):
+        if Path(model, "config.cfg").is_file() or model in get_installed_models():
+            raise EnsembleError(
+                f"--encoder takes a BERT-like model, and {model} is a spaCy pipeline. "
+                "Give it as --member for its entities, or as --vectors."
+            )
         encoder = {"factory": "ner_encoder", "model": model, "layers": layers}
         name = add_before_vote(config, vote, "encoder", encoder)
 

@@ -11,6 +11,7 @@ from thinc.api import Config
 from spacy_ga_ensemble.blueprints.editing import Settings, add_before_vote, vote_of
 from spacy_ga_ensemble.components.external.model_tags import is_numbered
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
+from spacy_ga_ensemble.corpus.json_values import JSON_SUFFIXES
 from spacy_ga_ensemble.evolution.settings import for_config
 from spacy_ga_ensemble.factories.vote import FACTORY as VOTE
 
@@ -76,6 +77,13 @@ def _component(source: str) -> tuple[str, Settings]:
     path = Path(source).expanduser()
     outside = {"factory": "external_ner"}
     if path.is_file():
+        if path.suffix.lower() not in JSON_SUFFIXES and not _starts_as_json(path):
+            raise InputError(
+                'a ruler\'s patterns are JSON, such as {"label": "LOC", "pattern": '
+                '"Oslo"} on each line. For a list of names use --gazetteer, and for a '
+                "system's output use `combine`.",
+                source,
+            )
         return _name(path.stem), {"factory": "pattern_ner", "path": source}
     if path.is_dir():
         for file, setting in (
@@ -99,6 +107,11 @@ def _component(source: str) -> tuple[str, Settings]:
         name = _name(hub["model"].split("/")[1])
         return name, outside | {"transformer": hub["model"], **revision}
     raise EnsembleError(f"--member {source!r} was not found. {_advice(source)}")
+
+
+def _starts_as_json(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return b"{" in opened.read(1000)
 
 
 def _name(text: str) -> str:

@@ -9,7 +9,7 @@ import typer
 
 from spacy_ga_ensemble.cli.app import Command
 from spacy_ga_ensemble.cli.option_groups import option_group
-from spacy_ga_ensemble.cli.tables import print_table
+from spacy_ga_ensemble.cli.tables import counted, print_table
 from spacy_ga_ensemble.core.errors import printable
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus import Corpus, CorpusOptions
@@ -19,7 +19,10 @@ _READINGS_SHOWN = 5
 _COLUMN = "by number from 1 or by name, where the guess is wrong."
 # For each field of CorpusOptions: its type on the command line, and its help.
 _OPTIONS: dict[str, tuple[Any, str]] = {
-    "lang": (str | None, "Language code. Default: the pipeline's, or else xx."),
+    "lang": (
+        str | None,
+        "Language code, xx by default. A trained pipeline keeps its own.",
+    ),
     "encoding": (str, "The encoding of text files."),
     "format": (
         str | None,
@@ -72,13 +75,14 @@ def print_corpus(corpus: Corpus) -> None:
     """Print what was read, and everything that reading changed."""
     counts = corpus.counts
     sizes = {
-        "documents": counts.documents,
-        "sentences": counts.sentences,
-        "tokens": counts.tokens,
-        "unknown tokens": counts.unknown_tokens,
+        "document": counts.documents,
+        "sentence": counts.sentences,
+        "token": counts.tokens,
+        "unknown token": counts.unknown_tokens,
     }
-    listed = ", ".join(f"{size:,} {name}" for name, size in sizes.items() if size)
-    print(f"{corpus.path}: {listed}, {sum(counts.entities.values()):,} entities")
+    listed = ", ".join(counted(size, name) for name, size in sizes.items() if size)
+    entities = counted(sum(counts.entities.values()), "entity", "entities")
+    print(f"{corpus.path}: {listed}, {entities}")
     readings = Counter(corpus.readings.values())
     for reading, files in readings.most_common(_READINGS_SHOWN):
         print(f"Read {f'{files:,} files ' * (files > 1)}as {printable(reading)}")

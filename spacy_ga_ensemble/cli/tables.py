@@ -1,4 +1,4 @@
-"""Tables and percentages, as every command prints them."""
+"""Tables and numbers, as every command prints them."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -21,6 +21,10 @@ def print_table(
     print(
         table(cells, header, divider=True, aligns=aligns, max_col=1000, spacing=spacing)
     )
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def percentages(*rates: float) -> list[str]:

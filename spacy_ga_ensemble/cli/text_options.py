@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+SPLIT_HELP = "What one text is in a text file: file, paragraph or line."
+
 TextColumnOption = Annotated[
     str | None,
     typer.Option(

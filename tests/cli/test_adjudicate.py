@@ -254,3 +254,13 @@ def test_the_crowd_on_conll(corpora):
     }
     shared, given = f1(merged(result.records), truth)
     assert shared / given > 0.76
+
+
+def test_labels_in_another_case_and_an_unknown_suffix(tmp_path):
+    files = [tmp_path / "ann.conll", tmp_path / "ben.conll"]
+    for file, label in zip(files, ("PER", "per"), strict=True):
+        file.write_text(f"Ada B-{label}\nleft O\n")
+    with pytest.warns(EnsembleWarning, match="PER and per differ only by case"):
+        adjudicate(files)
+    with pytest.raises(EnsembleError, match="chooses its format"):
+        adjudicate(files, tmp_path / "merged.xlsx")

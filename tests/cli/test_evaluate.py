@@ -156,7 +156,7 @@ def test_mistakes(trained, tmp_path):
     listed = tmp_path / "found.csv"
     evaluate(gold, gold, predictions=listed)
     for problem, arguments, options in [
-        ("Give it first", (gold, trained.output), {}),
+        ("where a corpus was expected", (gold, trained.output), {}),
         ("no such file", (tmp_path / "none.conll", gold), {}),
         ("without their texts", (listed, gold), {}),
         ("has 2 tokens", (gold, TEST), {}),

@@ -237,3 +237,45 @@ def test_ordinary_mistakes_are_named(tmp_path):
         assert result.exit_code == 1
         assert message in result.output
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "is_named"),
+    [
+        ("prose.txt", b"Ada took the I-95 to Oslo [1].\nO dear.\n", True),
+        ("texts.csv", b"ticket,description\n1,Ada flew to Oslo on Monday.\n", True),
+        ("texts.jsonl", b'{"text": "Ada flew to Oslo."}\n', True),
+        ("gap.conll", b"Ada B-PER\nflew O\nto\nOslo B-LOC\n", False),
+        ("cut.jsonl", b'{"text": "Ada", "label": [[0, 3, "PER"]]}\n{"text": \n', False),
+        ("latin.conll", b"Jos\xe9 B-PER\nleft O\n", False),
+    ],
+)
+def test_only_a_file_with_no_labels_is_sent_to_no_gold(
+    name, content, is_named, tmp_path
+):
+    (gold := tmp_path / name).write_bytes(content)
+    result = run("combine", gold, f"a={gold}", "-o", tmp_path / "w.json")
+    assert result.exit_code == 1
+    assert ("--no-gold" in result.output) == is_named
+
+
+def test_docs_may_be_the_output_on_running_text(tmp_path):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": "Oslo"}])
+    texts = ["Ada saw Oslo.", "Bo left Oslo."]
+    (tmp_path / "text.txt").write_text("\n\n".join(texts))
+    systems = {name: nlp.pipe(texts) for name in "ab"}
+    found = spacy_ga_ensemble.vote(
+        None, tmp_path / "text.txt", systems, tmp_path / "out.jsonl"
+    )
+    assert list(found) == [(2, 3, "LOC"), (6, 7, "LOC")]
+
+
+def test_a_discarded_reading_of_the_text_warns_of_nothing(tmp_path):
+    (folder := tmp_path / "texts").mkdir()
+    (folder / "a.txt").write_text("Ada saw Oslo.")
+    (folder / "empty.txt").write_text("")
+    record = {"text": "Ada saw Oslo.", "label": [[8, 12, "LOC"]]}
+    srsly.write_jsonl(system := tmp_path / "a.jsonl", [record])
+    result = run("vote", folder, f"a={system}", "-o", tmp_path / "out.jsonl")
+    assert result.output.startswith("Wrote 1 ")

@@ -244,3 +244,13 @@ def test_postprocess_corrects_the_outermost_and_keeps_the_inner():
     assert merged[0] == "Lima Ada Oslo"
     assert found(doc.spans["all"]) == [merged, ("Oslo", "LOC")]
     assert len(doc.spans["all"].attrs["scores"]) == 2
+
+
+def test_spacy_train_would_score_the_printed_config_by_its_spans():
+    printed = CliRunner().invoke(
+        app, ["ga-ensemble", "train", "--print-config", "--spans-key", "all"]
+    )
+    config = spacy.util.load_config_from_str(printed.output)
+    nlp = spacy.util.load_model_from_config(config, auto_fill=True)
+    weights = nlp.config["training"]["score_weights"]
+    assert {name for name in weights if weights[name]} == {"spans_all_f"}

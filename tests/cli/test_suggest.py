@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import spacy_ga_ensemble.cli  # noqa: F401  (adds the commands)
 from spacy_ga_ensemble import read_corpus, suggest
-from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.errors import EnsembleError, EnsembleWarning
 
 
 @pytest.fixture(scope="module")
@@ -140,3 +140,12 @@ def test_mistakes(committee, tmp_path):
         suggest(committee, ["Hello."], count=0)
     with pytest.raises(EnsembleError, match="outside the text"):
         suggest(committee, tmp_path, Path(tmp_path, "next.jsonl"))
+
+
+def test_each_line_may_be_a_text(committee, tmp_path):
+    lines = ["met Ada in Oslo", "rain all week", "trains run late again"]
+    (file := tmp_path / "posts.txt").write_text("\n".join(lines))
+    with pytest.warns(EnsembleWarning, match="--split line"):
+        assert suggest(committee, file).sentences == 1
+    records = suggest(committee, file, split="line").records
+    assert {each["id"]: each["text"] for each in records} == dict(enumerate(lines, 1))

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import spacy
 from spacy.cli import app
+from spacy.tokens import Doc
 from typer.testing import CliRunner
 
 import spacy_ga_ensemble as ensemble
@@ -203,3 +204,31 @@ def test_combine_works_out_maps_when_asked(tmp_path):
     rows = [line.split() for line in mapped.stdout.split("\n")]
     assert ["x", "member", "100.00", "100.00", "100.00"] in rows
     assert ["LOC", "ORG"] in [row[:2] for row in rows]
+
+
+def test_a_span_ruler_keeps_its_labels_as_patterns_do(tmp_path):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("span_ruler", config={"spans_key": "rules"}).add_patterns(
+        [{"label": "LOC", "pattern": "Oslo"}, {"label": "DAY", "pattern": "Monday"}]
+    )
+    nlp.to_disk(tmp_path / "rules")
+    (tmp_path / "my.cfg").write_text(f"""
+[nlp]
+lang = "en"
+pipeline = ["span_ruler", "vote"]
+[components]
+[components.span_ruler]
+source = {json.dumps(str(tmp_path / "rules"))}
+[components.vote]
+factory = "weighted_vote_ner"
+members = ["rules"]
+strategy = "majority"
+""")
+    gold = [
+        Doc(nlp.vocab, ["Oslo", "on", "Monday"], ents=["B-LOC", "O", "O"])
+        for _ in range(12)
+    ]
+    trained = ensemble.train(
+        gold, tmp_path / "model", config=tmp_path / "my.cfg", map_labels=True, jobs=1
+    )
+    assert [e.label_ for e in trained.nlp("Oslo on Monday").ents] == ["LOC", "DAY"]

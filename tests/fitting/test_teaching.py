@@ -99,6 +99,16 @@ def test_the_teachers_labels_are_matched_to_the_golds(taught):
         taught(ruler(LOC="GPE", PER="PERSON"))
 
 
+def test_a_teachers_other_labels_are_worked_out_on_the_gold(taught):
+    teacher = ruler(LOC="GPE", PER="PERSON")
+    names = {"GPE": KNOWN["LOC"], "PERSON": KNOWN["PER"], "DATE": ["today"]}
+    teacher.get_pipe("entity_ruler").add_patterns(
+        [{"label": label, "pattern": name} for label in names for name in names[label]]
+    )
+    with pytest.warns(EnsembleWarning, match="DATE as O, GPE as LOC, PERSON as PER"):
+        assert new_f1(taught(teacher)) == 1
+
+
 def test_a_teacher_needs_raw_text(taught):
     with pytest.raises(EnsembleError, match="give --unlabelled"):
         taught(ruler(), unlabelled=None)

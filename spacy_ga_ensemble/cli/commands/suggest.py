@@ -6,7 +6,11 @@ import typer
 from spacy_ga_ensemble.cli.app import command
 from spacy_ga_ensemble.cli.output_options import ToolOption
 from spacy_ga_ensemble.cli.progress import counter
-from spacy_ga_ensemble.cli.text_options import IdColumnOption, TextColumnOption
+from spacy_ga_ensemble.cli.text_options import (
+    SPLIT_HELP,
+    IdColumnOption,
+    TextColumnOption,
+)
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
 
 
@@ -44,6 +48,10 @@ def suggest_command(
     tool: ToolOption = None,
     text_column: TextColumnOption = None,
     id_column: IdColumnOption = None,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="UNIT", help=f"{SPLIT_HELP} Default: paragraph."),
+    ] = None,
     encoding: Annotated[str, typer.Option(help="The encoding of the text.")] = "utf-8",
     code: CodeOption = None,
 ) -> None:
@@ -61,6 +69,7 @@ def suggest_command(
             tool=tool,
             text_column=text_column,
             id_column=id_column,
+            split=split,
             encoding=encoding,
             progress=show,
         )

@@ -10,7 +10,12 @@ from spacy_ga_ensemble.cli.corpus_options import with_corpus_options
 from spacy_ga_ensemble.cli.output_options import FORMATS_HELP
 from spacy_ga_ensemble.cli.progress import counter
 from spacy_ga_ensemble.cli.search_options import ThresholdOption
-from spacy_ga_ensemble.cli.text_options import IdColumnOption, TextColumnOption
+from spacy_ga_ensemble.cli.tables import counted
+from spacy_ga_ensemble.cli.text_options import (
+    SPLIT_HELP,
+    IdColumnOption,
+    TextColumnOption,
+)
 from spacy_ga_ensemble.cli.user_code import CodeOption, import_user_code
 from spacy_ga_ensemble.cli.worker_options import JobsOption
 from spacy_ga_ensemble.corpus import CorpusOptions
@@ -43,8 +48,7 @@ def tag_command(
         str | None,
         typer.Option(
             metavar="UNIT",
-            help="What one text is in a text file: file, paragraph or line. "
-            "Default: file in a folder, and else paragraph.",
+            help=f"{SPLIT_HELP} Default: file in a folder, and else paragraph.",
         ),
     ] = None,
     threshold: ThresholdOption = None,
@@ -76,11 +80,8 @@ def tag_command(
         except BrokenPipeError:  # as after `| head`, which is no fault
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return
-    total = sum(result.entities.values())
-    summary = (
-        f"Found {total:,} {'entity' if total == 1 else 'entities'} in "
-        f"{result.texts:,} {'text' if result.texts == 1 else 'texts'}."
-    )
+    entities = counted(sum(result.entities.values()), "entity", "entities")
+    summary = f"Found {entities} in {counted(result.texts, 'text')}."
     print(summary, file=sys.stderr if is_piped else sys.stdout)
     if not is_piped:
         print(f"Wrote {output}")
