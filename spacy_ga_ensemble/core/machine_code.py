@@ -23,6 +23,7 @@ from numba.core.targetconfig import ConfigStack
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
+from spacy_ga_ensemble.core.lowering import PlainLowering
 from spacy_ga_ensemble.core.machine_code_cache import MachineCodeCache
 from spacy_ga_ensemble.core.row_instructions import INSTRUCTIONS
 
@@ -31,7 +32,8 @@ _NOTICE = (
     "spacy_ga_ensemble is compiling its loops, which takes some seconds. It does so "
     "once for each installation; `python -m spacy ga-ensemble warm-up` does it ahead."
 )
-# numba's other passes serve closures, `with`, `raise` and array expressions.
+# numba's other passes serve closures, `with`, `raise`, array expressions and the
+# release of references.
 _PLAIN_LOOP_PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
@@ -39,8 +41,7 @@ _PLAIN_LOOP_PASSES = (
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
     typed_passes.PreLowerStripPhis,
-    typed_passes.IRLegalization,
-    typed_passes.NativeLowering,
+    PlainLowering,
     typed_passes.NoPythonBackend,
 )
 _seconds_spent = 0.0
