@@ -49,7 +49,7 @@ def evolve(
 
     A setting that is not given is the one that the pipeline was trained with.
     """
-    folder = Path(pipeline)
+    work, folder = work_of(pipeline, work_dir), Path(pipeline)
     config, name = _config_and_vote(folder)
     filled = config.interpolate()
     components = {n: filled["components"][n] for n in filled["nlp"]["pipeline"]}
@@ -57,7 +57,7 @@ def evolve(
     configured = own.get("threshold")
     threshold = configured if threshold is None else threshold
     check_probability("threshold", threshold)
-    earlier, table = _saved_vote(folder, name, work_of(folder, work_dir))
+    earlier, table = _saved_vote(folder, name, work)
 
     settings = {f.name: own[f.name] for f in fields(SearchSettings) if f.name in own}
     if strategy not in (None, settings.get("strategy")):

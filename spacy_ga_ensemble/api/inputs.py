@@ -87,6 +87,15 @@ def check_not_a_pipeline(corpus: CorpusArgument) -> None:
         )
 
 
+def check_texts(texts: object) -> None:
+    """Looping over these gives keys, column names or tokens, which pass for texts."""
+    if isinstance(texts, Mapping | Doc) or hasattr(texts, "columns"):
+        raise EnsembleError(
+            f"Give a list of strings or records, not one {type(texts).__name__}. For a "
+            'DataFrame, that is `frame.to_dict("records")`.'
+        )
+
+
 def member_maps(given: Mapping[str, LabelMap] | None) -> dict[str, dict[str, str]]:
     try:
         return {name: load_label_map(each) for name, each in (given or {}).items()}

@@ -63,8 +63,7 @@ class SavedEnsemble:
     def open(
         cls, source: PathArgument, work_dir: PathArgument | None
     ) -> "SavedEnsemble":
-        path = Path(source)
-        work = work_of(path, work_dir)
+        work, path = work_of(source, work_dir), Path(source)
         nlp = vote = None
         if path.is_file() or (path.suffix == ".json" and not path.exists()):
             weights: Weights | None = _weights_at(path)
@@ -163,8 +162,7 @@ class SavedEnsemble:
 
 def own_files(source: PathArgument, work_dir: PathArgument | None) -> list[Path]:
     """Those of an ensemble's files that a careless `--output` could land on."""
-    path = Path(source)
-    work = work_of(path, work_dir)
+    work, path = work_of(source, work_dir), Path(source)
     inside = [path / "config.cfg", path / "meta.json", *path.glob(f"*/{WEIGHTS_FILE}")]
     return [path, work / TABLE_FILE, work / SOURCES_FILE, *inside]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from spacy_ga_ensemble.api.inputs import load_pipeline, votes_in
+from spacy_ga_ensemble.api.inputs import check_texts, load_pipeline, votes_in
 from spacy_ga_ensemble.api.labelled_sentences import LabelledSentences, labelled_in
 from spacy_ga_ensemble.api.overwriting import check_outside
 from spacy_ga_ensemble.components.member_labels import known_labels
@@ -65,7 +65,7 @@ def suggest(
     count: int = 100,
     exclude: PathArgument | Iterable[PathArgument | Doc] = (),
     tool: str | None = None,
-    text_column: str | None = None,
+    text_column: str | int | None = None,
     id_column: str | None = None,
     split: str | None = None,
     encoding: str = "utf-8",
@@ -80,14 +80,15 @@ def suggest(
     split: what one text is in a text file: "file", "line" or by default "paragraph".
     """
     check_count("count", count, 1, MAX_SUGGESTIONS)
+    check_texts(text)
     tool = tool_named(tool)
-    excluded = [exclude] if isinstance(exclude, str | PathLike) else list(exclude)
+    excluded = [exclude] if isinstance(exclude, str | PathLike | Doc) else list(exclude)
     if output is not None:
         check_outside(output, text, *excluded)
     is_folder = isinstance(text, str | PathLike) and Path(text).is_dir()
     reader = RawReader(
         encoding=encoding,
-        text_column=text_column,
+        text_column=None if text_column is None else str(text_column),
         id_column=id_column,
         split=split or "paragraph",
         doubts_split=split is None and not is_folder,

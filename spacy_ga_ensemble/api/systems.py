@@ -42,6 +42,8 @@ _MOST_COLUMNS = 5
 
 
 def check_systems(systems: Systems) -> None:
+    if not isinstance(systems, Mapping):
+        raise EnsembleError('Give the systems by name, as in {"crf": "crf.conll"}.')
     if not 1 <= len(systems) <= MAX_MEMBERS:
         raise EnsembleError(
             f"A vote takes from 1 to {MAX_MEMBERS:,} systems, not {len(systems):,}."

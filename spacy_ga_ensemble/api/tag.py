@@ -10,7 +10,7 @@ from pathlib import Path
 
 from spacy.language import Language
 
-from spacy_ga_ensemble.api.inputs import load_pipeline
+from spacy_ga_ensemble.api.inputs import check_texts, load_pipeline
 from spacy_ga_ensemble.api.overwriting import check_outside
 from spacy_ga_ensemble.api.spans_key import with_pipeline_key
 from spacy_ga_ensemble.api.tagging import ChunkTagger, Part, tagged_parts
@@ -38,7 +38,7 @@ def tag(
     output: PathArgument,
     *,
     threshold: float | None = None,
-    text_column: str | None = None,
+    text_column: str | int | None = None,
     id_column: str | None = None,
     split: str | None = None,
     jobs: int = 1,
@@ -56,6 +56,7 @@ def tag(
     """
     options = options or CorpusOptions()
     check_probability("threshold", threshold)
+    check_texts(text)
     if options.label_map:
         warn("--label-map is ignored: it renames a corpus's labels, and none are read.")
     is_piped = str(output) == "-"
@@ -65,7 +66,7 @@ def tag(
     root = root_of(text) if isinstance(text, str | PathLike) else None
     raw = RawReader(
         encoding=options.encoding,
-        text_column=text_column,
+        text_column=None if text_column is None else str(text_column),
         id_column=id_column,
         split=split or ("file" if root and root.is_dir() else "paragraph"),
         doubts_split=split is None,

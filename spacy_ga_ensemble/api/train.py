@@ -248,6 +248,8 @@ def _additions(
     members: Sequence[PathArgument],
     label_maps: Mapping[str, LabelMap] | None,
     encoders: Sequence[PathArgument],
+    gazetteers: Sequence[PathArgument],
+    features: Sequence[TemplateSpec],
     **others: Any,
 ) -> Additions:
     """Checked now, or the config would be blamed for them."""
@@ -255,6 +257,8 @@ def _additions(
         members=_listed(members),
         label_maps=member_maps(label_maps),
         encoders=_listed(encoders),
+        gazetteers=_listed(gazetteers),
+        features=[features] if isinstance(features, str | dict) else features,
         keeps_members=path != config_path(None, None),
         **others,
     )

@@ -45,11 +45,11 @@ def vote(
     """
     options = options or CorpusOptions()
     check_probability("threshold", threshold)
+    check_systems(systems)
     inputs = text_file, *systems.values(), *filter(None, [weights_file])
     for file in filter(None, (output, explain)):
         check_not_an_input(file, *inputs)
     check_apart("the tags and the explanations", output, explain)
-    check_systems(systems)
     if isinstance(text_file, str | PathLike) and is_weights_file(Path(text_file)):
         raise InputError(
             "these are weights, where the text was expected. Give the weights first, "

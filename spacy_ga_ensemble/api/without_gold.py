@@ -8,7 +8,7 @@ from pathlib import Path
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from spacy_ga_ensemble.api.inputs import CorpusArgument, docs_of
+from spacy_ga_ensemble.api.inputs import CorpusArgument, check_texts, docs_of
 from spacy_ga_ensemble.components.member import enabled_members
 from spacy_ga_ensemble.components.vote import WeightedVote
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
@@ -99,14 +99,14 @@ def vote_of_outsiders(
 def raw_docs(nlp: Language, text: CorpusArgument, options: CorpusOptions) -> list[Doc]:
     """As much of the text as the estimate needs. Any labels are passed over."""
     if isinstance(text, str | PathLike):
-        reader = AnyTextReader(
-            RawReader(encoding=options.encoding), options, nlp.tokenizer
-        )
-        docs = docs_in(reader.read(text), nlp.tokenizer)
+        raw = RawReader(encoding=options.encoding)
+        texts = AnyTextReader(raw, options, nlp.tokenizer).read(text)
+        docs = docs_in(texts, nlp.tokenizer)
     else:
-        docs = iter(docs_of(text, options, nlp))
-    if not (
-        first := first_docs(without_entities(d, nlp.vocab) for d in docs if len(d))
-    ):
+        check_texts(text)
+        given = [nlp.make_doc(each) if isinstance(each, str) else each for each in text]
+        docs = iter(docs_of(given, options, nlp))
+    first = first_docs(without_entities(doc, nlp.vocab) for doc in docs if len(doc))
+    if not first:
         raise EnsembleError("There is no text to read.")
     return first

@@ -1,15 +1,21 @@
 """The work folder of a saved ensemble, and the vote table in it."""
 
 from collections.abc import Collection
+from os import PathLike
 from pathlib import Path
 
-from spacy_ga_ensemble.core.errors import InputError
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import PathArgument
 from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable, work_folder
 from spacy_ga_ensemble.voting.weights import Weights
 
 
 def work_of(ensemble: PathArgument, work_dir: PathArgument | None) -> Path:
+    if not isinstance(ensemble, str | PathLike):
+        raise EnsembleError(
+            "Give the path of the saved pipeline or weights, not a loaded one, since "
+            "the vote table is found beside it."
+        )
     return work_folder(Path(ensemble)) if work_dir is None else Path(work_dir)
 
 

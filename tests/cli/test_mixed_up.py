@@ -6,6 +6,8 @@ import shlex
 import pytest
 import spacy
 
+import spacy_ga_ensemble as ensemble
+from spacy_ga_ensemble.api.train import starting_config
 from tests.cli.test_combine import run
 
 WEIGHTS = {"format": "vote weights", "version": 1}
@@ -51,3 +53,46 @@ def test_the_error_names_the_mix_up(command, message, folder, monkeypatch):
 
 def test_encoder_layers_without_an_encoder():
     assert "is ignored" in run("train", "--print-config", "--encoder-layers=3").output
+
+
+class Frame:
+    """Like pandas's, it yields the names of its columns."""
+
+    columns = ("id", "text")
+
+    def __iter__(self):
+        return iter(self.columns)
+
+
+@pytest.mark.parametrize("texts", [{"text": "Ada left."}, Frame()])
+def test_one_record_or_a_table_is_not_taken_for_its_keys(texts, tmp_path):
+    for function in (ensemble.tag, ensemble.suggest):
+        with pytest.raises(ensemble.EnsembleError, match="list of strings or records"):
+            function(spacy.blank("xx"), texts, tmp_path / "out.jsonl")
+
+
+def test_objects_where_paths_or_names_are_needed(folder):
+    nlp, gold = spacy.blank("xx"), folder / "gold.conll"
+    for function in (ensemble.audit, ensemble.evolve):
+        with pytest.raises(ensemble.EnsembleError, match="not a loaded one"):
+            function(nlp)
+    with pytest.raises(ensemble.EnsembleError, match="systems by name"):
+        ensemble.vote(None, gold, [gold], folder / "out")
+
+
+def test_a_column_s_number_may_be_an_int(tmp_path):
+    (table := tmp_path / "texts.csv").write_text("7,Ada left.\n")
+    ensemble.tag(spacy.blank("xx"), table, tmp_path / "out.jsonl", text_column=2)
+    assert json.loads((tmp_path / "out.jsonl").read_text())["text"] == "Ada left."
+
+
+def test_one_word_list_and_one_feature_need_no_list(folder):
+    config = starting_config(
+        *[None] * 4,
+        members=(),
+        label_maps=None,
+        encoders=(),
+        gazetteers=str(folder / "names.txt"),
+        features="digits",
+    )
+    assert "names.txt" in config and '"digits"' in config

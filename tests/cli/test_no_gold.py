@@ -279,3 +279,14 @@ def test_a_discarded_reading_of_the_text_warns_of_nothing(tmp_path):
     srsly.write_jsonl(system := tmp_path / "a.jsonl", [record])
     result = run("vote", folder, f"a={system}", "-o", tmp_path / "out.jsonl")
     assert result.output.startswith("Wrote 1 ")
+
+
+def test_train_takes_raw_text_as_strings(raw_and_members, tmp_path):
+    raw, *options = raw_and_members
+    members = [str(each).removeprefix("--member=") for each in options]
+    texts = raw.read_text().split("\n\n")
+    from_file, from_strings = (
+        spacy_ga_ensemble.train(text, tmp_path / "m", no_gold=True, members=members)
+        for text in (raw, texts)
+    )
+    assert from_strings.search.members == from_file.search.members
