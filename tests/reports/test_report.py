@@ -189,7 +189,7 @@ def test_bad_input_gets_a_message_and_loses_nothing(small, run, tmp_path, html):
         ([small, empty, "-o", empty], "left as it is"),
         ([small, "-o", tmp_path], "is a folder"),
         ([tmp_path / "missing", "-o", html], "cannot load"),
-        ([empty, "-o", html], "not valid JSON"),
+        ([empty, "-o", html], "not a weights file"),
     ]:
         result = run("report", *arguments)
         assert result.exit_code == 1
