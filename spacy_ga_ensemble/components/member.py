@@ -20,7 +20,7 @@ from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.storage import digest_of
 from spacy_ga_ensemble.documents.annotations import annotated_text
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
-from spacy_ga_ensemble.documents.entities import SETS_ENTS, with_earlier
+from spacy_ga_ensemble.documents.entities import set_entities
 from spacy_ga_ensemble.documents.groups import write_groups
 from spacy_ga_ensemble.features.recipe import FeatureRecipe, TemplateSpec
 from spacy_ga_ensemble.learners import first_pass  # noqa: F401 (registers a template)
@@ -100,9 +100,7 @@ class Member(BatchPipe):
         spans = self.owner.predict(model, self._annotated(model, docs, batch))
         groups = write_groups(docs, self.name, spans, batch)
         if self.set_ents:
-            for doc, group in zip(docs, groups, strict=True):
-                group.attrs[SETS_ENTS] = True
-                doc.set_ents(with_earlier(doc, list(group)))
+            set_entities(docs, groups, spans)
 
     def supply(self, batch: Batch) -> None:
         """Give the batch the inputs that it lacks, with other members' in one pass."""

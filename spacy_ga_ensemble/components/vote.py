@@ -23,10 +23,10 @@ from spacy_ga_ensemble.components.mismatches import Mismatches
 from spacy_ga_ensemble.components.pruning import disable_pruned
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError
 from spacy_ga_ensemble.core.files import write_whole
-from spacy_ga_ensemble.core.nesting import View, in_view, is_flat
+from spacy_ga_ensemble.core.nesting import View
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
-from spacy_ga_ensemble.documents.entities import SETS_ENTS, entities_of, with_earlier
+from spacy_ga_ensemble.documents.entities import entities_of, set_entities
 from spacy_ga_ensemble.documents.groups import read_groups, write_groups
 from spacy_ga_ensemble.evolution.majority import majority_weights
 from spacy_ga_ensemble.evolution.settings import SearchSettings, check_probability
@@ -235,13 +235,7 @@ class WeightedVote(BatchPipe):
         groups = write_groups(docs, self.name, entities, batch)
         if self.spans_key not in (None, self.name):
             write_groups(docs, str(self.spans_key), entities, batch)
-        is_nested = weights.electorate.overlaps and not is_flat(entities)
-        outermost = iter(in_view(entities).tolist() if is_nested else ())
-        for doc, group in zip(docs, groups, strict=True):
-            found, group.attrs[SETS_ENTS] = list(group), True
-            if is_nested:
-                found = [span for span in found if next(outermost)]
-            doc.set_ents(found if self.overwrite else with_earlier(doc, found))
+        set_entities(docs, groups, entities, overwrite=self.overwrite)
 
     def _read(
         self, docs: Sequence[Doc], batch: DocBatch

@@ -3,9 +3,13 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import compress, repeat
 
 from spacy.language import Language
-from spacy.tokens import Doc, Span
+from spacy.tokens import Doc, Span, SpanGroup
+
+from spacy_ga_ensemble.core.nesting import in_view, is_flat
+from spacy_ga_ensemble.core.spans import Spans
 
 # In a span group's attrs: its component also made these spans the Doc's entities.
 SETS_ENTS = "sets_ents"
@@ -18,7 +22,21 @@ def entities_of(doc: Doc, spans_key: str | None) -> Sequence[Span]:
     return doc.ents
 
 
-def with_earlier(doc: Doc, found: list[Span]) -> list[Span]:
+def set_entities(
+    docs: Sequence[Doc],
+    groups: Sequence[SpanGroup],
+    spans: Spans,
+    overwrite: bool = False,
+) -> None:
+    """Make the outermost spans of the groups, which hold `spans`, the Docs' `ents`."""
+    outermost = repeat(True) if is_flat(spans) else iter(in_view(spans).tolist())
+    for doc, group in zip(docs, groups, strict=True):
+        group.attrs[SETS_ENTS] = True
+        found = list(compress(group, outermost))
+        doc.set_ents(found if overwrite else _with_earlier(doc, found))
+
+
+def _with_earlier(doc: Doc, found: list[Span]) -> list[Span]:
     """The entities that earlier components set, and the found ones clear of them."""
     earlier = doc.ents
     if not earlier:

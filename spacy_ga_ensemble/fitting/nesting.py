@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import cycle
+from typing import Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -36,19 +37,24 @@ def view_of(member: Member) -> View:
 
 
 def add_inner_members(nlp: Language, vote: WeightedVote, docs: Sequence[Doc]) -> None:
-    """A twin of each member learns the innermost entities, unless views are set."""
-    if not _needs_inner_views(nlp, vote, docs):
+    """Unless views are set, add a twin of each member and a lookup, for inner entities.
+
+    The twins know an inner entity by its context, and the lookup by its name.
+    """
+    members = [each.name for each in enabled_members(nlp) if each.name in vote.members]
+    if not members or not _needs_inner_views(nlp, vote, docs):
         return
+
+    def add(name: str, view: View, factory: str, **config: Any) -> None:
+        while name in (*nlp.component_names, vote.spans_key):
+            name += "_"
+        nlp.add_pipe(factory, name, before=vote.name, config=config)
+        vote.add_member(name, view)
+
     configs = nlp.config.interpolate()["components"]
-    views = cycle([INNERMOST, SHORTEST, INNERMOST])
-    for member in enabled_members(nlp):
-        if member.name in vote.members:
-            name = f"{member.name}_inner"
-            while name in (*nlp.component_names, vote.spans_key):
-                name += "_"
-            config = {**configs[member.name], "set_ents": False}
-            nlp.add_pipe(config.pop("factory"), name, before=vote.name, config=config)
-            vote.add_member(name, next(views))
+    for name, view in zip(members, cycle([INNERMOST, SHORTEST, INNERMOST])):
+        add(f"{name}_inner", view, **configs[name] | {"set_ents": False})
+    add("known_names", INNERMOST, "lookup_ner")
 
 
 def warn_of_missing_views(

@@ -78,6 +78,11 @@ def test_flat_gold_adds_no_member(tmp_path):
     assert all_spans(nlp) == [SPANS[0], SPANS[2]]
 
 
+def test_a_lookup_proposes_a_known_name_inside_a_new_one(model):
+    doc = spacy.load(model)("They fund the Lima Zoo Trust .")
+    assert found(doc.spans["known_names"]) == [("Lima", "LOC")]
+
+
 def test_views_by_label_under_initialize():
     nlp = spacy.blank("en")
     views = {"firms": ["ORG"], "places": ["LOC"]}

@@ -1,0 +1,55 @@
+"""Finds the names that the training text labels, wherever they occur."""
+
+from functools import reduce
+from typing import ClassVar, Self
+
+import numpy as np
+
+from spacy_ga_ensemble.core.arrays import Floats, Ints, Keys
+from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.core.storage import State, checked_array, checked_labels
+from spacy_ga_ensemble.features.hashing import mixed
+from spacy_ga_ensemble.features.phrases import Phrases
+from spacy_ga_ensemble.taggers.tagger import TAGGERS
+
+
+def word_keys(values: Keys) -> Keys:
+    """Two tokens are the same word if all their features are the same."""
+    return reduce(mixed, np.ascontiguousarray(values.T))
+
+
+@TAGGERS.register("lookup")
+class LookupTagger:
+    """Its spans may overlap. A name's value in `names` is its number, from 1."""
+
+    kind: ClassVar[str] = "lookup"
+
+    def __init__(
+        self, labels: tuple[str, ...], names: State, label_ids: Ints, shares: Floats
+    ) -> None:
+        self.labels = labels
+        self._names, self._phrases = names, Phrases(names)
+        self._label_ids, self._shares = label_ids, shares
+
+    def predict(self, values: Keys, sentence_bounds: Ints) -> Spans:
+        rows = self._phrases.matches(word_keys(values), sentence_bounds)
+        rows = rows[rows[:, 0].argsort(kind="stable")]
+        numbers = rows[:, 2] - 1
+        rows[:, 2] = self._label_ids[numbers]
+        return Spans(self.labels, rows, self._shares[numbers])
+
+    def to_state(self) -> State:
+        return {
+            "labels": self.labels,
+            "names": self._names,
+            "label_ids": self._label_ids,
+            "shares": self._shares,
+        }
+
+    @classmethod
+    def from_state(cls, state: State, column_count: int) -> Self:
+        labels = checked_labels(state)
+        ids = checked_array(state, "label_ids", np.int32, (None,), (0, len(labels)))
+        shares = checked_array(state, "shares", np.float32, ids.shape, (0, 1))
+        checked_array(state["names"], "values", np.int32, (None,), (0, len(ids) + 1))
+        return cls(labels, state["names"], ids, shares)
