@@ -11,6 +11,11 @@ import spacy_ga_ensemble
 SAMPLE = Path(__file__).parents[1] / "assets" / "sample"
 
 
+def pytest_itemcollected(item):
+    if "corpora" in item.fixturenames:
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def corpora():
     """The folder of real corpora. Tests that need it skip without it."""

@@ -85,6 +85,7 @@ def test_long_words_in_a_long_sentence(encoder):
     assert np.abs(found - alone).mean(axis=1).max() < 0.4  # only positions differ
 
 
+@pytest.mark.slow
 def test_a_huge_sentence_and_a_huge_word_take_little_memory(encoder):
     tracemalloc.start()
     try:

@@ -137,6 +137,7 @@ def test_a_lost_vote_table_is_made_again_from_the_corpus(
     assert {row.name: row.held_out_f1 for row in again.members} == expected
 
 
+@pytest.mark.slow
 def test_members_that_use_pos_tags_need_the_corpus(
     train_small, sample_files, baselines_only
 ):

@@ -159,6 +159,7 @@ def test_the_token_rule_is_refused_before_any_member_is_fitted(preset, tmp_path)
     assert not stages
 
 
+@pytest.mark.slow
 def test_a_twin_never_takes_the_name_of_the_key(tmp_path):
     docs, key = corpus(30), "context_inner"
     for doc in docs:
@@ -178,6 +179,7 @@ def test_initialize_says_when_no_member_learns_the_inner_entities():
         nlp.initialize(lambda: [Example(doc, doc) for doc in corpus(30)])
 
 
+@pytest.mark.slow
 def test_a_teachers_overlapping_spans_are_mapped_to_the_golds_labels(tmp_path):
     teacher = spacy.blank("en")
     names = {"Bank of Zagreb": "FIRM", "Zagreb": "TOWN", "Monday": "DATE"}

@@ -71,6 +71,7 @@ def test_a_mixed_vote_beats_both_members_and_reloads(sample, tmp_path):
     assert entities(spacy.load(tmp_path / "ensemble").pipe(texts)) == entities(docs)
 
 
+@pytest.mark.slow
 def test_a_member_that_has_seen_the_gold_data_gets_a_warning(sample, tmp_path):
     with pytest.warns(EnsembleWarning, match="'outside' .* probably trained on"):
         ensemble(tmp_path, names_in(sample["test"]), sample["test"])

@@ -41,6 +41,7 @@ def unsynced(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda file: None)
 
 
+@pytest.mark.slow
 def test_the_cache_stops_growing_and_keeps_what_is_in_use(tmp_path, unsynced):
     run(tmp_path, "compared")
     for changed in range(10):
