@@ -75,14 +75,7 @@ def combine(
     options = options or CorpusOptions()
     check_systems(systems)
     if no_gold:
-        for option, is_given in {
-            "--prune": prune,
-            f"--strategy {strategy}": strategy
-            not in (SearchSettings.strategy, NO_GOLD),
-            "--rule token": rule == "token",
-        }.items():
-            if is_given:
-                raise EnsembleError(f"{option} needs gold. Leave out it or --no-gold.")
+        _check_without_gold(strategy, rule, prune)
         strategy = NO_GOLD
     own_maps = member_maps(label_maps)
     settings = SearchSettings(
@@ -100,17 +93,10 @@ def combine(
     check_probability("threshold", threshold)
     settings.check_members(tuple(systems))
     make_strategy(settings.strategy, settings.parameters)  # before the slow reading
-    more = [] if unlabelled is None else [unlabelled[0], *unlabelled[1].values()]
-    if unlabelled is not None and set(unlabelled[1]) != set(systems):
-        raise EnsembleError(
-            f"--unlabelled needs the output of each of {', '.join(sorted(systems))}. "
-            f"Given: {', '.join(sorted(unlabelled[1])) or 'none'}."
-        )
-    if unlabelled is not None and strategy not in _USING_UNLABELLED:
-        raise EnsembleError(
-            f"--strategy {strategy} learns nothing from --unlabelled. Leave that out, "
-            f"or choose from: {', '.join(_USING_UNLABELLED)}."
-        )
+    more = []
+    if unlabelled is not None:
+        _check_unlabelled(unlabelled[1], systems, strategy)
+        more = [unlabelled[0], *unlabelled[1].values()]
     if output is not None:
         check_not_an_input(output, gold, *systems.values(), *more)
 
@@ -126,14 +112,9 @@ def combine(
         _, extra = read_unlabelled(*unlabelled, plain)
     if map_labels:
         own_maps = _worked_out_maps(table, settings, on_mapped)
-    shared = load_label_map(options.label_map)
-    maps = {}
+    maps = _maps_to_keep(table, own_maps, load_label_map(options.label_map))
     for member in table.members:
-        own = own_maps.get(member.name, {})
-        warn_if_trained_on(table.corpus, member, own)
-        # Reading has applied the shared map. The weights keep it for later files.
-        later = {k: own.get(v, v) for k, v in shared.items() if k not in member.labels}
-        maps[member.name] = {**later, **own}
+        warn_if_trained_on(table.corpus, member, own_maps.get(member.name, {}))
     with workers(jobs):
         settings = replace(settings, label_maps=maps)
         result = search(table, settings, seed, progress, extra)
@@ -145,6 +126,41 @@ def combine(
             Sources.of([docs]).save(work / SOURCES_FILE)
         save_weights(result.weights, Path(output))
     return result
+
+
+def _check_without_gold(strategy: str, rule: str, prune: bool) -> None:
+    for option, is_given in {
+        "--prune": prune,
+        f"--strategy {strategy}": strategy not in (SearchSettings.strategy, NO_GOLD),
+        "--rule token": rule == "token",
+    }.items():
+        if is_given:
+            raise EnsembleError(f"{option} needs gold. Leave it out, or --no-gold.")
+
+
+def _check_unlabelled(given: Systems, systems: Systems, strategy: str) -> None:
+    if set(given) != set(systems):
+        raise EnsembleError(
+            f"--unlabelled needs the output of each of {', '.join(sorted(systems))}. "
+            f"Given: {', '.join(sorted(given)) or 'none'}."
+        )
+    if strategy not in _USING_UNLABELLED:
+        raise EnsembleError(
+            f"--strategy {strategy} learns nothing from --unlabelled. Leave that out, "
+            f"or choose from: {', '.join(_USING_UNLABELLED)}."
+        )
+
+
+def _maps_to_keep(
+    table: VoteTable, own_maps: Mapping[str, dict[str, str]], shared: Mapping[str, str]
+) -> dict[str, dict[str, str]]:
+    """Reading has applied the shared map. The weights keep it for later files."""
+    maps = {}
+    for member in table.members:
+        own = own_maps.get(member.name, {})
+        later = {k: own.get(v, v) for k, v in shared.items() if k not in member.labels}
+        maps[member.name] = later | own
+    return maps
 
 
 def _worked_out_maps(

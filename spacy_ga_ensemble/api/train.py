@@ -3,9 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -15,10 +13,10 @@ from spacy_ga_ensemble.api.inputs import (
     CorpusArgument,
     docs_of,
     load_pipeline,
-    member_maps,
     votes_in,
 )
 from spacy_ga_ensemble.api.saving import check_output, saving
+from spacy_ga_ensemble.api.train_options import additions_of
 from spacy_ga_ensemble.api.without_gold import (
     check_without_gold,
     gold_docs,
@@ -26,12 +24,10 @@ from spacy_ga_ensemble.api.without_gold import (
     vote_of_outsiders,
 )
 from spacy_ga_ensemble.api.work_files import work_of
-from spacy_ga_ensemble.blueprints.additions import Additions
 from spacy_ga_ensemble.blueprints.building import (
     blaming,
     build_pipeline,
     config_path,
-    config_text,
 )
 from spacy_ga_ensemble.blueprints.outside_members import language_of
 from spacy_ga_ensemble.components.dense_source import dense_sources
@@ -51,9 +47,8 @@ from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.documents.entities import entities_of
 from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.evolution.search import SearchResult
-from spacy_ga_ensemble.evolution.settings import check_count
 from spacy_ga_ensemble.factories.encoder import DEFAULT_LAYERS
-from spacy_ga_ensemble.features.recipe import TemplateSpec, expand
+from spacy_ga_ensemble.features.recipe import TemplateSpec
 from spacy_ga_ensemble.features.templates.word_lists import WordList
 from spacy_ga_ensemble.fitting.label_maps import (
     map_outside_labels,
@@ -140,7 +135,7 @@ def train(
             lowercase=lowercase,
         )
     path = config_path(preset, config)
-    additions = _additions(
+    additions = additions_of(
         path,
         no_gold=no_gold,
         spans_key=options.spans_key,
@@ -166,10 +161,10 @@ def train(
         additions=additions,
     )
     options = replace(options, spans_key=spans_key_of(nlp))
-    strings = set(nlp.vocab.strings)
+    strings = set(nlp.vocab.strings)  # before the corpus adds its words
     trained = [name for name in sourced if name in nlp.pipe_names]
     if no_gold:
-        vote = _vote_of(nlp, path)
+        vote = _vote_to_fit(nlp, path)
         with blaming(path):
             vote = vote_of_outsiders(nlp, vote, sourced)
         raw = raw_docs(nlp, corpus, options)
@@ -184,21 +179,20 @@ def train(
         assert source.pretrained  # now, as a wrong name should not wait for the corpus
     progress = progress or (lambda stage, done, total: None)
     with nlp.select_pipes(disable=trained):
-        vote = _vote_of(nlp, path)
+        vote = _vote_to_fit(nlp, path)
         read = gold_docs if members else docs_of  # only those could do without gold
-        docs = {"train": read(corpus, options, nlp, on_read)}
-        if dev is not None:
-            docs["dev"] = docs_of(dev, options, nlp, on_read)
-        messages = check_corpora(docs, options.spans_key)
-        for message in messages + differing_labels("train", docs["train"]):
+        gold = read(corpus, options, nlp, on_read)
+        dev_docs = [] if dev is None else docs_of(dev, options, nlp, on_read)
+        messages = check_corpora({"train": gold, "dev": dev_docs}, options.spans_key)
+        for message in messages + differing_labels("train", gold):
             warn(message)
         if vote is not None:
-            add_inner_members(nlp, vote, docs["train"])
-        ours = enabled_members(nlp)
-        resources = read_resources([recipe_of(member) for member in ours])
-        _check_word_lists(resources, docs["train"])
+            add_inner_members(nlp, vote, gold)
+        learners = enabled_members(nlp)
+        resources = read_resources([recipe_of(member) for member in learners])
+        _check_word_lists(resources, gold)
         with blaming(path):
-            _initialize_others(nlp, docs["train"])
+            _initialize_others(nlp, gold)
         fitting = Fitting(
             nlp, seed_of(nlp), resources, FitCache(work / "cache"), progress
         )
@@ -208,72 +202,23 @@ def train(
         ):
             if vote is not None and (added or map_labels):
                 names = vote.members if map_labels else added
-                votes = map_outside_labels(nlp, vote, names, docs["train"], on_mapped)
+                votes = map_outside_labels(nlp, vote, names, gold, on_mapped)
                 fitting = replace(fitting, outside=votes)
             if teacher is not None and unlabelled is not None:
-                fitting = _taught(
-                    fitting, teacher, unlabelled, docs["train"], options, work
-                )
-            fitted = fitting.fit(ours, vote, docs["train"], docs.get("dev", ()))
+                fitting = _taught(fitting, teacher, unlabelled, gold, options, work)
+            fitted = fitting.fit(learners, vote, gold, dev_docs)
     table, search = fitted or (None, None)
     if vote is not None and search is not None:
         # Leaving `select_pipes` enabled them.
         disable_pruned(nlp, vote.name, search.pruned)
     # A pipeline that cannot tag must not replace one that can.
     with blaming(path), keeping_states(nlp, work, 1, progress):
-        try_on_raw_text(nlp, docs["train"])
+        try_on_raw_text(nlp, gold)
     with saving(nlp, output, strings):
         if table is not None:
             table.save(work / TABLE_FILE)
-            Sources.of(docs.values()).save(work / SOURCES_FILE)
+            Sources.of(filter(None, [gold, dev_docs])).save(work / SOURCES_FILE)
     return TrainingResult(nlp, output, search)
-
-
-def starting_config(
-    preset: str | None,
-    config: PathArgument | None,
-    lang: str | None,
-    seed: int | None,
-    **settings: Any,
-) -> str:
-    """What `--print-config` prints. `settings` are the fields of `Additions`."""
-    path = config_path(preset, config)
-    additions = _additions(path, **settings)
-    usual = language_of(additions.members)
-    return config_text(path, lang=lang, docs_lang=usual, seed=seed, additions=additions)
-
-
-def _additions(
-    path: Path,
-    members: Sequence[PathArgument],
-    label_maps: Mapping[str, LabelMap] | None,
-    encoders: Sequence[PathArgument],
-    gazetteers: Sequence[PathArgument],
-    features: Sequence[TemplateSpec],
-    **others: Any,
-) -> Additions:
-    """Checked now, or the config would be blamed for them."""
-    additions = Additions(
-        members=_listed(members),
-        label_maps=member_maps(label_maps),
-        encoders=_listed(encoders),
-        gazetteers=_listed(gazetteers),
-        features=[features] if isinstance(features, str | dict) else features,
-        keeps_members=path != config_path(None, None),
-        **others,
-    )
-    for spec in additions.features:
-        expand(spec)
-    check_count("--encoder-layers", additions.encoder_layers, 1)
-    if additions.encoder_layers != DEFAULT_LAYERS and not additions.encoders:
-        warn("--encoder-layers is ignored, since no --encoder is given.")
-    return additions
-
-
-def _listed(given: Sequence[PathArgument]) -> list[str]:
-    return [
-        str(each) for each in ([given] if isinstance(given, str | PathLike) else given)
-    ]
 
 
 def _lang_of(corpus: CorpusArgument) -> str | None:
@@ -318,7 +263,7 @@ def _check_word_lists(resources: Resources, docs: Sequence[Doc]) -> None:
             )
 
 
-def _vote_of(nlp: Language, path: Path) -> WeightedVote | None:
+def _vote_to_fit(nlp: Language, path: Path) -> WeightedVote | None:
     votes = votes_in(nlp)
     with blaming(path):
         if len(votes) > 1:

@@ -68,7 +68,7 @@ def check_without_gold(
     for option, value in needing_gold.items():
         if value:
             raise EnsembleError(
-                f"--{option} is for members that learn from gold. Leave out it or "
+                f"--{option} is for members that learn from gold. Leave it out, or "
                 "--no-gold."
             )
     if not has_members:

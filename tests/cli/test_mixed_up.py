@@ -7,7 +7,7 @@ import pytest
 import spacy
 
 import spacy_ga_ensemble as ensemble
-from spacy_ga_ensemble.api.train import starting_config
+from spacy_ga_ensemble.api.train_options import starting_config
 from tests.cli.test_combine import run
 
 WEIGHTS = {"format": "vote weights", "version": 1}

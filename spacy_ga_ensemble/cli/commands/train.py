@@ -121,7 +121,8 @@ def train_command(
     corpus: CorpusOptions,
 ) -> None:
     """Train an ensemble, and save it as a spaCy pipeline."""
-    from spacy_ga_ensemble.api.train import starting_config, train
+    from spacy_ga_ensemble.api.train import train
+    from spacy_ga_ensemble.api.train_options import starting_config
     from spacy_ga_ensemble.cli.search_summary import print_search
 
     additions: dict[str, Any] = {

@@ -1,0 +1,69 @@
+"""From the options of `train` to what they add to a config."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from spacy_ga_ensemble.api.inputs import (
+    member_maps,
+)
+from spacy_ga_ensemble.blueprints.additions import Additions
+from spacy_ga_ensemble.blueprints.building import (
+    config_path,
+    config_text,
+)
+from spacy_ga_ensemble.blueprints.outside_members import language_of
+from spacy_ga_ensemble.core.errors import warn
+from spacy_ga_ensemble.core.files import PathArgument
+from spacy_ga_ensemble.corpus.label_map import LabelMap
+from spacy_ga_ensemble.evolution.settings import check_count
+from spacy_ga_ensemble.factories.encoder import DEFAULT_LAYERS
+from spacy_ga_ensemble.features.recipe import TemplateSpec, expand
+
+
+def starting_config(
+    preset: str | None,
+    config: PathArgument | None,
+    lang: str | None,
+    seed: int | None,
+    **settings: Any,
+) -> str:
+    """What `--print-config` prints. `settings` are the fields of `Additions`."""
+    path = config_path(preset, config)
+    additions = additions_of(path, **settings)
+    usual = language_of(additions.members)
+    return config_text(path, lang=lang, docs_lang=usual, seed=seed, additions=additions)
+
+
+def additions_of(
+    path: Path,
+    members: Sequence[PathArgument],
+    label_maps: Mapping[str, LabelMap] | None,
+    encoders: Sequence[PathArgument],
+    gazetteers: Sequence[PathArgument],
+    features: Sequence[TemplateSpec],
+    **others: Any,
+) -> Additions:
+    """Checked now, or the config would be blamed for them."""
+    additions = Additions(
+        members=_listed(members),
+        label_maps=member_maps(label_maps),
+        encoders=_listed(encoders),
+        gazetteers=_listed(gazetteers),
+        features=[features] if isinstance(features, str | dict) else features,
+        keeps_members=path != config_path(None, None),
+        **others,
+    )
+    for spec in additions.features:
+        expand(spec)
+    check_count("--encoder-layers", additions.encoder_layers, 1)
+    if additions.encoder_layers != DEFAULT_LAYERS and not additions.encoders:
+        warn("--encoder-layers is ignored, since no --encoder is given.")
+    return additions
+
+
+def _listed(given: Sequence[PathArgument]) -> list[str]:
+    return [
+        str(each) for each in ([given] if isinstance(given, str | PathLike) else given)
+    ]
