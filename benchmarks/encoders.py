@@ -10,6 +10,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from benchmarks.peers import measure, print_accuracy, print_header
+from benchmarks.speed import tokens_a_second
 from benchmarks.systems import ENCODERS, SYSTEMS, Workspace, raw_text
 
 ROWS = {
@@ -37,6 +38,10 @@ def students(results: Path) -> None:
         student = f"student-of-{teacher}"
         space.trained(student, "--teacher", space.model(teacher), "--unlabelled", raw)
         print_accuracy(measure(space, student))
+    speeds = tokens_a_second(space, ["efficiency", student])
+    print(f"\nThe speed of {student}, over that of efficiency:")
+    for condition, speed in speeds[student].items():
+        print(f"{condition}: {speed / speeds['efficiency'][condition]:.2f}")
 
 
 def main() -> None:
