@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
-from spacy_ga_ensemble.corpus.annotators import SIGNATURE, Signature
 from spacy_ga_ensemble.corpus.corpus import Corpus
+from spacy_ga_ensemble.corpus.layouts.annotators import SIGNATURE, Signature
 from spacy_ga_ensemble.corpus.places import Placed, placed_records
 from spacy_ga_ensemble.corpus.repairs import quoted
 

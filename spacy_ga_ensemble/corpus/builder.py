@@ -23,16 +23,13 @@ from spacy_ga_ensemble.corpus.docs import (
 from spacy_ga_ensemble.corpus.entity_strings import placed_strings
 from spacy_ga_ensemble.corpus.json_values import whole_characters
 from spacy_ga_ensemble.corpus.label_map import whole_tags
-from spacy_ga_ensemble.corpus.levels import depth_checked
+from spacy_ga_ensemble.corpus.levels import TOO_DEEP, TooDeep
 from spacy_ga_ensemble.corpus.nesting import layered_annotations
 from spacy_ga_ensemble.corpus.records import Mention, Passage, Record, Sentence
 from spacy_ga_ensemble.corpus.repairs import RepairKind
 from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.stored_spans import stored_annotation
-from spacy_ga_ensemble.corpus.tag_sequences import (
-    Annotation,
-    chunks_of,
-)
+from spacy_ga_ensemble.corpus.tag_sequences import Annotation, chunks_of
 from spacy_ga_ensemble.corpus.tag_spelling import Tag, is_number
 from spacy_ga_ensemble.corpus.token_list import Origin
 from spacy_ga_ensemble.corpus.tokenizing import tokenized
@@ -55,17 +52,21 @@ class CorpusBuilder:
         self._whole_tags = whole_tags(label_map)
         self._sentences_per_doc = sentences_per_doc
         self._labels_seen: set[str] = set()
+        self._line: int | None = None  # where the Doc that is being made starts
 
     def add(self, records: Iterable[Record], source: SourceFile) -> None:
-        # What a tag or an offset means depends on the file's others.
-        for kind, group in groupby(records, type):
-            run: list[Any] = list(group)
-            if kind is Sentence:
-                self._add_sentences(run, source)
-            elif kind is Passage:
-                self._add_passages(run, source)
-            else:
-                self._add_docbin(run[0], source)
+        try:
+            # What a tag or an offset means depends on the file's others.
+            for kind, group in groupby(records, type):
+                run: list[Any] = list(group)
+                if kind is Sentence:
+                    self._add_sentences(run, source)
+                elif kind is Passage:
+                    self._add_passages(run, source)
+                else:
+                    self._add_docbin(run[0], source)
+        except TooDeep:
+            raise source.error(TOO_DEEP, self._line) from None
 
     def warn_of_idle_map(self) -> None:
         names = self._label_map.keys() - self._whole_tags.keys()
@@ -86,18 +87,14 @@ class CorpusBuilder:
             self._relabel(annotation, source)
         chunks = chunks_of(sentences)
         for part in documents_of(sentences, self._sentences_per_doc):
-            lines = list(chain.from_iterable(s.lines for s in sentences[part]))
-            with depth_checked(source, lines[0]):
-                doc = doc_from_sentences(
-                    self._vocab,
-                    sentences[part],
-                    annotations[part],
-                    chunks[part],
-                    self._key,
-                )
-            is_marked = sentences[part.start].starts_document
-            kept = [sentence.kept for sentence in sentences[part]]
-            self._append(doc, source, lines, is_marked, kept)
+            own = sentences[part]
+            lines = list(chain.from_iterable(sentence.lines for sentence in own))
+            self._line = lines[0]
+            doc = doc_from_sentences(
+                self._vocab, own, annotations[part], chunks[part], self._key
+            )
+            kept = [sentence.kept for sentence in own]
+            self._append(doc, source, lines, own[0].starts_document, kept)
 
     def _add_passages(self, passages: list[Passage], source: SourceFile) -> None:
         if not source.needs_tags:
@@ -121,12 +118,10 @@ class CorpusBuilder:
         # Labels change first, so that a dropped span hides none nested in it.
         passage.mentions = self._relabelled(mentions, passage, source)
         passage.mentions = placed_strings(passage, starts, ends, source)
-        with depth_checked(source, passage.line):
-            annotate(doc, align(passage, starts, ends, source), self._key)
-        if len(doc):
-            self._append(
-                doc, source, [passage.line or 0] * len(doc), False, [passage.kept]
-            )
+        self._line = passage.line
+        annotate(doc, align(passage, starts, ends, source), self._key)
+        if lines := [passage.line or 0] * len(doc):
+            self._append(doc, source, lines, kept=[passage.kept])
 
     def _relabelled(
         self, mentions: Iterable[Mention], passage: Passage, source: SourceFile
@@ -152,8 +147,8 @@ class CorpusBuilder:
             entities = annotation.entities
             self._relabel(annotation, source)
             if key is not None or annotation.entities != entities:
-                with depth_checked(source, None):
-                    annotate(doc, annotation, key)
+                self._line = None
+                annotate(doc, annotation, key)
             self._append(doc, source, [0] * len(doc))
 
     def _relabel(self, annotation: Annotation, source: SourceFile) -> None:
@@ -172,6 +167,7 @@ class CorpusBuilder:
         new = self._label_map.get(label, label)
         if new != label:
             self._corpus.relabelled[label, new] += 1
+            source.reading.unmapped_spans += new == OUTSIDE
         return new
 
     def _append(
@@ -183,8 +179,6 @@ class CorpusBuilder:
         kept: Sequence[Mapping[str, Any] | None] = (),
     ) -> None:
         self._corpus.append(doc)
-        self._corpus.origins.append(
-            Origin(
-                source.path, source.encoding, np.array(lines, np.int32), is_marked, kept
-            )
-        )
+        numbers = np.array(lines, np.int32)
+        origin = Origin(source.path, source.encoding, numbers, is_marked, kept)
+        self._corpus.origins.append(origin)

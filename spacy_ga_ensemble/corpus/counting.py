@@ -64,9 +64,13 @@ def in_characters(passages: list[Passage], source: SourceFile) -> list[Passage]:
     has_edges = not any(_NO_EDGES.search(p.text[m.start : m.end]) for p, m in sample)
     if shifted >= _CONVINCING and (is_quoted or (has_edges and len(sample) >= fewest)):
         source.chose("offsets count", name)
-        return [_shifted(passage, start, end) for passage in passages]
-    if usual < _CONVINCING and _quotes_are_better(passages):
-        return [_moved_to_quotes(passage, source) for passage in passages]
+        for each in passages:
+            each.mentions = [
+                m.moved(m.start + start, m.end + end) for m in each.mentions
+            ]
+        return passages
+    if usual < _CONVINCING:
+        _move_to_quotes(passages, sum(bool(m.quote) for _, m in spans), source)
     return passages
 
 
@@ -81,13 +85,10 @@ def _spans(passages: Sequence[Passage]) -> Spans:
 
 
 def _share(spans: Spans, to_start: int, to_end: int) -> float:
-    fitting = sum(
-        _fits(
-            passage.text, mention.start + to_start, mention.end + to_end, mention.quote
-        )
-        for passage, mention in spans
+    fits = (
+        _fits(p.text, m.start + to_start, m.end + to_end, m.quote) for p, m in spans
     )
-    return fitting / len(spans) if spans else 1
+    return sum(fits) / len(spans)
 
 
 def _fits(text: str, start: int, end: int, quote: str | None) -> bool:
@@ -170,44 +171,22 @@ def _found_in(text: str, words: Sequence[str]) -> list[tuple[int, int]] | None:
     return tokens
 
 
-def _shifted(passage: Passage, to_start: int, to_end: int) -> Passage:
-    mentions = [
-        m if m.is_string else m._replace(start=m.start + to_start, end=m.end + to_end)
-        for m in passage.mentions
-    ]
-    return replace(passage, mentions=mentions)
-
-
-def _misquoted(passage: Passage) -> list[int]:
-    """The mentions that miss their quote however the characters are counted."""
-    fits = partial(covers_quote, text=passage.text)
-    mentions, _ = recounted(passage, fits)
-    return [
-        index
-        for index, (given, mention) in enumerate(
-            zip(passage.mentions, mentions, strict=True)
-        )
-        if given.quote and not given.is_string and not fits(mention)
-    ]
-
-
-def _quotes_are_better(passages: Sequence[Passage]) -> bool:
+def _move_to_quotes(passages: list[Passage], quoting: int, source: SourceFile) -> None:
     """Language models copy an entity's text well, and count its offsets badly."""
-    quoting = sum(
-        bool(m.quote) and not m.is_string for p in passages for m in p.mentions
-    )
-    missing = sum(len(_misquoted(passage)) for passage in passages) if quoting else 0
-    return missing >= 3 and missing > (1 - _CONVINCING) * quoting
-
-
-def _moved_to_quotes(passage: Passage, source: SourceFile) -> Passage:
-    text, mentions = passage.text, list(passage.mentions)
-    for index in _misquoted(passage):
-        mention = mentions[index]
+    missing = []
+    for passage in passages if quoting else ():
+        fits = partial(covers_quote, text=passage.text)
+        passage.mentions = given = list(passage.mentions)
+        for index, mention in enumerate(recounted(passage, fits)[0]):
+            if mention.quote and not mention.is_string and not fits(mention):
+                missing.append((passage, given, index))
+    if len(missing) < 3 or len(missing) <= (1 - _CONVINCING) * quoting:
+        return
+    for passage, given, index in missing:
+        text, mention = passage.text, given[index]
         quote, near = (mention.quote or "").strip(), max(mention.start, 0)
         found = (text.find(quote, near), text.rfind(quote, 0, near + len(quote)))
         if places := [place for place in found if place >= 0]:
             start = min(places, key=lambda place: abs(place - near))
-            mentions[index] = mention._replace(start=start, end=start + len(quote))
+            given[index] = mention.moved(start, start + len(quote))
             source.repair(MOVED, mention.line or passage.line, quoted(quote))
-    return replace(passage, mentions=mentions)

@@ -1,27 +1,16 @@
 """Spans that overlap, dealt into levels within which none do."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.corpus.limits import MAX_NESTING
-from spacy_ga_ensemble.corpus.source import SourceFile
 from spacy_ga_ensemble.corpus.tag_sequences import Entity
 
 TOO_DEEP = f"entities are nested past the limit of {MAX_NESTING} levels."
 
 
-class _TooDeep(EnsembleError):
+class TooDeep(EnsembleError):
     pass
-
-
-@contextmanager
-def depth_checked(source: SourceFile, line: int | None) -> Iterator[None]:
-    """Gives the error of `levels_of` a file and a line."""
-    try:
-        yield
-    except _TooDeep:
-        raise source.error(TOO_DEEP, line) from None
 
 
 def levels_of(entities: Sequence[Entity]) -> list[list[Entity]]:
@@ -36,7 +25,7 @@ def levels_of(entities: Sequence[Entity]) -> list[list[Entity]]:
         level = next((each for each in levels if each[1].find(1, start, end) < 0), None)
         if level is None:
             if len(levels) == MAX_NESTING:
-                raise _TooDeep(TOO_DEEP.capitalize())
+                raise TooDeep(TOO_DEEP.capitalize())
             levels.append(level := ([], bytearray(length)))
         level[0].append(entity)
         level[1][start:end] = b"\1" * (end - start)

@@ -66,9 +66,7 @@ class _Text:
         for mention in self.mentions:
             words = text[mention.start : mention.end]
             start = mention.start + len(words) - len(words.lstrip())
-            mentions.append(
-                mention._replace(start=start, end=start + len(words.strip()))
-            )
+            mentions.append(mention.moved(start, start + len(words.strip())))
         if text:
             yield Passage(text.rstrip(), mentions, self.line, is_placed=True)
 

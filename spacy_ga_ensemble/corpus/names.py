@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
+from spacy_ga_ensemble.corpus.tag_spelling import is_number
 
 _OF = "(entity|ent|ner?|span|mention|extraction|annotation)"
 _UNIT = "(char|character)?(offset|index|idx|pos|position)?"
@@ -77,6 +78,14 @@ def column_named(name: str, header: Sequence[str]) -> int | None:
         return header.index(name)
     plain = [plain_name(cell) for cell in header]
     return plain.index(plain_name(name)) if plain_name(name) in plain else None
+
+
+def column_at(column: str, header: Sequence[str], width: int) -> int | None:
+    """By its name, its number from 1, or its negative number from the right."""
+    if not is_number(column):
+        return column_named(column, header)
+    number = int(column[:12])
+    return (number - (number > 0)) % width if 1 <= abs(number) <= width else None
 
 
 def fitness(name: str, source: SourceFile) -> int:

@@ -79,9 +79,8 @@ def layered_annotations(
         for entity in _entities(stacks, meanings) + unreadable:
             start, end = entity.start, entity.start + len(entity.tags)
             tags[start:end] = [REPORTED_UNKNOWN] * (end - start)
-            pieces.append(
-                (i, start, replace(sentence.part(start, end), tags=entity.tags))
-            )
+            piece = sentence.only(range(start, end))
+            pieces.append((i, start, replace(piece, tags=entity.tags)))
         flat[i] = replace(sentence, tags=tags)
     found = annotations_of([*flat, *(piece for *_, piece in pieces)], source, label_map)
     placed = defaultdict(list)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from spacy_ga_ensemble.corpus.records import Mention, Passage
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
@@ -57,18 +57,19 @@ def recounted(
     best, repair = list(passage.mentions), None
     most = sum(map(fits, best))
     for kind, convert in _other_countings(passage.text) if most < len(best) else ():
-        moved = [
-            mention._replace(start=convert(mention.start), end=convert(mention.end))
-            for mention in passage.mentions
-        ]
+        moved = _converted(passage.mentions, convert)
         if (fitting := sum(map(fits, moved))) > most:
             best, repair, most = moved, kind, fitting
     return best, repair
 
 
 def from_utf16(mentions: list[Mention], text: str) -> list[Mention]:
-    convert = _counted_as(2, [match.start() for match in _ASTRAL.finditer(text)])
-    return [m._replace(start=convert(m.start), end=convert(m.end)) for m in mentions]
+    wide = [match.start() for match in _ASTRAL.finditer(text)]
+    return _converted(mentions, _counted_as(2, wide))
+
+
+def _converted(mentions: Sequence[Mention], convert: Convert) -> list[Mention]:
+    return [each.moved(convert(each.start), convert(each.end)) for each in mentions]
 
 
 def covers_quote(mention: Mention, text: str) -> bool:

@@ -39,11 +39,8 @@ class CorpusOptions:
     def __post_init__(self) -> None:
         if self.sentences_per_doc < 1:
             raise EnsembleError("--sentences-per-doc must be at least 1.")
-        if self.spans_key is not None and self.spans_key.strip() in (
-            "",
-            CHUNKS,
-            "zones",
-        ):
+        key = self.spans_key
+        if key is not None and key.strip() in ("", CHUNKS, "zones"):
             raise EnsembleError(
                 f"--spans-key cannot be {self.spans_key!r}, since a group of entities "
                 'needs a name of its own. spaCy\'s usual one is "sc".'
@@ -97,14 +94,9 @@ class CorpusOptions:
         return corpus
 
     def source(self, file: Path, repairs: Repairs, purpose: Purpose) -> SourceFile:
-        roles = {
-            "word": self.word_column,
-            "tag": self.tag_column,
-            "pos": self.pos_column,
-            "chunk": self.chunk_column,
-            "sentence": self.sentence_column,
-        }
-        chosen = {role: column for role, column in roles.items() if column is not None}
+        roles = ("word", "tag", "pos", "chunk", "sentence")
+        given = {role: getattr(self, f"{role}_column") for role in roles}
+        chosen = {role: column for role, column in given.items() if column is not None}
         is_nested = self.spans_key is not None and purpose is not Purpose.WORDS
         return SourceFile(
             file, self.encoding, repairs, chosen, purpose, keeps_overlaps=is_nested
@@ -139,19 +131,6 @@ def read_corpus(
     sentences_per_doc: the size of a Doc in a file with no document marks.
     spans_key: keep every span in `doc.spans[spans_key]`, the outermost in `doc.ents`.
     """
-    options = CorpusOptions(
-        lang=lang,
-        encoding=encoding,
-        format=format,
-        label_map=label_map,
-        strict=strict,
-        allow_implausible=allow_implausible,
-        word_column=word_column,
-        tag_column=tag_column,
-        pos_column=pos_column,
-        chunk_column=chunk_column,
-        sentence_column=sentence_column,
-        sentences_per_doc=sentences_per_doc,
-        spans_key=spans_key,
-    )
-    return options.read(path)
+    options = dict(locals())  # all but the path are fields of the same names
+    del options["path"]
+    return CorpusOptions(**options).read(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, repeat
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,7 @@ from spacy.tokens import Doc, Span
 from spacy_ga_ensemble.core.arrays import Ints
 from spacy_ga_ensemble.core.differences import Entity
 from spacy_ga_ensemble.corpus.record_ids import corpus_headings
-
-
-def without_spaces(text: str) -> str:
-    return "".join(text.split())
+from spacy_ga_ensemble.corpus.token_list import edges_of, without_spaces
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +36,7 @@ class Placed:
     @property
     def edges(self) -> list[int]:
         """Where in `characters` each token starts, and the last one ends."""
-        return [0, *accumulate(len(without_spaces(t.text)) for t in self.tokens)]
+        return edges_of(token.text for token in self.tokens)
 
     @property
     def entities(self) -> list[Entity]:

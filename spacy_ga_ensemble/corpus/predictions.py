@@ -17,7 +17,7 @@ from spacy_ga_ensemble.corpus.source import Purpose
 from spacy_ga_ensemble.corpus.tag_lines import holds_tags_alone, read_tag_lines
 from spacy_ga_ensemble.corpus.tag_sequences import Entity
 from spacy_ga_ensemble.corpus.tagged_text import FollowingTokenizer, ways_to_cut
-from spacy_ga_ensemble.corpus.token_list import TokenList
+from spacy_ga_ensemble.corpus.token_list import TokenList, edges_of
 
 RESPELLED = RepairKind("token spelled unlike the text's", "aligned by position")
 OFF_TOKENS = RepairKind("entity that does not fit the text's tokens", "dropped")
@@ -116,8 +116,8 @@ def _mismatch(own: TokenList, text: TokenList, differing: list[int]) -> InputErr
 def _by_characters(
     own: TokenList, text: TokenList, repairs: Repairs
 ) -> Iterator[Entity]:
-    offsets = own.character_offsets()
-    token_at = {offset: i for i, offset in enumerate(text.character_offsets())}
+    offsets = edges_of(own.words)
+    token_at = {offset: i for i, offset in enumerate(edges_of(text.words))}
     for start, end, label in own.entities:
         if offsets[start] in token_at and offsets[end] in token_at:
             yield token_at[offsets[start]], token_at[offsets[end]], label

@@ -10,13 +10,7 @@ from typing import TextIO
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.corpus.json_values import JSON_SUFFIXES
 from spacy_ga_ensemble.corpus.limits import MAX_LINE_LENGTH
-from spacy_ga_ensemble.corpus.source import (
-    BOM,
-    SourceFile,
-    line_too_long,
-    undecodable,
-    unknown_encoding,
-)
+from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 
 STANDARD_INPUT = Path("<stdin>")
 _HEAD_LINES = 20
@@ -68,21 +62,18 @@ class Lines:
 
 def _read(source: SourceFile) -> Iterator[Line]:
     number = 0
-    # A JSON export may be one line.
-    limit = sys.maxsize - 2 if source.suffix in JSON_SUFFIXES else MAX_LINE_LENGTH
+    is_limited = source.suffix not in JSON_SUFFIXES  # a JSON export may be one line
     try:
         with _opened(source) as file:
-            while line := file.readline(limit + 2):
+            while line := file.readline(MAX_LINE_LENGTH + 2 if is_limited else -1):
                 number += 1
-                if len(line.rstrip("\r\n")) > limit:
-                    raise line_too_long(source.path, number)
+                if is_limited:
+                    source.check_length(line.rstrip("\r\n"), number)
                 if "\0" in line[:2]:
-                    raise undecodable(source.path, source.encoding)
+                    raise source.undecodable()
                 yield number, line.lstrip(BOM)
-    except UnicodeError as error:
-        raise undecodable(source.path, source.encoding, error, number) from None
-    except LookupError:
-        raise unknown_encoding(source.encoding) from None
+    except (UnicodeError, LookupError) as error:
+        raise source.undecodable(error, number) from None
 
 
 @contextmanager

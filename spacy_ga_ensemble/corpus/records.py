@@ -22,15 +22,10 @@ class Sentence:
     starts_document: bool = False
     kept: Mapping[str, Any] | None = None  # its record's `id` and `meta`
 
-    def part(self, start: int, end: int) -> "Sentence":
-        return Sentence(
-            self.words[start:end],
-            self.lines[start:end],
-            self.tags[start:end],
-            self.pos[start:end],
-            self.chunk_tags[start:end],
-            self.starts_document and start == 0,
-        )
+    def only(self, tokens: Sequence[int]) -> "Sentence":
+        columns = (self.words, self.lines, self.tags, self.pos, self.chunk_tags)
+        parts: list[Any] = [[each[i] for i in tokens if each] for each in columns]
+        return Sentence(*parts)
 
 
 class Mention(NamedTuple):
@@ -41,6 +36,10 @@ class Mention(NamedTuple):
     label: str | None
     quote: str | None = None  # the entity's text, where the file repeats it
     line: int | None = None  # where it is not the passage's own
+
+    def moved(self, start: int, end: int) -> "Mention":
+        """With other offsets, unless it has none."""
+        return self if self.is_string else Mention(start, end, *self[2:])
 
     @property
     def is_string(self) -> bool:

@@ -60,6 +60,7 @@ class Reading:
     choices: dict[str, str] = field(default_factory=dict)
     # The first annotation that was passed over, which matters if no other is read.
     unread: InputError | None = None
+    unmapped_spans: int = 0  # those that the label map dropped
     lost_spans: int = 0
     first_loss: InputError | None = None
 
@@ -97,12 +98,10 @@ class SourceFile:
         """The text with its byte order mark and line ends as they are."""
         try:
             text = self.data.decode(self.encoding)
-        except UnicodeError as error:
-            raise undecodable(self.path, self.encoding, error) from None
-        except LookupError:
-            raise unknown_encoding(self.encoding) from None
+        except (UnicodeError, LookupError) as error:
+            raise self.undecodable(error) from None
         if "\0" in text[:2]:
-            raise undecodable(self.path, self.encoding)
+            raise self.undecodable()
         return text
 
     @cached_property
@@ -125,8 +124,7 @@ class SourceFile:
         # Not splitlines(), which also splits at characters that can be tokens.
         lines = self.text.split("\n")
         longest = max(lines, key=len)
-        if len(longest) > MAX_LINE_LENGTH:
-            raise line_too_long(self.path, lines.index(longest) + 1)
+        self.check_length(longest, lines.index(longest) + 1)
         return lines
 
     def error(self, problem: str, line: int | None = None) -> InputError:
@@ -151,6 +149,28 @@ class SourceFile:
             if self.reading.first_loss is None:
                 self.reading.first_loss = self.error(f"{kind.fault} ({detail})", line)
 
+    def undecodable(
+        self, error: Exception | None = None, lines_before: int = 0
+    ) -> EnsembleError:
+        if isinstance(error, LookupError):
+            examples = "Examples: utf-8, cp1252, iso-8859-2."
+            return EnsembleError(f"Unknown --encoding {self.encoding!r}. {examples}")
+        line = None
+        if isinstance(error, UnicodeDecodeError):
+            line = lines_before + error.object.count(b"\n", 0, error.start) + 1
+        return self.error(
+            f"this is not {self.encoding} text. Save it as UTF-8, or, if every input "
+            "file has the same encoding, name it with --encoding, such as cp1252, "
+            "iso-8859-2 or utf-16. Unpack an archive first, and save a spreadsheet as "
+            "CSV or .xlsx.",
+            line,
+        )
+
+    def check_length(self, text: str, line: int) -> None:
+        if len(text) > MAX_LINE_LENGTH:
+            limit = f"the limit of {MAX_LINE_LENGTH:,} characters"
+            raise self.error(f"this line is longer than {limit}.", line)
+
     def check_width(self, columns: int, line: int | None) -> None:
         if columns > MAX_COLUMNS:
             problem = f"there are more than the limit of {MAX_COLUMNS:,} columns."
@@ -167,32 +187,3 @@ class SourceFile:
     @cached_property
     def most_unpacked(self) -> int:
         return max(MAX_UNPACKED_BYTES, MAX_UNPACKED_RATIO * self.path.stat().st_size)
-
-
-def undecodable(
-    path: Path, encoding: str, error: UnicodeError | None = None, lines_before: int = 0
-) -> InputError:
-    line = None
-    if isinstance(error, UnicodeDecodeError):
-        line = lines_before + error.object.count(b"\n", 0, error.start) + 1
-    return InputError(
-        f"this is not {encoding} text. Save it as UTF-8, or, if every input file has "
-        "the same encoding, name it with --encoding, such as cp1252, iso-8859-2 or "
-        "utf-16. Unpack an archive first, and save a spreadsheet as CSV or .xlsx.",
-        path,
-        line,
-    )
-
-
-def unknown_encoding(encoding: str) -> EnsembleError:
-    return EnsembleError(
-        f"Unknown --encoding {encoding!r}. Examples: utf-8, cp1252, iso-8859-2."
-    )
-
-
-def line_too_long(path: Path, line: int) -> InputError:
-    return InputError(
-        f"this line is longer than the limit of {MAX_LINE_LENGTH:,} characters.",
-        path,
-        line,
-    )

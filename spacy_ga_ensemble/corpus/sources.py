@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, groupby, pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,8 @@ from spacy.tokens import Doc
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.storage import State, StoredFormat, require
 from spacy_ga_ensemble.core.text import Text
-from spacy_ga_ensemble.corpus.places import Placed, placed_records, without_spaces
+from spacy_ga_ensemble.corpus.places import Placed, placed_records
+from spacy_ga_ensemble.corpus.token_list import edges_of, without_spaces
 
 SOURCES_FILE = "sources.zip"
 _FORMAT = StoredFormat("sources", 1, compressed=True)
@@ -71,8 +72,8 @@ class Sources:
     def excerpts(self, text: Text, sentences: Iterable[int]) -> Iterator[Excerpt]:
         """sentences: numbers, in rising order, in a text that these sources hold."""
         bounds = text.sentence_bounds.tolist()
-        edges = _edges(text.words.to_list())
-        firsts = _edges(record.text for record in self.records)
+        edges = edges_of(text.words.to_list())
+        firsts = edges_of(record.text for record in self.records)
         for i, own in groupby(
             sentences, lambda number: bisect_right(firsts, edges[bounds[number]]) - 1
         ):
@@ -96,10 +97,6 @@ class Sources:
     @classmethod
     def load(cls, path: Path) -> "Sources":
         return _FORMAT.load(path.read_bytes(), path, _build_sources)
-
-
-def _edges(texts: Iterable[str]) -> list[int]:
-    return [0, *accumulate(len(without_spaces(text)) for text in texts)]
 
 
 def _build_sources(state: State) -> Sources:

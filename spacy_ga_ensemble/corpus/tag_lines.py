@@ -26,7 +26,7 @@ Tags = dict[int, str]  # by line
 
 
 def holds_tags_alone(source: SourceFile) -> bool:
-    if not source.path.is_file() or not format_of(source).has_lines:
+    if not source.path.is_file() or not format_of(source).sign:
         return False
     filled = alone = tags = 0
     for line, count in Counter(source.head.split("\n")).items():
@@ -93,7 +93,7 @@ def _text_lines(text: TokenList) -> list[bool]:
     if not is_one_file or not np.all(np.diff(text.lines, prepend=0) > 0):
         return []
     source = SourceFile(first.path, first.encoding)
-    lines = source.lines if format_of(source).has_lines else []
+    lines = source.lines if format_of(source).sign else []
     return [bool(line.strip()) for line in lines]
 
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.corpus.corpus import Corpus
+from spacy_ga_ensemble.corpus.token_list import edges_of
 from spacy_ga_ensemble.corpus.tokenizing import doc_from_offsets
 
 _FILLED = re.compile(r"\S")
@@ -26,7 +27,7 @@ class FollowingTokenizer:
         tokens = self._corpus.token_list
         if own and tokens.characters.startswith(own, start):
             self._position += len(own)
-            bounds = self._bounds = self._bounds or tokens.character_offsets()
+            bounds = self._bounds = self._bounds or edges_of(tokens.words)
             cuts = bounds[
                 bisect_left(bounds, start) : bisect_right(bounds, self._position)
             ]

@@ -1,7 +1,7 @@
 """A corpus as one run of tokens, for aligning one file with another."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -14,6 +14,15 @@ from spacy.tokens import Doc
 
 from spacy_ga_ensemble.core.arrays import Ints
 from spacy_ga_ensemble.corpus.repairs import quoted
+
+
+def without_spaces(text: str) -> str:
+    return "".join(text.split())
+
+
+def edges_of(texts: Iterable[str]) -> list[int]:
+    """Where each starts once all are joined without spaces, and where the last ends."""
+    return [0, *accumulate(len(without_spaces(text)) for text in texts)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +48,6 @@ class TokenList:
         self.words: list[str] = []
         self.entities: list[tuple[int, int, str]] = []
         self.document_starts: list[int] = []
-        self.document_marks: set[int] = set()
         lines, starts = [], []
         for doc, origin in zip(docs, origins, strict=True):
             orth, is_space, sent_start = doc.to_array([ORTH, IS_SPACE, SENT_START]).T
@@ -52,8 +60,6 @@ class TokenList:
                 if before[ent.start] < before[ent.end]
             ]
             self.document_starts.append(first)
-            if origin.is_marked:
-                self.document_marks.add(first)
             lines.append(origin.lines[kept])
             starts.append(np.diff(np.cumsum(sent_start == 1)[kept], prepend=-1) > 0)
         self.lines = np.concatenate(lines)
@@ -74,8 +80,4 @@ class TokenList:
 
     @cached_property
     def characters(self) -> str:
-        return "".join("".join(self.words).split())
-
-    def character_offsets(self) -> list[int]:
-        """Where each token starts in `characters`, and where the last one ends."""
-        return [0, *accumulate(len("".join(word.split())) for word in self.words)]
+        return without_spaces("".join(self.words))

@@ -1,4 +1,4 @@
-"""What the readers of Parquet, Arrow and Excel files share."""
+"""What the readers of binary files share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

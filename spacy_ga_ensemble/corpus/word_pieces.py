@@ -52,14 +52,8 @@ def _joined(sentence: Sentence, source: SourceFile) -> Sentence:
         else:
             firsts.append(index)
             words.append(word)
-    lines = [sentence.lines[index] for index in firsts]
-    tags, pos, chunks = (
-        [column[index] for index in firsts] if column else []
-        for column in (sentence.tags, sentence.pos, sentence.chunk_tags)
-    )
-    return replace(
-        sentence, words=words, lines=lines, tags=tags, pos=pos, chunk_tags=chunks
-    )
+    whole = replace(sentence.only(firsts), words=words, kept=sentence.kept)
+    return replace(whole, starts_document=sentence.starts_document)
 
 
 def piece_tags(labels: set[str], label_map: Mapping[str, str]) -> dict[str, Tag]:
@@ -101,28 +95,15 @@ def joined_pieces(
         word_end = ends[min(bisect_left(ends, piece.end), len(ends) - 1)]
         is_cut = _WORD_ENDING.fullmatch(text, piece.end, word_end) is not None
         end = word_end if is_cut else piece.end
-        last = entities[-1] if entities else None
-        if (
-            last
-            and last.label
-            and (
-                starts[token] < start <= last.end
-                or (
-                    is_open
-                    and _continues(tag, last)
-                    and not text[last.end : start].strip()
-                )
-            )
-        ):
+        last = entities[-1] if entities else Mention(0, 0, None)
+        continues = is_open and tag.position in "IE" and tag.label == last.label
+        is_next = continues and not text[last.end : start].strip()
+        if last.label and (is_next or starts[token] < start <= last.end):
             entities[-1] = last._replace(end=max(last.end, end))
         else:
             entities.append(Mention(start, end, tag.label, None, piece.line))
         is_open = tag.position in "BI"
     return entities
-
-
-def _continues(tag: Tag, entity: Mention) -> bool:
-    return tag.position in "IE" and tag.label == entity.label
 
 
 def _placed(passage: Passage, starts: Sequence[int]) -> Iterator[Mention]:
@@ -149,13 +130,9 @@ def with_touching_joined(
     """Spans of one label that meet inside a token are pieces of one entity."""
     joined: list[Mention] = []
     for mention in mentions:
-        last = joined[-1] if joined else None
-        if (
-            last
-            and mention.start not in starts
-            and (last.end, last.label) == (mention.start, mention.label)
-        ):
-            joined[-1] = last._replace(end=mention.end, quote=None)
+        meets = joined and joined[-1].end == mention.start not in starts
+        if meets and joined[-1].label == mention.label:
+            joined[-1] = joined[-1]._replace(end=mention.end, quote=None)
         else:
             joined.append(mention)
     return joined

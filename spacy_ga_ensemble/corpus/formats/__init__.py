@@ -9,31 +9,30 @@ from spacy_ga_ensemble.corpus.records import Record
 from spacy_ga_ensemble.corpus.source import SourceFile
 
 Reader = Callable[[SourceFile], Iterable[Record]]
+Sign = Callable[[SourceFile], object]
 
 
 @dataclass(frozen=True)
 class Format:
     name: str
     read: Reader
-    recognises: Callable[[SourceFile], bool]
+    suffixes: tuple[str, ...]
+    sign: Sign | None  # None for a binary format, which only its suffix shows
     # Formats are asked in this order, so those with a sure sign come first.
     order: int
-    # False for a binary format.
-    has_lines: bool
+
+    def recognises(self, source: SourceFile) -> bool:
+        return source.suffix in self.suffixes or bool(self.sign and self.sign(source))
 
 
 formats: Registry[Format] = Registry("format", __name__)
 
 
 def file_format(
-    name: str,
-    *,
-    recognises: Callable[[SourceFile], bool],
-    order: int,
-    has_lines: bool = True,
+    name: str, *suffixes: str, sign: Sign | None = None, order: int = 0
 ) -> Callable[[Reader], Reader]:
     def register(read: Reader) -> Reader:
-        formats.register(name)(Format(name, read, recognises, order, has_lines))
+        formats.register(name)(Format(name, read, suffixes, sign, order))
         return read
 
     return register

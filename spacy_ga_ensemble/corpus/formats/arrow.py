@@ -18,15 +18,7 @@ _STRINGS = ("string", "large_string", "binary", "large_binary")
 _COMPRESSED = re.compile(rb"(?<=\0\0)(?:\x28\xb5\x2f\xfd|\x04\x22\x4d\x18)")
 
 
-def _is_parquet(source: SourceFile) -> bool:
-    return source.suffix in (".parquet", ".pq")
-
-
-def _is_arrow(source: SourceFile) -> bool:
-    return source.suffix in (".arrow", ".arrows", ".feather")
-
-
-@file_format("parquet", recognises=_is_parquet, order=0, has_lines=False)
+@file_format("parquet", ".parquet", ".pq")
 def read_parquet(source: SourceFile) -> Iterable[Record]:
     return read_values(enumerate(parquet_rows(source), 1), source)
 
@@ -48,7 +40,7 @@ def parquet_rows(source: SourceFile) -> list[Any]:
         return _rows(batches, file.schema_arrow, source)
 
 
-@file_format("arrow", recognises=_is_arrow, order=0, has_lines=False)
+@file_format("arrow", ".arrow", ".arrows", ".feather")
 def read_arrow(source: SourceFile) -> Iterable[Record]:
     return read_values(enumerate(arrow_rows(source), 1), source)
 

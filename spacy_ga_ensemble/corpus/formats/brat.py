@@ -20,12 +20,11 @@ _SPAN = re.compile(
 _OTHER = re.compile(r"[REAMN]\d+\s|[#*]")
 
 
-def _is_brat(source: SourceFile) -> bool:
-    has_spans = source.suffix == ".txt" and source.path.with_suffix(".ann").is_file()
-    return has_spans or source.suffix == ".ann"
+def _has_spans_beside(source: SourceFile) -> bool:
+    return source.suffix == ".txt" and source.path.with_suffix(".ann").is_file()
 
 
-@file_format("brat", recognises=_is_brat, order=10)
+@file_format("brat", ".ann", sign=_has_spans_beside, order=10)
 def read_brat(source: SourceFile) -> Iterator[Passage]:
     spans, texts = (
         replace(source, path=source.path.with_suffix(suffix))
@@ -43,9 +42,7 @@ def read_brat(source: SourceFile) -> Iterator[Passage]:
     if text.startswith(BOM):
         # brat counts the mark, unless an editor added it after the annotation.
         if any(text[m.start : m.end] == m.quote for m in mentions):
-            mentions = [
-                m._replace(start=max(m.start - 1, 0), end=m.end - 1) for m in mentions
-            ]
+            mentions = [m.moved(max(m.start - 1, 0), m.end - 1) for m in mentions]
         text = text[1:]
     yield Passage(text, mentions, None)
 

@@ -45,7 +45,7 @@ def _is_conllu(source: SourceFile) -> bool:
     )
 
 
-@file_format("conllu", recognises=_is_conllu, order=40)
+@file_format("conllu", sign=_is_conllu, order=40)
 def read_conllu(source: SourceFile) -> Iterator[Sentence]:
     declared = _COLUMNS.search(source.head)
     names = (declared[1] if declared else _STANDARD).split()

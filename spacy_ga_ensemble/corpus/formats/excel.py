@@ -20,11 +20,7 @@ OTHER_SHEET = RepairKind("sheet with another first row than the longest", "skipp
 _MOST_ROWS = 1 << 20  # Excel's own limit
 
 
-def _is_excel(source: SourceFile) -> bool:
-    return source.suffix in (".xlsx", ".xlsm")
-
-
-@file_format("excel", recognises=_is_excel, order=0, has_lines=False)
+@file_format("excel", ".xlsx", ".xlsm")
 def read_excel(source: SourceFile) -> Iterator[Record]:
     for rows in data_sheets(source):
         yield from read_rows(rows, Separator.FIELDS, source)

@@ -32,7 +32,7 @@ def _is_inline(source: SourceFile) -> bool:
     return 2 * rows < len(lines) and has_markup(source.head)
 
 
-@file_format("inline", recognises=_is_inline, order=55)
+@file_format("inline", sign=_is_inline, order=55)
 def read_inline(source: SourceFile) -> Iterator[Passage]:
     text = "\n".join(line.lstrip(BOM) for line in _examples(source.lines))
     if (declared := text.find("<!ENTITY")) >= 0:

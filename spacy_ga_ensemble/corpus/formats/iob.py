@@ -38,7 +38,7 @@ def _is_iob(source: SourceFile) -> bool:
     return 5 * sum(count > 1 for count in items) >= len(lines)
 
 
-@file_format("iob", recognises=_is_iob, order=50)
+@file_format("iob", sign=_is_iob, order=50)
 def read_iob(source: SourceFile) -> Iterator[Sentence]:
     separator = _separator(source) or _SEPARATORS[0]
     counts = Counter(item.count(separator) for item in _ITEM.findall(source.head))

@@ -16,11 +16,9 @@ _START = re.compile(
 _LIST_ON_EACH_LINE = re.compile(r"\[.*\][ \t]*\n\s*\[")
 
 
-def _is_json(source: SourceFile) -> bool:
-    return source.suffix in JSON_SUFFIXES or _START.match(source.head) is not None
-
-
-@file_format("json", recognises=_is_json, order=20)
+@file_format(
+    "json", *JSON_SUFFIXES, sign=lambda file: _START.match(file.head), order=20
+)
 def read_json(source: SourceFile) -> Iterable[Record]:
     is_one_list = not _LIST_ON_EACH_LINE.match(source.head)
     values = json_records(source.text, source.path, split_lists=is_one_list)

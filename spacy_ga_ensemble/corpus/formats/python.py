@@ -26,6 +26,6 @@ def _is_python(source: SourceFile) -> bool:
     return bool(start["before"] or _JSON_UP_TO_PYTHON.match(source.head))
 
 
-@file_format("python", recognises=_is_python, order=15)
+@file_format("python", sign=_is_python, order=15)
 def read_python(source: SourceFile) -> Iterable[Record]:
     return read_values(python_values(source), source)

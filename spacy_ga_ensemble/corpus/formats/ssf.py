@@ -51,11 +51,7 @@ class _Tree:
     open_nodes: list[_Node] = field(default_factory=list)
 
 
-def _is_ssf(source: SourceFile) -> bool:
-    return source.suffix == ".ssf" or _SIGN.search(source.head) is not None
-
-
-@file_format("ssf", recognises=_is_ssf, order=30)
+@file_format("ssf", ".ssf", sign=lambda source: _SIGN.search(source.head), order=30)
 def read_ssf(source: SourceFile) -> list[Sentence]:
     trees = [tree for tree in _trees(source) if tree.nodes or tree.sentence.words]
     # Without parts of speech, brackets are there only to hold entities.

@@ -12,6 +12,7 @@ from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import NO_LABEL, quoted
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tables.header import chosen_column
+from spacy_ga_ensemble.corpus.tables.rows import Row
 from spacy_ga_ensemble.corpus.tag_spelling import REPORTED_UNKNOWN
 
 _SIGN = "#FORMAT=WebAnno TSV 3"
@@ -25,14 +26,10 @@ _NUMBERED = re.compile(r"(.*?)(?:(?<!\\)\[(\d+)\])?")
 _ESCAPE = re.compile(r"\\([\\\[\]|_;*]|->)")
 _LINKS = ("identifier", "ROLE_")
 
-Row = tuple[int, list[str]]
 
-
-def _is_webanno(source: SourceFile) -> bool:
-    return source.head.lstrip('"').startswith(_SIGN)
-
-
-@file_format("webanno", recognises=_is_webanno, order=25)
+@file_format(
+    "webanno", sign=lambda file: file.head.lstrip('"').startswith(_SIGN), order=25
+)
 def read_webanno(source: SourceFile) -> Iterator[Sentence]:
     for layers, rows in _documents(source):
         column = _label_column(layers, rows, source) if source.needs_tags else None

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from spacy_ga_ensemble.corpus.layouts import Fields
 from spacy_ga_ensemble.corpus.layouts.fields import (
+    Fields,
     is_plain_list,
     is_sentence,
     listed_tags,
     text_field,
     tokens_field,
 )
-from spacy_ga_ensemble.corpus.layouts.label_studio import is_task
+from spacy_ga_ensemble.corpus.layouts.label_studio import is_export
 from spacy_ga_ensemble.corpus.layouts.mentions import has_offsets, is_blank
 from spacy_ga_ensemble.corpus.layouts.shapes import records_in, with_plain_values
 from spacy_ga_ensemble.corpus.names import names_for
@@ -77,8 +77,8 @@ def _is_answer(value: Any, source: SourceFile) -> bool:
         isinstance(value, dict)
         and not text_field(value, source)
         and not _lists_its_words(with_plain_values(value, source), source)
-        and not ("paragraphs" in value or is_task(value, source))
+        and not is_export(value)
         and not any(isinstance(x, str) and is_sentence(x) for x in value.values())
         and any(isinstance(x, list | dict) for x in value.values())
-        and list(records_in(value, source, 0)) == [(0, value)]
+        and list(records_in(value, source, 0)) == [value]
     )

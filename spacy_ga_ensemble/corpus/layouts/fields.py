@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from spacy_ga_ensemble.corpus.json_values import whole_characters
-from spacy_ga_ensemble.corpus.layouts import Fields
 from spacy_ga_ensemble.corpus.names import names_for, plain_name
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import NO_WORD, quoted
@@ -16,6 +15,8 @@ from spacy_ga_ensemble.corpus.tag_spelling import (
     looks_like_tag,
 )
 
+Fields = dict[str, Any]
+Numbered = tuple[int, Fields]  # a record with its line
 # The column option that chooses the field for a role.
 _OPTIONS = {"text": "word", "tokens": "word", "tags": "tag", "spans": "tag"}
 _TAG_BREAK = re.compile("[,;|]")
@@ -42,6 +43,14 @@ def text_field(record: Fields, source: SourceFile) -> str | None:
 def tokens_field(record: Fields, source: SourceFile) -> str | None:
     names = fields_for("tokens", record, source)
     return next((name for name in names if is_plain_list(record[name])), None)
+
+
+def has_words(record: Fields, source: SourceFile) -> bool:
+    return bool(text_field(record, source) or tokens_field(record, source))
+
+
+def is_flat(record: Fields) -> bool:
+    return not any(isinstance(value, list | dict) for value in record.values())
 
 
 def is_plain_list(value: Any) -> bool:
@@ -87,7 +96,7 @@ def sentence_of(
 ) -> Sentence:
     """From the name and the values of the field for each role."""
     words_name, words = columns["word"]
-    cells: dict[str, list[str]] = {}
+    cells: dict[str, list[str]] = {"tag": [], "pos": [], "chunk": []}
     for role, (name, values) in columns.items():
         if len(values) != len(words):
             raise source.error(
@@ -95,28 +104,25 @@ def sentence_of(
                 f"has {len(values)}.",
                 line,
             )
-        texts = [as_text("" if x is None and role != "word" else x) for x in values]
-        if None in texts:
-            wrong = quoted(values[texts.index(None)])
-            raise source.error(f'"{name}" holds {wrong} in place of text.', line)
-        cells[role] = [text or "" for text in texts]
-    sentence = Sentence()
-    for index, word in enumerate(cells["word"]):
-        if not word:
-            source.repair(NO_WORD, line, f"token {index + 1}")
-            continue
-        sentence.words.append(whole_characters(word, source, line))
-        sentence.lines.append(line)
-        for role, column in (
-            ("tag", sentence.tags),
-            ("pos", sentence.pos),
-            ("chunk", sentence.chunk_tags),
-        ):
-            if role in cells:
-                column.append(
-                    whole_characters(cells[role][index].strip(), source, line)
-                )
-    return sentence
+        if role != "word":
+            values = ["" if value is None else value for value in values]
+        texts = texts_in(name, values, source, line)
+        cells[role] = texts if role == "word" else list(map(str.strip, texts))
+    lines, words = [line] * len(words), cells["word"]
+    for index in (index for index, word in enumerate(words) if not word):
+        source.repair(NO_WORD, line, f"token {index + 1}")
+    sentence = Sentence(words, lines, cells["tag"], cells["pos"], cells["chunk"])
+    return sentence.only([index for index, word in enumerate(words) if word])
+
+
+def texts_in(
+    name: str, values: Sequence[Any], source: SourceFile, line: int
+) -> list[str]:
+    texts = list(map(as_text, values))
+    if None in texts:
+        wrong = quoted(values[texts.index(None)])
+        raise source.error(f'"{name}" holds {wrong} in place of text.', line)
+    return [whole_characters(text or "", source, line) for text in texts]
 
 
 def _called(name: str) -> str:

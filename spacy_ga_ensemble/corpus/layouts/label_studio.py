@@ -2,16 +2,26 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from spacy_ga_ensemble.corpus.layouts import Fields, Numbered, record_layout
-from spacy_ga_ensemble.corpus.layouts.fields import fields_for, objects_in, text_field
+from spacy_ga_ensemble.corpus.layouts.fields import (
+    Fields,
+    Numbered,
+    fields_for,
+    objects_in,
+    text_field,
+)
 from spacy_ga_ensemble.corpus.layouts.mentions import MentionReader, is_blank
 from spacy_ga_ensemble.corpus.records import Mention, Passage
 from spacy_ga_ensemble.corpus.repairs import NOT_ANNOTATED, REJECTED, SEVERAL, quoted
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 
 
-def is_task(record: Fields, source: SourceFile) -> bool:
+def is_task(record: Fields) -> bool:
     return isinstance(record.get("data"), dict)
+
+
+def is_export(record: Fields) -> bool:
+    """Whether it has the layout of Label Studio or spaCy 2, whose names are fixed."""
+    return "paragraphs" in record or is_task(record)
 
 
 def latest_of_each_task(rows: Iterable[Numbered], source: SourceFile) -> list[Numbered]:
@@ -53,7 +63,6 @@ def _precedence(annotation: Fields) -> tuple[bool, str]:
     return is_truth, str(annotation.get("updated_at"))
 
 
-@record_layout(recognises=is_task, order=20)
 def read_task(record: Fields, source: SourceFile, line: int) -> Iterator[Passage]:
     source.chose("in the layout of", "Label Studio")
     listed = record.get("annotations", record.get("completions"))

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spacy_ga_ensemble.corpus.json_values import whole_characters
-from spacy_ga_ensemble.corpus.layouts import Fields
-from spacy_ga_ensemble.corpus.layouts.fields import as_text
+from spacy_ga_ensemble.corpus.layouts.fields import Fields, as_text
 from spacy_ga_ensemble.corpus.names import names_for
 from spacy_ga_ensemble.corpus.records import NOWHERE, Mention
 from spacy_ga_ensemble.corpus.repairs import NO_LABEL, REJECTED, RepairKind, quoted

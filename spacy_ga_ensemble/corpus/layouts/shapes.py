@@ -1,19 +1,21 @@
 """From any value of a file to the records of named values that it holds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-from spacy_ga_ensemble.corpus.layouts import Fields, Numbered
 from spacy_ga_ensemble.corpus.layouts.fields import (
+    Fields,
     fields_for,
+    has_words,
+    is_flat,
     is_plain_list,
     is_sentence,
     listed_tags,
     text_field,
     tokens_field,
 )
-from spacy_ga_ensemble.corpus.layouts.label_studio import is_task
+from spacy_ga_ensemble.corpus.layouts.label_studio import is_export
 from spacy_ga_ensemble.corpus.layouts.mentions import has_offsets, is_span
 from spacy_ga_ensemble.corpus.literals import decoded, starts_value
 from spacy_ga_ensemble.corpus.names import names_for
@@ -26,23 +28,13 @@ _DEEPEST = 4
 _LISTS = ("annotations", "data", "examples", "records", "rows")
 
 
-def records_in(value: Any, source: SourceFile, line: int) -> Iterator[Numbered]:
-    """Items with no names are named by their position, from 1."""
-    for record in _records(value, source, line, 0):
-        yield line, record
-
-
 def with_plain_values(record: Fields, source: SourceFile) -> Fields:
     """The record with lists for strings that spell one, and pairs taken apart."""
-    is_flat = not any(isinstance(value, list | dict) for value in record.values())
     texts = fields_for("text", record, source)
     plain = dict(record)
     for name, value in record.items():
-        if (
-            isinstance(value, str)
-            and starts_value(value)
-            and (is_flat or name not in texts)
-        ):
+        is_coded = isinstance(value, str) and starts_value(value)
+        if is_coded and (name not in texts or is_flat(record)):
             found = decoded(value)
             if name not in texts or _lists_words(found) or _tagged_words(found):
                 plain[name] = found
@@ -56,7 +48,10 @@ def with_plain_values(record: Fields, source: SourceFile) -> Fields:
     return plain
 
 
-def _records(value: Any, source: SourceFile, line: int, depth: int) -> Iterable[Fields]:
+def records_in(
+    value: Any, source: SourceFile, line: int, depth: int = 0
+) -> Iterable[Fields]:
+    """Items with no names are named by their position, from 1."""
     inner: Iterable[Any]
     match value:
         case None | []:
@@ -75,7 +70,7 @@ def _records(value: Any, source: SourceFile, line: int, depth: int) -> Iterable[
             inner = value
         case _:
             raise source.error(f"expected a record, but found {quoted(value)}.", line)
-    return chain.from_iterable(_records(x, source, line, depth + 1) for x in inner)
+    return chain.from_iterable(records_in(x, source, line, depth + 1) for x in inner)
 
 
 def _is_sentence_and_more(items: list[Any]) -> bool:
@@ -92,21 +87,20 @@ def _is_sentence_and_more(items: list[Any]) -> bool:
 
 def _held_by(record: Fields, source: SourceFile) -> list[Any]:
     """The records inside one that only holds them: by column, by split or by id."""
-    if "paragraphs" in record or is_task(record, source):
+    if is_export(record):
         return []
     if rows := _rows_of_columns(record, source):
         return rows
-    if text_field(record, source) or tokens_field(record, source):
+    if has_words(record, source):
         return []
     match list(record.values()):
         case [dict(only)] if _held_by(only, source):
             return [only]
     for name in _LISTS[1:]:
         match record.get(name):
-            case [dict(first), *_] as items if not _tagged_words(items) or names_for(
-                "sentence", first
-            ):
-                return list(items)
+            case [dict(first), *_] as items:
+                if not _tagged_words(items) or names_for("sentence", first):
+                    return list(items)
     if any(isinstance(value, str) and is_sentence(value) for value in record.values()):
         record = {name: record[name] for name in _LISTS if name in record}
     listed = [v if isinstance(v, list) else [v] for v in record.values()]
@@ -124,14 +118,12 @@ def _is_record(value: Any, source: SourceFile) -> bool:
             return True
         case list():
             return _tagged_words(value) is not None
-        case dict() if "paragraphs" in value or is_task(value, source):
+        case dict() if is_export(value):
             return True
-        case dict() if text_field(value, source) or tokens_field(value, source):
-            is_flat = not any(isinstance(x, list | dict) for x in value.values())
+        case dict() if has_words(value, source):
             text = value.get(text_field(value, source) or "", "")
-            if is_flat and is_span(value):
-                return not has_offsets(value) and len(text.split()) > 6
-            return not has_offsets(value)
+            may_be_entity = is_flat(value) and is_span(value) and len(text.split()) < 7
+            return not (may_be_entity or has_offsets(value))
     return False
 
 
@@ -181,15 +173,8 @@ def _tagged_words(value: Any) -> Fields | None:
         return None
     first = value[0]
     if isinstance(first, dict):
-        names = {
-            column: found[0]
-            for column, role in (
-                ("tokens", "word"),
-                ("ner_tags", "tag"),
-                ("pos", "pos"),
-            )
-            if (found := names_for(role, first))
-        }
+        fields = {"tokens": "word", "ner_tags": "tag", "pos": "pos"}
+        names = {k: n for k, role in fields.items() for n in names_for(role, first)[:1]}
         if "ner_tags" not in names or not all(isinstance(x, dict) for x in value):
             return None
         columns = {c: [item.get(name) for item in value] for c, name in names.items()}

@@ -2,17 +2,12 @@
 
 from collections.abc import Iterator
 
-from spacy_ga_ensemble.corpus.layouts import Fields, record_layout
-from spacy_ga_ensemble.corpus.layouts.fields import (
-    objects_in,
-    sentence_of,
-)
+from spacy_ga_ensemble.corpus.layouts.fields import Fields, objects_in, sentence_of
 from spacy_ga_ensemble.corpus.layouts.mentions import MentionReader
 from spacy_ga_ensemble.corpus.records import Passage, Sentence
 from spacy_ga_ensemble.corpus.source import SourceFile
 
 
-@record_layout(recognises=lambda record, source: "paragraphs" in record, order=10)
 def read_paragraphs(
     record: Fields, source: SourceFile, line: int
 ) -> Iterator[Sentence | Passage]:

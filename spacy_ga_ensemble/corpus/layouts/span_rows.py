@@ -1,14 +1,15 @@
 """Tables with one entity a row, beside the text that holds it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from spacy_ga_ensemble.corpus.annotators import SIGNATURE
-from spacy_ga_ensemble.corpus.layouts import Fields, Numbered, for_each_annotator
+from spacy_ga_ensemble.corpus.layouts.annotators import SIGNATURE, for_each_annotator
 from spacy_ga_ensemble.corpus.layouts.fields import (
+    Fields,
+    Numbered,
     fields_for,
+    is_flat,
     is_plain_list,
     text_field,
 )
@@ -31,9 +32,7 @@ _MOST_FIELDS = 20
 def span_fields(sample: Sequence[Fields], source: SourceFile) -> dict[str, str]:
     """The field for each part of a span, by what it holds, where no name shows it."""
     text = text_field(sample[0], source) if sample else None
-    if text is None or any(
-        isinstance(x, list | dict) for r in sample for x in r.values()
-    ):
+    if text is None or not all(map(is_flat, sample)):
         return {}
 
     def holds(test: Callable[..., object], *names: str) -> bool:
@@ -44,32 +43,14 @@ def span_fields(sample: Sequence[Fields], source: SourceFile) -> dict[str, str]:
     names = [name for name in sample[0] if name != text][:_MOST_FIELDS]
     pairs = [pair for pair in pairwise(names) if holds(_is_extent, *pair)]
     quotes = [name for name in names if holds(_is_quote, name)]
-    labels = [
-        *(fields_for("tags", sample[0], source) if "tag" in source.columns else ()),
-        *(
-            n
-            for n in names
-            if n not in quotes and holds(lambda _, x: looks_like_label(x), n)
-        ),
-    ]
+    labels = [*fields_for("tags", sample[0], source)] if "tag" in source.columns else []
+    others = (name for name in names if name not in quotes)
+    labels += [name for name in others if holds(lambda _, x: looks_like_label(x), name)]
     if not labels or not (pairs or quotes):
         return {}
     found = dict(zip(("start", "end"), pairs[-1], strict=True)) if pairs else {}
     found |= {"mention": quotes[0]} if quotes else {}
     return {"text": text, **found, "label": labels[0]}
-
-
-def read_renamed_rows(
-    records: Iterable[Numbered], fields: dict[str, str], source: SourceFile
-) -> Iterator[Passage]:
-    """fields: the file's own name for each part, as `span_fields` gives them."""
-    for part, name in fields.items():
-        source.chose_field(part, name)
-    renamed = (
-        (line, {part: record.get(name) for part, name in fields.items()})
-        for line, record in records
-    )
-    return read_span_rows(renamed, replace(source, columns={}))
 
 
 def _is_extent(text: str, first: str, second: str) -> bool:
@@ -85,19 +66,16 @@ def holds_span_rows(sample: Sequence[Fields], source: SourceFile) -> bool:
     """Whether the fields of a span, or lists of them, stand beside the text."""
     for record in sample:
         span = _beside_text(record, source)
-        labels = names_for("label", span)
-        if not labels or not is_span(span) or is_blank(span[labels[0]]):
+        names = names_for("label", span)
+        if not names or not is_span(span) or is_blank(label := span[names[0]]):
             continue
         if has_offsets(span) and "annotation_id" not in span:
-            return not holds_entities(span[labels[0]]) or is_plain_list(span[labels[0]])
-        strings = [span[n] for n in names_for("quote", span) if n != labels[0]]
-        first = strings[0] if strings else None
+            return not holds_entities(label) or is_plain_list(label)
+        first = next((span[n] for n in names_for("quote", span) if n != names[0]), None)
         first = first[0] if isinstance(first, list) and first else first
         text = record.get(text_field(record, source) or "", "")
         if isinstance(first, str) and first and first in text:
-            return not holds_entities(span[labels[0]]) and not isinstance(
-                span[labels[0]], dict
-            )
+            return not (holds_entities(label) or isinstance(label, dict))
     return False
 
 
@@ -114,16 +92,9 @@ def read_span_rows(
     for line, record in rows:
         name = text_field(record, source)
         if name and record[name]:
-            ids = [
-                *names_for("document", record),
-                *names_for("sentence", record),
-                *own_id,
-            ]
-            key = (
-                record[name],
-                repr(list(map(record.get, ids))),
-                record.get(SIGNATURE),
-            )
+            ids = [*names_for("document", record), *names_for("sentence", record)]
+            place = repr([record.get(each) for each in ids + own_id])
+            key = record[name], place, record.get(SIGNATURE)
             source.chose_field("text", name)
         elif key is None:
             raise source.error(f'expected a "text" in {quoted(record)}.', line)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from spacy_ga_ensemble.corpus.layouts import Fields, record_layout
 from spacy_ga_ensemble.corpus.layouts.fields import (
-    as_text,
+    Fields,
     fields_for,
     is_plain_list,
     text_field,
+    texts_in,
     tokens_field,
 )
 from spacy_ga_ensemble.corpus.layouts.label_studio import listed_regions
@@ -39,14 +39,11 @@ _ANNOTATED_SIGNS = ("answer", "annotation_id")
 _OTHER_VIEWS = ("classification", "choice", "text", "text_input", "html")
 
 
-def _has_text(record: Fields, source: SourceFile) -> bool:
-    return bool(text_field(record, source) or tokens_field(record, source))
-
-
-@record_layout(recognises=_has_text, order=40)
 def read_spans(record: Fields, source: SourceFile, line: int) -> Iterator[Passage]:
     text_name, words_name = text_field(record, source), tokens_field(record, source)
-    words = _words(record[words_name], source, line) if words_name else None
+    words = (
+        texts_in(words_name, record[words_name], source, line) if words_name else None
+    )
     text = record[text_name] if text_name else " ".join(words or ())
     source.chose_field("text", text_name or words_name or "")
     if record.get("answer") in ("reject", "ignore") or record.get("was_cancelled"):
@@ -74,25 +71,11 @@ def read_spans(record: Fields, source: SourceFile, line: int) -> Iterator[Passag
         source.repair(BINARY, line, quoted(text))
         is_complete = False
     mentions = _current(versions, record, source, line)
-    yield Passage(
-        text,
-        mentions,
-        line,
-        tokens,
-        is_complete,
-        words,
-        reader.names_last_token,
-        reader.counts_tokens,
-        has_spacing=text_name is not None,
-    )
-
-
-def _words(items: list[Any], source: SourceFile, line: int) -> list[str]:
-    words = [as_text(item) for item in items]
-    if None in words:
-        wrong = quoted(items[words.index(None)])
-        raise source.error(f"the tokens hold {wrong} in place of text.", line)
-    return [word or "" for word in words]
+    passage = Passage(text, mentions, line, tokens, is_complete, words)
+    passage.names_last_token = reader.names_last_token
+    passage.counts_tokens = reader.counts_tokens
+    passage.has_spacing = text_name is not None
+    yield passage
 
 
 def _span_fields(record: Fields, source: SourceFile) -> list[str]:

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from spacy_ga_ensemble.corpus.layouts import Fields
 from spacy_ga_ensemble.corpus.layouts.fields import (
+    Fields,
     as_text,
     fields_for,
+    has_words,
+    is_flat,
     is_plain_list,
     is_sentence,
     listed_tags,
     text_field,
-    tokens_field,
 )
 from spacy_ga_ensemble.corpus.layouts.mentions import (
     has_offsets,
@@ -60,17 +61,14 @@ def with_found_fields(sample: Sequence[Fields], source: SourceFile) -> SourceFil
         for record in sample
         for name in usual
     )
-    if best and best not in usual:
-        if fitness(best, source) or not is_settled:
-            columns.setdefault("tag", best)
-    elif (
-        best
-        and best in names_for("tags", names)
-        and not names_for("spans", names)
-        and any(lists_objects(record.get(best)) for record in sample)
-    ):
+    if best not in usual:
+        is_hidden = best and (fitness(best, source) or not is_settled)
+    else:  # spans under a name that is usual only for tags
+        is_hidden = best in names_for("tags", names) and not names_for("spans", names)
+        is_hidden = is_hidden and any(lists_objects(r.get(best or "")) for r in sample)
+    if best and is_hidden:
         columns.setdefault("tag", best)
-    has_text = any(text_field(r, source) or tokens_field(r, source) for r in sample)
+    has_text = any(has_words(record, source) for record in sample)
     # Beside the sentence that holds it, a "text" is an entity's own.
     longer = names_for("text", names)[1:]
     if "text" in names and longer and all(_is_part(r, longer[0]) for r in sample):
@@ -104,12 +102,8 @@ def holds_entities(value: Any) -> bool:
 
 def _is_part(record: Fields, whole: str) -> bool:
     text, sentence = record.get("text") or "", record.get(whole)
-    return (
-        isinstance(text, str)
-        and isinstance(sentence, str)
-        and text in sentence
-        and not any(isinstance(value, list | dict) for value in record.values())
-    )
+    are_texts = isinstance(text, str) and isinstance(sentence, str)
+    return are_texts and is_flat(record) and text in record[whole]
 
 
 def _wordiest(sample: Sequence[Fields], taken: set[Any]) -> str | None:
@@ -149,11 +143,8 @@ def label_fields(sample: Sequence[Fields], source: SourceFile) -> list[str]:
 
 def tags_field(sample: Sequence[Fields], source: SourceFile) -> str | None:
     """The field that has a tag for each token, if the first records have one."""
-    for record in sample[:20]:
-        for name in fields_for("tags", record, source):
-            if listed_tags(record[name]):
-                return name
-    return None
+    found = ((n, r[n]) for r in sample[:20] for n in fields_for("tags", r, source))
+    return next((name for name, value in found if listed_tags(value)), None)
 
 
 def marked_field(sample: Sequence[Fields], source: SourceFile) -> str | None:

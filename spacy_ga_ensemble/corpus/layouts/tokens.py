@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from spacy_ga_ensemble.corpus.layouts import Fields, record_layout
 from spacy_ga_ensemble.corpus.layouts.fields import (
+    Fields,
     fields_for,
     is_plain_list,
     listed_tags,
@@ -48,7 +48,7 @@ def _words(record: Fields, tag_count: int, source: SourceFile) -> Listed | None:
     return None
 
 
-def _has_tokens(record: Fields, source: SourceFile) -> bool:
+def has_tokens(record: Fields, source: SourceFile) -> bool:
     if _tags(record, source):
         return _words(record, 0, source) is not None
     words = tokens_field(record, source)
@@ -59,7 +59,6 @@ def _has_tokens(record: Fields, source: SourceFile) -> bool:
     return not (has_spans and record[words] and source.needs_tags)
 
 
-@record_layout(recognises=_has_tokens, order=30)
 def read_tokens(record: Fields, source: SourceFile, line: int) -> Iterator[Sentence]:
     tags = _tags(record, source)
     words = _words(record, len(tags[1]) if tags else 0, source)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from spacy_ga_ensemble.corpus.layouts.fields import is_sentence
-from spacy_ga_ensemble.corpus.names import column_named, columns_for
+from spacy_ga_ensemble.corpus.names import column_at, column_named, columns_for
 from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
-from spacy_ga_ensemble.corpus.tables.row_kinds import holds_many
+from spacy_ga_ensemble.corpus.tables.row_kinds import holds_many, is_whole_text
 from spacy_ga_ensemble.corpus.tables.rows import Row, holds_token
 from spacy_ga_ensemble.corpus.tag_spelling import (
     is_entity_tag,
@@ -25,16 +25,13 @@ def chosen_column(
 ) -> int:
     """The column that the user chose for a role."""
     column = str(source.columns[role])
+    if (found := column_at(column, header, width)) is not None:
+        return found
     option = f"--{role}-column {column}"
     if is_number(column):
-        if not 1 <= abs(int(column)) <= width:
-            raise source.error(f"{option} is not among the columns, 1 to {width}.")
-        return int(column) - 1 if int(column) > 0 else width + int(column)
-    found = column_named(column, header)
-    if found is None:
-        names = f"are {quoted(list(header))}" if header else "have no such header"
-        raise source.error(f"{option} names no column. The columns {names}.")
-    return found
+        raise source.error(f"{option} is not among the columns, 1 to {width}.")
+    names = f"are {quoted(list(header))}" if header else "have no such header"
+    raise source.error(f"{option} names no column. The columns {names}.")
 
 
 def report_title(rows: Sequence[Row], header_line: int, source: SourceFile) -> None:
@@ -81,12 +78,7 @@ def _heads_texts(names: list[str], below: Sequence[list[str]], position: int) ->
     if not named and (position > 2 or any(map(is_sentence, names))):
         return False
     return len(below[0]) <= len(names) and any(
-        2
-        * sum(
-            any(is_sentence(c) or holds_many(c) for c in row[i : i + 1])
-            for row in below
-        )
-        > len(below)
+        2 * sum(is_whole_text(row[i]) for row in below if i < len(row)) > len(below)
         for i in named or range(len(names))
     )
 

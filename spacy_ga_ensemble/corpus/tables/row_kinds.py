@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.layouts.fields import is_sentence, listed_tags
 from spacy_ga_ensemble.corpus.literals import starts_value
-from spacy_ga_ensemble.corpus.names import column_named, columns_for, looks_like_label
+from spacy_ga_ensemble.corpus.names import column_at, columns_for, looks_like_label
 from spacy_ga_ensemble.corpus.source import SourceFile
-from spacy_ga_ensemble.corpus.tag_spelling import is_number
 
 Body = Sequence[Sequence[str]]
 
@@ -27,13 +26,13 @@ def holds_tokens(header: Sequence[str], body: Body, source: SourceFile) -> bool:
     """True only on evidence, as is `holds_texts`. Neither may have any."""
     columns = _columns(body)
     word, tag = (_column(role, header, columns, source) for role in ("word", "tag"))
-    if _most(_is_whole_text, word):
+    if _most(is_whole_text, word):
         return False
     if any(
         4 * cells.count(OUTSIDE) > len(cells) and not _most(holds_many, cells)
         for cells in columns
     ):
-        sentences = [cells for cells in columns if _most(_is_whole_text, cells)]
+        sentences = [cells for cells in columns if _most(is_whole_text, cells)]
         return bool(word) or not sentences or _spell(columns, sentences)
     if not word or not any(tag) or _most(holds_many, tag):
         return False
@@ -45,7 +44,7 @@ def holds_texts(header: Sequence[str], body: Body, source: SourceFile) -> bool:
     if holds_tokens(header, body, source):
         return False
     columns = _columns(body)
-    texts = [i for i, cells in enumerate(columns) if _most(_is_whole_text, cells)]
+    texts = [i for i, cells in enumerate(columns) if _most(is_whole_text, cells)]
     if not texts:
         return False
     lists = [i for i, cells in enumerate(columns) if _most(holds_many, cells)]
@@ -60,7 +59,7 @@ def holds_texts(header: Sequence[str], body: Body, source: SourceFile) -> bool:
     )
 
 
-def _is_whole_text(cell: str) -> bool:
+def is_whole_text(cell: str) -> bool:
     return is_sentence(cell) or holds_many(cell)
 
 
@@ -73,16 +72,10 @@ def _columns(body: Body) -> list[list[str]]:
 def _column(
     role: str, header: Sequence[str], columns: Sequence[list[str]], source: SourceFile
 ) -> list[str]:
-    chosen = str(source.columns.get(role, ""))
-    if is_number(chosen) and len(chosen) < 9:
-        index: int | None = (
-            int(chosen) - 1 if int(chosen) > 0 else len(columns) + int(chosen)
-        )
-    elif chosen:
-        index = column_named(chosen, header)
-    else:
-        index = next(iter(columns_for(role, header)), None)
-    return columns[index] if index is not None and 0 <= index < len(columns) else []
+    index = next(iter(columns_for(role, header)), None)
+    if role in source.columns:
+        index = column_at(str(source.columns[role]), header, len(columns))
+    return columns[index] if index is not None and index < len(columns) else []
 
 
 def _most(test: Callable[[str], bool], cells: Sequence[str]) -> bool:

@@ -29,6 +29,7 @@ def split_run_on(sentences: list[Sentence], source: SourceFile) -> list[Sentence
         parts = list(_parts(sentence)) if is_long else [sentence]
         if len(parts) > 1:
             source.repair(RUN_ON, sentence.lines[0], f"{len(parts):,} sentences")
+        parts[0].starts_document = sentence.starts_document
         split += parts
     return split
 
@@ -41,8 +42,8 @@ def _parts(sentence: Sentence) -> Iterator[Sentence]:
         if is_due and not is_end_mark and word not in _CLOSERS:
             around = sentence.tags[index - 1 : index + 1]
             if not around or not all(map(is_in_entity, around)):
-                yield sentence.part(start, index)
+                yield sentence.only(range(start, index))
                 start = index
             has_ended = False
         has_ended |= is_end_mark
-    yield sentence.part(start, len(sentence.words))
+    yield sentence.only(range(start, len(sentence.words)))

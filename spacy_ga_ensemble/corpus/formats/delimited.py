@@ -1,13 +1,16 @@
-"""Splitting lines into cells: at tabs or spaces, or by the rules of CSV."""
+"""Tables saved as text, split at tabs or spaces, or by the rules of CSV."""
 
 import csv
 import re
 from collections.abc import Iterable, Iterator
 
 from spacy_ga_ensemble.core.delimiters import EXCEL_HINT, find_delimiter, regularity
+from spacy_ga_ensemble.corpus.formats import file_format
+from spacy_ga_ensemble.corpus.records import Record
 from spacy_ga_ensemble.corpus.repairs import RepairKind
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tables.rows import Row, Separator, trimmed
+from spacy_ga_ensemble.corpus.tabular import read_rows
 from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
 
 BARE_QUOTE = RepairKind("quote that opens no quoted cell", "read as a token")
@@ -18,7 +21,13 @@ _CELL = re.compile(r"[^ \t]+")
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 
 
-def has_tabs(source: SourceFile) -> bool:
+@file_format("conll", sign=lambda source: True, order=100)
+def read_columns(source: SourceFile) -> Iterable[Record]:
+    separator = Separator.FIELDS if _has_tabs(source) else Separator.SPACES
+    return read_rows(_column_rows(source, separator), separator, source)
+
+
+def _has_tabs(source: SourceFile) -> bool:
     """Whether tabs set off the cells, and do not only pad lines split at spaces."""
     sample = _sample(source)
     untabbed = [line.strip() for line in sample if "\t" not in line.strip()]
@@ -29,7 +38,7 @@ def has_tabs(source: SourceFile) -> bool:
     return ends_in_tab and 2 * sum(" " in line for line in untabbed) < len(untabbed)
 
 
-def column_rows(source: SourceFile, separator: Separator) -> Iterator[Row]:
+def _column_rows(source: SourceFile, separator: Separator) -> Iterator[Row]:
     """Rows split at any blanks, or else at tabs."""
     if separator is Separator.SPACES:
         for number, line in enumerate(source.lines, 1):
@@ -43,7 +52,7 @@ def column_rows(source: SourceFile, separator: Separator) -> Iterator[Row]:
         yield number, list(filter(None, cells)) if is_lined_up else cells
 
 
-def is_csv(source: SourceFile) -> bool:
+def _is_csv(source: SourceFile) -> bool:
     sample = _sample(source)
     delimiter = find_delimiter(sample, 0.49 if source.suffix == ".csv" else 0.7)
     if delimiter == "\t":
@@ -55,7 +64,12 @@ def is_csv(source: SourceFile) -> bool:
     return 2 * (spaced - padded) < len(sample) and len(sample) > 1
 
 
-def csv_rows(source: SourceFile) -> Iterator[Row]:
+@file_format("csv", sign=_is_csv, order=60)
+def read_csv(source: SourceFile) -> Iterable[Record]:
+    return read_rows(_csv_rows(source), Separator.DELIMITER, source)
+
+
+def _csv_rows(source: SourceFile) -> Iterator[Row]:
     lines = source.lines
     delimiter = find_delimiter(_sample(source), 0) or ","
     if EXCEL_HINT.fullmatch(lines[0]):

@@ -1,10 +1,13 @@
 """Who labelled a record, as each annotation tool says it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-# The field that `signed_records` adds, under a name that no file uses.
+from spacy_ga_ensemble.corpus.layouts.fields import Fields, Numbered
+from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
+
+# The field that `for_each_annotator` adds, under a name that no file uses.
 SIGNATURE = "\0signature"
 
 # Prodigy's two, Label Studio's two, and those of other tools.
@@ -20,7 +23,15 @@ class Signature(NamedTuple):
     may_be_unseen: bool = False
 
 
-def signed_records(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def for_each_annotator(
+    records: Iterable[Numbered], source: SourceFile
+) -> Iterable[Numbered]:
+    if source.purpose is not Purpose.ANSWERS:
+        return records
+    return ((line, each) for line, record in records for each in _signed(record))
+
+
+def _signed(record: Fields) -> Iterator[Fields]:
     """The record once for each person whose labels it holds, with a `SIGNATURE`."""
     key = "completions" if "completions" in record else "annotations"
     listed = record.get(key)
