@@ -85,13 +85,13 @@ def _spans(passages: Sequence[Passage]) -> Spans:
 
 
 def _share(spans: Spans, to_start: int, to_end: int) -> float:
-    fits = (
-        _fits(p.text, m.start + to_start, m.end + to_end, m.quote) for p, m in spans
+    found = (
+        fits(p.text, m.start + to_start, m.end + to_end, m.quote) for p, m in spans
     )
-    return sum(fits) / len(spans)
+    return sum(found) / len(spans)
 
 
-def _fits(text: str, start: int, end: int, quote: str | None) -> bool:
+def fits(text: str, start: int, end: int, quote: str | None) -> bool:
     if not 0 <= start < end <= len(text):
         return False
     if quote:
@@ -175,10 +175,10 @@ def _move_to_quotes(passages: list[Passage], quoting: int, source: SourceFile) -
     """Language models copy an entity's text well, and count its offsets badly."""
     missing = []
     for passage in passages if quoting else ():
-        fits = partial(covers_quote, text=passage.text)
+        covers = partial(covers_quote, text=passage.text)
         passage.mentions = given = list(passage.mentions)
-        for index, mention in enumerate(recounted(passage, fits)[0]):
-            if mention.quote and not mention.is_string and not fits(mention):
+        for index, mention in enumerate(recounted(passage, covers)[0]):
+            if mention.quote and not mention.is_string and not covers(mention):
                 missing.append((passage, given, index))
     if len(missing) < 3 or len(missing) <= (1 - _CONVINCING) * quoting:
         return

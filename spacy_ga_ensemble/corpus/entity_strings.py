@@ -52,19 +52,16 @@ def placed_strings(
             is_taken.find(1, first, after) < 0 for first, after in places
         )
         for first, after in places:
-            if source.keeps_overlaps:
-                kept = [
-                    m
-                    for m in given
-                    if not stands_alone
-                    or by_label[m.label].isdisjoint(range(first, after))
-                ]
-                for mention in kept:
-                    by_label[mention.label].update(range(first, after))
-            elif is_taken.find(1, first, after) < 0:
-                kept = list(given)
-            else:
+            run, is_free = range(first, after), is_taken.find(1, first, after) < 0
+            if not (is_free or source.keeps_overlaps):
                 continue
+            kept = [
+                m
+                for m in given
+                if not stands_alone or by_label[m.label].isdisjoint(run)
+            ]
+            for mention in kept:
+                by_label[mention.label].update(run)
             is_taken[first:after] = b"\1" * (after - first)
             start, end = tokens[first][0], tokens[after - 1][1]
             mentions += [Mention(start, end, m.label, None, m.line) for m in kept]

@@ -30,13 +30,9 @@ def python_values(source: SourceFile) -> Iterator[tuple[int, Any]]:
         )
     line = None
     try:
-        nodes = [
-            statement.value
-            if isinstance(statement, ast.Expr | ast.Assign)
-            else statement
-            for statement in _parsed(source.text).body
-            if not isinstance(statement, ast.Import | ast.ImportFrom)
-        ]
+        body = _parsed(source.text).body
+        kept = (x for x in body if not isinstance(x, ast.Import | ast.ImportFrom))
+        nodes = [x.value if isinstance(x, ast.Expr | ast.Assign) else x for x in kept]
         if len(nodes) == 1 and isinstance(nodes[0], ast.List):
             nodes = list(nodes[0].elts)
         for node in nodes:

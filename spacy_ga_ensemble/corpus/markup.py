@@ -17,16 +17,16 @@ from spacy_ga_ensemble.corpus.source import SourceFile
 
 _TAG = r"<(?P<closes>/?)(?P<name>[^\W\d][\w:.-]*+)(?P<rest>(?:[\s=][^<>]*+)?+/?)>"
 # Rasa writes [Oslo](LOC) or [Oslo]{"entity": "LOC"}, and papers print [LOC Oslo].
-_BRACKETS = (
+# MASSIVE has [place : Oslo].
+_BRACKETED = re.compile(
     r"\[(?P<words>[^\[\]\n]++)\](?:\((?P<label>[^\W\d][\w -]*+)(?::(?!//)[^()\n]*+)?\)"
     r"""|\{[^{}\n]*?["']entity["']: *["'](?P<named>[^"'\n]++)["'][^{}\n]*+\})"""
-    r"|\[(?P<first>[A-Z][A-Z_]++) (?P<after>[^\[\]\n]++)\]"
+    r"|\[(?P<first>[A-Z][A-Z_]++|\w++(?= : )) (?:: )?(?P<after>[^\[\]\n]++)\]"
 )
 _UNSEEN = r"<!--(?:(?!<!--).)*?-->|<!\[CDATA\[|\]\]>|<[?!][^<>]*+>"
 _TAGS = re.compile(rf"{_TAG}|{_UNSEEN}|\n", re.S)
-_BRACKETED = re.compile(rf"{_BRACKETS}|\n")
 _ATTRIBUTE = re.compile(
-    r"""(?:^|(?<!\S)(?:type|label|category|class|tag|sem|ne|entity) *)= *"""
+    r"""(?:^|(?<!\S)(?:type|label|categ(?:ory)?|class|tag|sem|ne|entity) *)= *"""
     r"""(?:"([^"]+)"|'([^']+)'|([^\s"'/]+))""",
     re.I,
 )
@@ -62,13 +62,12 @@ class _Text:
 
     def passages(self) -> Iterator[Passage]:
         text = "".join(self.parts)
-        mentions = []
-        for mention in self.mentions:
+        for index, mention in enumerate(self.mentions):
             words = text[mention.start : mention.end]
             start = mention.start + len(words) - len(words.lstrip())
-            mentions.append(mention.moved(start, start + len(words.strip())))
+            self.mentions[index] = mention.moved(start, start + len(words.strip()))
         if text:
-            yield Passage(text.rstrip(), mentions, self.line, is_placed=True)
+            yield Passage(text.rstrip(), self.mentions, self.line, is_placed=True)
 
 
 def has_markup(text: str) -> bool:
@@ -81,33 +80,21 @@ def marked_passages(
     """A passage for each line, paragraph or sentence element, or else one in all."""
     elements = _entity_elements(text)
     if not elements and _has_brackets(text):
-        return _bracketed(text, line, by_line)
+        escaped = html.escape(text, quote=False)
+        text, elements = _BRACKETED.sub(_as_element, escaped), {"ne"}
     return _tagged(text, elements, source, line, by_line)
+
+
+def _as_element(found: re.Match[str]) -> str:
+    label = found["label"] or found["named"] or found["first"]
+    return f'<ne type="{label}">{found["words"] or found["after"]}</ne>'
 
 
 def _has_brackets(text: str) -> bool:
     return "]" in text and any(
-        found["words"] or is_common_label(found["first"] or "")
+        found["words"] or is_common_label(found["first"] or "") or " : " in found[0]
         for found in _BRACKETED.finditer(text)
     )
-
-
-def _bracketed(text: str, line: int, by_line: bool) -> Iterator[Passage]:
-    current, position = _Text(line), 0
-    for found in _BRACKETED.finditer(text):
-        if found[0] == "\n" and not by_line:
-            continue
-        current.add(text[position : found.start()])
-        position, start = found.end(), current.length
-        if found[0] == "\n":
-            yield from current.passages()
-            current = _Text(current.line + 1)
-        else:
-            current.add(found["words"] or found["after"])
-            label = found["label"] or found["named"] or found["first"]
-            current.mentions.append(Mention(start, current.length, label.strip()))
-    current.add(text[position:])
-    yield from current.passages()
 
 
 def _entity_elements(text: str) -> set[str]:
@@ -127,11 +114,7 @@ def _entity_elements(text: str) -> set[str]:
                 amid_words.add(name)
             elif not _STYLE.fullmatch(name):
                 opened.add(name)
-            if (
-                name == "start"
-                or _TEI_NAMES.fullmatch(name)
-                or (is_common_label(name) and name != "date")
-            ):
+            if name == "start" or (_is_kind(name) and name != "date"):
                 amid_words.add(name)
             beside = text[max(tag.start() - 2, 0) : tag.start()].rstrip(" ")[-1:]
         else:
@@ -144,7 +127,7 @@ def _entity_elements(text: str) -> set[str]:
 def _element(tag: re.Match[str]) -> str:
     """OpenNLP writes <START:PER> and <END>, and MUC-7 <b_enamex> and <e_enamex>."""
     name = (tag["name"] or "").lower()
-    if name == "end" or name.startswith("start:"):
+    if tag["name"] == "END" or name.startswith("start:"):
         return "start"
     return name[2:] if name.startswith(("b_", "e_")) else name
 
@@ -157,9 +140,12 @@ def _label(tag: re.Match[str]) -> str:
     name = tag["name"]
     if _element(tag) == "start":
         return name.partition(":")[2] or "ENTITY"
-    is_kind = is_common_label(name) or _TEI_NAMES.fullmatch(name.lower())
-    found = None if is_kind else _ATTRIBUTE.search(tag["rest"])
+    found = None if _is_kind(name) else _ATTRIBUTE.search(tag["rest"])
     return _unescaped(found[found.lastindex or 0]).strip() or name if found else name
+
+
+def _is_kind(name: str) -> bool:
+    return is_common_label(name) or _TEI_NAMES.fullmatch(name.lower()) is not None
 
 
 def _is_usual(name: str) -> bool:
@@ -186,6 +172,7 @@ def _tagged(
         if not skipped:
             current.add(_unescaped(text[position : tag.start()]))
         position, ends_passage = tag.end(), False
+        is_padded = name == "start" and text.startswith(" ", position)
         if skipped:
             skipped = "" if name == skipped else skipped
         elif tag[0] == "\n":
@@ -195,19 +182,13 @@ def _tagged(
             if not opened or _element(opened[-1][0]) != name:
                 raise source.error(f"{quoted(tag[0])} closes no open entity.", line)
             first, start, first_line = opened.pop()
-            if (
-                name == "start"
-                and current.parts[-1].endswith(" ")
-                and text[position : position + 1] == " "
-            ):
-                position += 1
-            current.mentions.append(
-                Mention(start, current.length, _label(first), None, first_line)
-            )
+            position += is_padded and current.parts[-1].endswith(" ")
+            mention = Mention(start, current.length, _label(first), None, first_line)
+            current.mentions.append(mention)
         elif name in elements and not is_empty:
             if len(opened) >= MAX_NESTING:
                 raise _never_closed(opened[0], source)
-            position += name == "start" and text[position : position + 1] == " "
+            position += is_padded
             opened.append((tag, current.length, line))
         elif name in closed and _NOT_TEXT.fullmatch(name) and not tag["closes"]:
             skipped = name

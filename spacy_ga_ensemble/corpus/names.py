@@ -1,13 +1,14 @@
 """What people call the columns of a table and the fields of a record."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 from spacy_ga_ensemble.corpus.tag_spelling import is_number
 
 _OF = "(entity|ent|ner?|span|mention|extraction|annotation)"
+_KIND = "(group|type|label|class|category|tag)"
 _UNIT = "(char|character)?(offset|index|idx|pos|position)?"
 # For each role, patterns of its names as `plain_name` spells them, the likeliest first.
 _NAMES = {
@@ -33,10 +34,11 @@ _NAMES = {
     "end": f"end {_OF}?(end|stop)s?{_UNIT} {_UNIT}end to",
     "first token": f"(token|word)start{_UNIT} (start|first)(token|word){_UNIT}",
     "last token": f"(token|word)end{_UNIT} (end|last)(token|word){_UNIT}",
+    "token list": "index token(indices|indexes|ids|idxs)",
     "extent": "span offsets offset points position pos range location indices "
-    "char(span|interval|offsets?)",
-    "label": f"label labels type {_OF}(group|type|label|class|category|tag) category "
-    "class kind types entitytypes (label|tag|type|display)name entity tag ner",
+    "char(span|interval|offsets?) text(extraction|segment)",
+    "label": f"label labels type entity{_KIND} {_OF}{_KIND} category class kind types "
+    "entitytypes (label|tag|type|display)name entity tag ner obj",
     "quote": f"text word entitytext entity {_OF}(text|name|value|string) mention span "
     "name value surface(form)? phrase string term entities mentions",
 }
@@ -74,10 +76,15 @@ def columns_for(role: str, header: Sequence[str]) -> list[int]:
 
 
 def column_named(name: str, header: Sequence[str]) -> int | None:
-    if name in header:
-        return header.index(name)
-    plain = [plain_name(cell) for cell in header]
-    return plain.index(plain_name(name)) if plain_name(name) in plain else None
+    found = field_named(name, header)
+    return None if found is None else header.index(found)
+
+
+def field_named(name: str, fields: Collection[str]) -> str | None:
+    """As it is spelled among the fields."""
+    if name in fields:
+        return name
+    return next((each for each in fields if plain_name(each) == plain_name(name)), None)
 
 
 def column_at(column: str, header: Sequence[str], width: int) -> int | None:

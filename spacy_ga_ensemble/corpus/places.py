@@ -12,7 +12,7 @@ from spacy.tokens import Doc, Span
 from spacy_ga_ensemble.core.arrays import Ints
 from spacy_ga_ensemble.core.differences import Entity
 from spacy_ga_ensemble.corpus.record_ids import corpus_headings
-from spacy_ga_ensemble.corpus.token_list import edges_of, without_spaces
+from spacy_ga_ensemble.corpus.token_list import edges_of, offsets_in, without_spaces
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +59,8 @@ class Placed:
 
     def in_text(self, entities: Sequence[Entity]) -> list[Entity]:
         """From offsets in `characters` to offsets in `text`."""
-        filled = [i for i, character in enumerate(self.text) if not character.isspace()]
-        return [(filled[a], filled[b - 1] + 1, label) for a, b, label in entities]
+        found = offsets_in(self.text, (entity[:2] for entity in entities))
+        return [(*at, entity[2]) for at, entity in zip(found, entities, strict=True)]
 
 
 def placed_records(docs: Sequence[Doc]) -> Iterator[Placed]:

@@ -1,9 +1,11 @@
 """Other systems' output files, aligned to the text that they tagged."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from os import PathLike
+from os.path import commonprefix
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +82,13 @@ def _aligned(predicted: Corpus, text: TokenList, is_prose: bool) -> list[Entity]
     pairs = enumerate(zip(own.words, text.words, strict=False))
     differing = [i for i, (theirs, ours) in pairs if theirs != ours]
     if len(own.words) != len(text.words) or _is_out_of_step(own, text, differing):
-        raise _mismatch(own, text, differing)
+        theirs = ours = _parting(own, text, differing)
+        if is_untokenized:  # other tokens are no fault, but other characters are
+            at = len(commonprefix([own.characters, text.characters]))  # noqa: RUF071
+            theirs, ours = (
+                bisect_right(edges_of(x.words), at) - 1 for x in (own, text)
+            )
+        raise _mismatch(own, text, theirs, ours)
     for i in differing:
         detail = f"{quoted(own.words[i])} for {quoted(text.words[i])}"
         predicted.repairs.add(RESPELLED, *own.place(i), detail)
@@ -96,20 +104,19 @@ def _is_out_of_step(own: TokenList, text: TokenList, differing: list[int]) -> bo
     )
 
 
-def _mismatch(own: TokenList, text: TokenList, differing: list[int]) -> InputError:
-    counts = (
-        f"this file has {len(own.words)} tokens, and the text has {len(text.words)}"
-    )
-    # A token that is only respelled is not where the two part.
-    parting = set(differing) | {min(len(own.words), len(text.words))}
-    first = min(
-        i for i in parting if i + 1 in parting or i == max(parting) or i + 2 in parting
-    )
-    theirs = quoted(own.words[first]) if first < len(own.words) else "the file ends"
-    ours = text.describe(first) if first < len(text.words) else "has ended"
+def _parting(own: TokenList, text: TokenList, differing: list[int]) -> int:
+    """A token that is only respelled is not where the two part."""
+    found = {*differing, min(len(own.words), len(text.words))}
+    return min(i for i in found if {i + 1, i + 2} & found or i == max(found))
+
+
+def _mismatch(own: TokenList, text: TokenList, theirs: int, ours: int) -> InputError:
+    word = quoted(own.words[theirs]) if theirs < len(own.words) else "the file ends"
+    wanted = text.describe(ours) if ours < len(text.words) else "has ended"
     return InputError(
-        f"{counts}. They part here: {theirs}, where the text {ours}.",
-        *own.place(min(first, len(own.words) - 1)),
+        f"this file has {len(own.words)} tokens, and the text has {len(text.words)}. "
+        f"They part here: {word}, where the text {wanted}.",
+        *own.place(min(theirs, len(own.words) - 1)),
     )
 
 

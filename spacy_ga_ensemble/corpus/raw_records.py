@@ -8,7 +8,7 @@ from typing import Any
 
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.corpus.json_values import json_records
-from spacy_ga_ensemble.corpus.names import column_named, names_for
+from spacy_ga_ensemble.corpus.names import field_named, names_for
 from spacy_ga_ensemble.corpus.raw_lines import Lines, NotRunningText
 from spacy_ga_ensemble.corpus.raw_tables import TEXT_NAMES, Row
 from spacy_ga_ensemble.corpus.repairs import quoted
@@ -40,14 +40,6 @@ def json_rows(
         source.path,
         line,
     )
-
-
-def field_named(name: str, fields: dict[str, Any]) -> str | None:
-    """As it is spelled in this record."""
-    if name in fields:
-        return name
-    column = column_named(name, list(fields))
-    return None if column is None else list(fields)[column]
 
 
 def text_of(value: Any) -> str | None:

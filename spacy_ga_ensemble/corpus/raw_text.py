@@ -11,8 +11,9 @@ from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
 from spacy_ga_ensemble.corpus.files import files_under
 from spacy_ga_ensemble.corpus.json_values import JSON_SUFFIXES, whole_characters
 from spacy_ga_ensemble.corpus.limits import MAX_TEXT_LENGTH
+from spacy_ga_ensemble.corpus.names import field_named
 from spacy_ga_ensemble.corpus.raw_lines import STANDARD_INPUT, Line, Lines
-from spacy_ga_ensemble.corpus.raw_records import field_named, json_rows, text_of
+from spacy_ga_ensemble.corpus.raw_records import json_rows, text_of
 from spacy_ga_ensemble.corpus.raw_tables import (
     TABLE_SUFFIXES,
     Row,

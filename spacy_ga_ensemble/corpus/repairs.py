@@ -70,5 +70,6 @@ SEVERAL = RepairKind(
     "the ground truth or else the latest is kept, but `adjudicate` can merge them",
 )
 NO_LABEL = RepairKind("span with no label", "marked unknown", loses_span=True)
+DISCONTINUOUS = RepairKind("span in separate pieces", "marked unknown")
 NO_WORD = RepairKind("tag with no word", "dropped")
 REJECTED = RepairKind("rejected or skipped annotation", "left out", fails_strict=False)

@@ -11,6 +11,7 @@ from typing import Any
 
 from spacy_ga_ensemble.corpus.json_values import whole_characters
 from spacy_ga_ensemble.corpus.layouts.answers import with_their_texts
+from spacy_ga_ensemble.corpus.layouts.chats import without_chats
 from spacy_ga_ensemble.corpus.layouts.fields import Fields, Numbered, is_flat
 from spacy_ga_ensemble.corpus.layouts.shapes import records_in
 from spacy_ga_ensemble.corpus.records import Passage, Record
@@ -57,7 +58,7 @@ def read_rows(
 def read_values(
     values: Iterable[tuple[int, Any]], source: SourceFile
 ) -> Iterable[Record]:
-    values = with_their_texts(iter(values), source)
+    values = with_their_texts(without_chats(iter(values), source), source)
     rest = ((n, each) for n, value in values for each in records_in(value, source, n))
     sample = list(islice(rest, SAMPLED))
     records = chain(sample, rest)

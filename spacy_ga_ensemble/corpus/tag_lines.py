@@ -1,6 +1,8 @@
 """Prediction files that hold one tag a line, and no words."""
 
+import re
 from collections import Counter
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.formats import format_of
 from spacy_ga_ensemble.corpus.label_map import LabelMap, load_label_map
+from spacy_ga_ensemble.corpus.names import names_for
 from spacy_ga_ensemble.corpus.nesting import layered_annotations
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
@@ -23,6 +26,11 @@ from spacy_ga_ensemble.corpus.tag_spelling import (
 from spacy_ga_ensemble.corpus.token_list import TokenList
 
 Tags = dict[int, str]  # by line
+_TAG = r"(?:O|[BIESLU]-\w[\w-]*+)"
+# An id or the gold tag may come first, and a score last.
+_AMID_OTHERS = re.compile(
+    rf"(?:(?:\d[\d_-]*+|{_TAG})[\s,]+)?({_TAG})(?:[\s,:][01]\.\d+)?"
+)
 
 
 def holds_tags_alone(source: SourceFile) -> bool:
@@ -30,7 +38,7 @@ def holds_tags_alone(source: SourceFile) -> bool:
         return False
     filled = alone = tags = 0
     for line, count in Counter(source.head.split("\n")).items():
-        cells = line.split()
+        cells = _tag_of(line).split()
         if cells and line[0] != "#" and not is_document_mark(cells):
             filled += count
             if len(cells) == 1:
@@ -40,16 +48,23 @@ def holds_tags_alone(source: SourceFile) -> bool:
     return alone > 0.8 * filled and 4 * tags > alone
 
 
+@lru_cache(maxsize=1_000)
+def _tag_of(line: str) -> str:
+    found = _AMID_OTHERS.fullmatch(line := line.lstrip(BOM).strip())
+    return found[1] if found else line
+
+
 def read_tag_lines(
     source: SourceFile, text: TokenList, label_map: LabelMap | None
 ) -> list[Entity]:
-    stripped = (line.lstrip(BOM).strip() for line in source.lines)
+    stripped = map(_tag_of, source.lines)
     tags = {
         number: line
         for number, line in enumerate(stripped, 1)
-        if line
-        and not (line[0] == "#" or (line[0] == "-" and is_document_mark([line])))
+        if line and line[0] != "#" and not (line[0] == "-" and is_document_mark([line]))
     }
+    if names_for("tag", [tags[min(tags)].rpartition(",")[2]]):  # a header
+        del tags[min(tags)]
     lines = _line_of_each_token(tags, text, source)
     bounds = list(text.sentences())
     sentences = [

@@ -36,9 +36,7 @@ class Annotation:
 
 
 def annotations_of(
-    sentences: Sequence[Sentence],
-    source: SourceFile,
-    label_map: Mapping[str, str],
+    sentences: Sequence[Sentence], source: SourceFile, label_map: Mapping[str, str]
 ) -> list[Annotation]:
     """Decode and check the tags. A sentence with none is unknown throughout."""
     counts = Counter(chain.from_iterable(sentence.tags for sentence in sentences))

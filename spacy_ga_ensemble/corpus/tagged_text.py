@@ -1,6 +1,5 @@
 """What a system's output may leave to the text that it tagged: tokens, or all words."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,10 +7,8 @@ from itertools import pairwise
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.corpus.corpus import Corpus
-from spacy_ga_ensemble.corpus.token_list import edges_of
+from spacy_ga_ensemble.corpus.token_list import edges_of, offsets_in
 from spacy_ga_ensemble.corpus.tokenizing import doc_from_offsets
-
-_FILLED = re.compile(r"\S")
 
 
 class FollowingTokenizer:
@@ -26,17 +23,11 @@ class FollowingTokenizer:
         start, own = self._position, "".join(text.split())
         tokens = self._corpus.token_list
         if own and tokens.characters.startswith(own, start):
-            self._position += len(own)
+            end = self._position = start + len(own)
             bounds = self._bounds = self._bounds or edges_of(tokens.words)
-            cuts = bounds[
-                bisect_left(bounds, start) : bisect_right(bounds, self._position)
-            ]
-            places = [found.start() for found in _FILLED.finditer(text)]
-            offsets = [
-                (places[a - start], places[b - start - 1] + 1)
-                for a, b in pairwise(cuts)
-                if a < b
-            ]
+            cuts = bounds[bisect_left(bounds, start) : bisect_right(bounds, end)]
+            runs = ((a - start, b - start) for a, b in pairwise(cuts) if a < b)
+            offsets = offsets_in(text, runs)
             if doc := doc_from_offsets(self._corpus[0].vocab, text, offsets):
                 return doc
         return self._corpus.tokenizer(text)

@@ -22,6 +22,7 @@ from spacy_ga_ensemble.corpus.layouts.span_rows import (
 )
 from spacy_ga_ensemble.corpus.layouts.spans import read_spans
 from spacy_ga_ensemble.corpus.layouts.survey import (
+    ANNOTATION_ROLES,
     label_fields,
     marked_field,
     tags_field,
@@ -29,6 +30,7 @@ from spacy_ga_ensemble.corpus.layouts.survey import (
 )
 from spacy_ga_ensemble.corpus.layouts.tokens import has_tokens, read_tokens
 from spacy_ga_ensemble.corpus.markup import marked_passages
+from spacy_ga_ensemble.corpus.names import names_for
 from spacy_ga_ensemble.corpus.records import Passage, Record, Sentence
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
@@ -89,6 +91,11 @@ def _read(
         return read_tokens(record, source, line)
     if has_words(record, source):
         return read_spans(record, source, line)
+    named = {
+        n for role in ("tokens", *ANNOTATION_ROLES) for n in names_for(role, record)
+    }
+    if len(named) > 1 and all(record[name] is None for name in named):
+        return []  # an empty row of a typed table
     raise source.error(
         f'expected a "text" or a list of "tokens" in {quoted(record)}. '
         "Name other fields with --word-column and --tag-column.",

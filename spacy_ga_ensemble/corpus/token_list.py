@@ -1,5 +1,6 @@
 """A corpus as one run of tokens, for aligning one file with another."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,12 @@ from spacy_ga_ensemble.corpus.repairs import quoted
 
 def without_spaces(text: str) -> str:
     return "".join(text.split())
+
+
+def offsets_in(text: str, runs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """From offsets in the text without its spaces to offsets in the text."""
+    filled = [found.start() for found in re.finditer(r"\S", text)]
+    return [(filled[start], filled[end - 1] + 1) for start, end in runs]
 
 
 def edges_of(texts: Iterable[str]) -> list[int]:

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +20,14 @@ _EDGES = ' \t\xa0,;"“”„«»\ufeff\u200b\u200e\u200f\u202a\u202b\u202c\u206
 _BULLET = re.compile(r"\A[-*•·–]\s+")
 _NUMBERING = re.compile(r"\A\d+[.)]\s+")
 _JSON = re.compile(r'[\[{]\s*([{"]|$)')
+_IN_SINGLE_QUOTES = re.compile(r"\A['‘](.+)['’]\Z")
+# Only the usual labels, since names such as "FC Porto" and "Paris (TX)" look alike.
+_LABEL = r"(?P<kind>PER|PERSON|LOC|LOCATION|ORG|ORGANI[SZ]ATION|GPE|MISC|DATE|PRODUCT)"
+_LABELLED = (
+    re.compile(rf"{_LABEL}:? +(?P<phrase>[^\s,;|=-].*)"),
+    re.compile(rf"(?P<phrase>.*[^\s,;|:=-])(?::| -| =)? \(?{_LABEL}\)?"),
+)
+_IDENTIFIER = re.compile(r"[A-Za-z]{1,8}[:_-]?[A-Z]?\d{2,}|https?://\S+")
 # A comment or a Markdown heading, a code fence, and a rule. "#oslo" is a name.
 _NO_PHRASE = re.compile(
     r"(#+|//)(\s|[^\W\d]\S*\s[^\t,;|]*$).*|(```|~~~).*|[-=_*#|:+\s]+"
@@ -44,7 +52,9 @@ class Entry(NamedTuple):
 def read_entries(path: Path) -> list[Entry]:
     lines = [line for line in _filled_lines(path) if not _is_markup(line[1])]
     if lines and _JSON.match(lines[0][1].strip()):
-        return _pattern_entries(lines, path)
+        return _json_entries(lines, path)
+    if beside := _labelled_lines(lines):
+        return _without_marks(beside)
     sample = [line for _, line in lines[:_SAMPLED_LINES]]
     delimiter = find_delimiter(sample)
     rows: Sequence[Row] = [
@@ -79,7 +89,8 @@ def _split_at_header(rows: Sequence[Row]) -> tuple[list[str], Sequence[Row]]:
         names = [cell.strip(_EDGES + "*") for cell in cells]
         # Further down a bare list, "Word" is a name unless a title stands above it.
         below_title = all(_is_title(above, len(cells)) for _, above in rows[:index])
-        if below_title and any(map(_PHRASE_HEADING.fullmatch, names)):
+        is_named = any(map(_PHRASE_HEADING.fullmatch, names)) or names == ["", "0"]
+        if below_title and (is_named or _stands_out(names, rows[index + 1 :])):
             # Lists that were joined end to end repeat it.
             return names, [row for row in rows[index:] if row[1] != cells]
     top = rows[: min(_TITLE_LINES, len(rows) - 1)]
@@ -89,6 +100,28 @@ def _split_at_header(rows: Sequence[Row]) -> tuple[list[str], Sequence[Row]]:
         top,
     )
     return [], rows[len(list(titles)) :]
+
+
+def _stands_out(names: Sequence[str], below: Sequence[Row]) -> bool:
+    """Whether plain words stand above labels in capitals, or above identifiers."""
+    rows = [cells for _, cells in below[:_SAMPLED_LINES]]
+    if len(names) < 2 or len(rows) < 3:
+        return False
+    if names[0].isalpha() and all(_IDENTIFIER.fullmatch(row[0]) for row in rows):
+        return True
+    labels = [row[-1] for row in rows]
+    is_name = names[-1][1:].islower() and names[-1].upper() not in labels
+    return is_name and all(map(str.isupper, labels))
+
+
+def _labelled_lines(lines: Sequence[tuple[int, str]]) -> list[Entry]:
+    """Such as "LOC Oslo" or "Oslo (LOC)", if every line has that form."""
+    for pattern in _LABELLED:
+        found = (pattern.fullmatch(line.strip(_EDGES)) for _, line in lines)
+        if len(matches := list(takewhile(bool, found))) == len(lines):
+            pairs = zip(lines, filter(None, matches), strict=True)
+            return [Entry(n, m["phrase"], m["kind"].casefold()) for (n, _), m in pairs]
+    return []
 
 
 def _is_title(cells: Sequence[str], width: int) -> bool:
@@ -105,33 +138,67 @@ def _filled_lines(path: Path) -> list[tuple[int, str]]:
     for number, line in enumerate(lines, 1):
         if "\ufffd" in line or "\0" in line:
             raise InputError(
-                "this word list is not in UTF-8. Save it in that encoding.",
+                "this word list is not in UTF-8. Save it as text or CSV in that "
+                "encoding.",
                 path,
                 number,
             )
     return [each for each in enumerate(lines, 1) if each[1].strip(_EDGES)]
 
 
-def _pattern_entries(lines: Sequence[tuple[int, str]], path: Path) -> list[Entry]:
-    entries, kinds = [], set()
+def _json_entries(lines: Sequence[tuple[int, str]], path: Path) -> list[Entry]:
+    """From a value on each line, or one in all."""
+    if not _most(
+        [
+            line.rstrip()[-1] in "}]" and line.lstrip(_EDGES)[0] in "{["
+            for _, line in lines
+        ]
+    ):
+        lines = [(lines[0][0], "\n".join(line for _, line in lines))]
+    entries, kinds = [], set[str]()
     for number, line in lines:
         try:
-            record = json.loads(line.lstrip("\ufeff"))
-            if not isinstance(record["label"], str):
-                raise TypeError
-            entries.append(Entry(number, _words(record["pattern"]), record["label"]))
-            kinds.add(record["label"])
+            found = list(_listed(json.loads(line.lstrip("\ufeff")), ""))
         except (ValueError, TypeError, KeyError, RecursionError):
             raise InputError(
-                'expected a line such as {"label": "LOC", "pattern": "Oslo"}. A '
-                "pattern's tokens may give only their ORTH, TEXT or LOWER.",
+                'expected a line such as {"label": "LOC", "pattern": "Oslo"}, or a '
+                "JSON list of phrases. A pattern's tokens may give only their ORTH, "
+                "TEXT or LOWER.",
                 path,
                 number,
             ) from None
+        entries += [Entry(number, phrase, kind) for phrase, kind in found]
+        kinds.update(kind for _, kind in found)
         if len(kinds) > MOST_KINDS:
             problem = f"a word list has at most {MOST_KINDS} labels."
             raise InputError(problem, path, number)
     return entries
+
+
+def _listed(value: object, kind: str) -> Iterator[tuple[str, str]]:
+    """Each phrase with its label."""
+    match value:
+        case str():
+            yield value, kind
+        case [str(phrase), str(label)] if not kind and re.fullmatch(_LABEL, label):
+            yield phrase, label
+        case list():
+            for item in value:
+                yield from _listed(item, kind)
+        case dict() if labels := list(filter(_KIND_HEADING.fullmatch, value)):
+            [name, *_] = {"pattern"} & value.keys() or filter(
+                _PHRASE_HEADING.fullmatch, value
+            )
+            if not isinstance(own := value.get("label", value[labels[0]]), str):
+                raise TypeError
+            yield _words(value[name]), own
+        case dict() if all(isinstance(item, list) for item in value.values()):
+            for label, phrases in value.items():
+                yield from _listed(phrases, label)
+        case dict() if all(str.isupper(label) for label in value.values()):
+            yield from value.items()
+        case _:
+            raise TypeError
 
 
 def _words(pattern: str | list[dict[str, str]]) -> str:
@@ -175,9 +242,17 @@ def _table_entries(
         for index, column in enumerate(zip(*padded, strict=True))
         if _most([any(map(str.isalpha, cell)) for cell in column if cell] or [False])
     }
+    others = {
+        index: column
+        for index, column in columns.items()
+        if not _most([bool(_IDENTIFIER.fullmatch(cell)) for cell in column])
+    }
+    # Beside labels alone, codes such as AB123 are the phrases.
+    if any(4 * len(set(column)) > 3 * len(rows) > 6 for column in others.values()):
+        columns = others
     if chosen := _named_columns(header, columns) or _guessed_columns(columns):
-        phrases, *others = (columns[index] for index in chosen)
-        kinds = [" ".join(c[i] for c in others).casefold() for i in range(len(rows))]
+        phrases, *labels = (columns[index] for index in chosen)
+        kinds = [" ".join(c[i] for c in labels).casefold() for i in range(len(rows))]
         if len(set(kinds)) <= MOST_KINDS:
             entries = map(Entry, (line for line, _ in rows), phrases, kinds)
             return [entry for entry in entries if entry.phrase]
@@ -223,7 +298,7 @@ def _without_marks(entries: Sequence[Entry]) -> list[Entry]:
     if len(phrases) > 1 and _most([bool(_NUMBERING.match(p)) for p in phrases]):
         phrases = [_NUMBERING.sub("", phrase) for phrase in phrases]
     return [
-        Entry(entry.line, phrase.strip(_EDGES), entry.kind)
+        entry._replace(phrase=_IN_SINGLE_QUOTES.sub(r"\1", phrase.strip(_EDGES)))
         for entry, phrase in zip(entries, phrases, strict=True)
     ]
 

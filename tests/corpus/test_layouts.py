@@ -70,6 +70,22 @@ def test_tables_whose_header_says_little(read, content):
         lambda t: [{"text": s, "label": x} for *_, x, s in t.entities],
         lambda t: {"text": t.text, "entities": t.by_label(lambda *each: each[3])},
         lambda t: t.by_label(lambda *each: each[3]),
+        lambda t: {"id": 3, "predictions": t.tags},
+        lambda t: {"id": 3, "response": json.dumps(offsets(t))},
+        lambda t: {"choices": [{"message": chat(t)["messages"][1]}]},
+        lambda t: {
+            "text": t.text,
+            "entities": [
+                *({**p, "score": 0.9} for p in pieces(t)),
+                {
+                    "entity": "O",
+                    "word": ".",
+                    "start": len(t.text) - 1,
+                    "end": len(t.text),
+                    "score": 0.9,
+                },
+            ],
+        },
     ],
 )
 def test_a_perfect_system_is_read_as_perfect(read, write, answer):
@@ -195,3 +211,177 @@ def test_a_missing_extra_is_named(read, monkeypatch, make, name, library):
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(EnsembleError, match=rf"needs {library}.*\[tables\]"):
         read(content, name)
+
+
+def chat(text, prompt="{}", keys=("role", "content"), roles=("user", "assistant")):
+    answer = json.dumps(text.by_label(lambda *each: each[3]))
+    turns = zip(roles, [prompt.format(text.text), answer], strict=True)
+    return {"messages": [dict(zip(keys, turn, strict=True)) for turn in turns]}
+
+
+def ranges(text):
+    return [{"span": f"{a}-{b}", "label": x} for a, b, x, _ in text.entities]
+
+
+def offsets(text, names=("start", "end", "label")):
+    return [dict(zip(names, each[:3], strict=True)) for each in text.entities]
+
+
+def numbered(text):
+    pairs = [(s, x) for *_, x, s in text.entities] or [("", "")] * 2
+    cells = [cell for pair in pairs for cell in pair]
+    return dict(zip(["entity1", "label1", "entity2", "label2"], cells, strict=True))
+
+
+RECORDS = {
+    "chat": chat,
+    "chat with an instruction": lambda t: chat(
+        t, "List the names.\nText: {}\n\nAnswer:"
+    ),
+    "chat with a quoted text": lambda t: chat(t, 'List the names. "{}"'),
+    "text under data": lambda t: {"data": {"text": t.text}, "entities": offsets(t)},
+    "spans with a tag": lambda t: {
+        "story": t.text,
+        "tags": offsets(t, ("start", "end", "tag")),
+    },
+    "sharegpt": lambda t: chat(t, keys=("from", "value"), roles=("human", "gpt")),
+    "ranges": lambda t: {"text": t.text, "entities": ranges(t)},
+    "ranges in a string": lambda t: {
+        "text": t.text,
+        "slots": ",".join(f"{a}:{b}:{x}" for a, b, x, _ in t.entities),
+    },
+    "token numbers": lambda t: {
+        "sentence": t.words,
+        "ner": [{"index": list(range(a, b)), "type": x} for a, b, x in t.spans],
+    },
+    "unknown names": lambda t: {
+        "texto": t.text,
+        "nombres": offsets(t, ("inicio", "fin", "tipo")),
+    },
+    "numbered fields": lambda t: {"text": t.text, **numbered(t)},
+    "text in an object": lambda t: {
+        "fields": {"text": t.text},
+        "responses": {"names": [{"value": offsets(t), "user_id": "u"}]},
+    },
+    "tags under a name for spans": lambda t: {
+        "words": t.words,
+        "named_entities": t.tags,
+    },
+    "numbers and names": lambda t: {
+        "tokens": t.words,
+        "ner_tags": [len(tag) for tag in t.tags],
+        "ner_labels": t.tags,
+    },
+    "two types": lambda t: {
+        "text": t.text,
+        "entities": [
+            span | {"mention_type": "NAM"}
+            for span in offsets(t, ("start", "end", "entity_type"))
+        ],
+    },
+    "a word and its tag as an object": lambda t: [{w: x} for w, x in t.pairs],
+    "untokenized": lambda t: {"text": t.text.replace(" .", "."), "tags": t.tags},
+}
+
+
+@pytest.mark.parametrize("layout", RECORDS)
+def test_records_of_other_tools(read, layout):
+    result = read([RECORDS[layout](text) for text in (INES, RAIN, INES)], "a.jsonl")
+    assert result.words == INES.words + RAIN.words + INES.words
+    assert (result.entities, result.unknown) == (ENTITIES * 2, [])
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        lambda t: [t.text, " ".join(t.tags)],
+        lambda t: ["\t".join(t.words), "\t".join(t.tags), ""],
+        lambda t: [t.text, " ".join(tag[2:] or tag for tag in t.tags)],
+        lambda t: ["<s>", *map("\t".join, t.pairs), "</s>"],
+        lambda t: [
+            *(
+                f"{w} {x} {'O' if w == 'left' else x.replace('LOC', 'X')}"
+                for w, x in t.pairs
+            ),
+            "",
+        ],
+    ],
+)
+def test_lines_of_other_tools(read, lines):
+    result = read("\n".join(x for text in (INES, RAIN, INES) for x in lines(text)))
+    assert result.sentences == [INES.words, RAIN.words, INES.words]
+    assert result.entities == ENTITIES * 2
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("Porto,B-LOC\n,,O\nthen,O\n", "a.csv"),
+        (
+            "| Word | Tag |\n|---|---|\n| Porto | B-LOC |\n| , | O |\n| then | O |",
+            "a.md",
+        ),
+        ("[LOC : Porto], then\n", "a.txt"),
+        ('<sentence id="1"><EM CATEG="LOC">Porto</EM>, then</sentence>', "a.xml"),
+    ],
+)
+def test_a_comma_after_an_entity(read, content, name):
+    result = read(content, name)
+    assert (result.words, result.entities) == (["Porto", ",", "then"], ENTITIES[1:])
+
+
+def test_a_range_that_the_text_holds_is_an_entity_string(read):
+    record = {
+        "text": "For ages 3-8 only",
+        "entities": [{"span": "3-8", "label": "AGE"}],
+    }
+    assert read([record], "a.jsonl").entities == [("3-8", "AGE")]
+
+
+def test_a_text_may_be_the_key_of_its_entities(read):
+    texts = {text.text: offsets(text) for text in (INES, RAIN)}
+    assert read([texts], "a.json").entities == ENTITIES
+
+
+def test_a_piece_that_continues_a_word_starts_no_entity(read):
+    cuts = [("เชียง", 2, 7), ("##ใหม่", 7, 11)]
+    spans = [{"entity": "B-LOC", "word": w, "start": a, "end": b} for w, a, b in cuts]
+    result = read([{"text": "ไปเชียงใหม่", "entities": spans}], "a.jsonl")
+    assert result.entities == [("เชียงใหม่", "LOC")]
+
+
+def test_token_numbers_with_a_gap_are_unknown(read):
+    spans = [{"index": [0, 2], "type": "PER"}, {"index": [3], "type": "LOC"}]
+    result = read([{"sentence": INES.words, "ner": spans}], "a.jsonl")
+    assert (result.entities, result.unknown) == (ENTITIES[1:], INES.words[:3])
+
+
+def test_a_title_that_quotes_its_text_is_no_annotation(read):
+    titles = ["Porto: a farewell", "Ines: gone", "Vaz: gone", "The end", "So long"]
+    result = read([{"text": INES.text, "title": x} for x in titles], "a.jsonl")
+    assert (result.entities, result.unknown) == ([], INES.words * 5)
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        "<e><start>14</start><end>19</end><label>LOC</label></e>",
+        '<entity charOffset="14-18" type="LOC"/>',
+    ],
+)
+def test_standoff_xml_is_named(read, listed):
+    content = (
+        f'<doc>\n<sentence id="1">\n<text>{INES.text}</text>{listed}</sentence></doc>'
+    )
+    with pytest.raises(EnsembleError, match="XML that lists offsets"):
+        read(content, "a.xml")
+
+
+def test_a_typed_table_may_have_maps_and_empty_rows(read):
+    import pyarrow.parquet
+
+    kind = pyarrow.map_(pyarrow.string(), pyarrow.list_(pyarrow.string()))
+    strings = pyarrow.array([[(x, [s]) for s, x in ENTITIES], None], kind)
+    table = pyarrow.table({"text": [INES.text, None], "entities": strings})
+    pyarrow.parquet.write_table(table, file := io.BytesIO())
+    assert read(file.getvalue(), "a.parquet").entities == ENTITIES

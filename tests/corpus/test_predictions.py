@@ -16,6 +16,13 @@ OUTPUTS = {
     "line-aligned": TAGS,
     "tags-without-marks": TAGS[3:],
     "tags-without-breaks": TAGS[3:].replace("\n\n", "\n"),
+    "tags-and-scores": "O 0.9\nB-PER 0.8\nO 1.0\n\nB-LOC 0.7\nO 0.9\n",
+    "tags-after-gold": "B-PER\tO\nI-PER\tB-PER\nO\tO\n\nB-LOC\tB-LOC\nO\tO\n",
+    "ids.csv": "id,tag\n1,O\n2,B-PER\n3,O\n4,B-LOC\n5,O\n",
+    "tags-of-a-document": "O B-PER O B-LOC O\n",
+    "wrapped.json": '{"predictions": [["O", "B-PER", "O"], ["B-LOC", "O"]]}',
+    "probabilities": "Ines B-PER O/0.91\nVaz I-PER B-PER/0.85\nleft O O/0.99\n\n"
+    "North-Porto O B-LOC/0.77\nslept O O/0.98\n",
     "columns": COLUMNS,
     "after-gold": "Ines B-PER O\nVaz I-PER PER\nleft O O\n\n"
     "North-Porto O LOC\nslept O O\n",
@@ -71,6 +78,21 @@ def test_small_faults_only_warn(write, gold, output, warning):
 def test_other_counts_are_refused_with_the_place(write, gold, output, problem):
     with pytest.raises(EnsembleError, match=problem):
         read_predictions(write(output, "out"), gold, OPTIONS)
+
+
+def test_columns_part_from_running_text_where_their_characters_do(read, write):
+    text = read(
+        [{"text": "Ines's dog left Porto today", "label": []}], "a.jsonl"
+    ).corpus
+    output = write("Ines's B-PER\ndog O\nleft O\n", "out")
+    with pytest.raises(EnsembleError, match=r"out:3: .*file ends, .* has 'Porto'"):
+        read_predictions(output, text, OPTIONS)
+
+
+def test_tags_alone_follow_the_tokens_of_running_text(read, write):
+    text = read([{"text": "Ines's dog left", "label": []}], "a.jsonl").corpus
+    output = write([["B-PER", "O", "O", "O"]], "out.jsonl")
+    assert list(read_predictions(output, text, OPTIONS)) == [(0, 1, "PER")]
 
 
 def test_equal_counts_do_not_hide_a_shift(read, write):

@@ -43,6 +43,15 @@ def places_in_list(tmp_path, contents, sentence):
         "```text\n# Towns, large\nNew York\nNew York City\nKöln\n```",
         "| name | type |\n|---|---|\n|New York|x|\n|New York City|x|\n| Köln | x |",
         "New York\u200b\n\u200eNew York City\nKöln",
+        '["New York", "New York City", "Köln"]',
+        '{\n"LOC": [\n"New York",\n"New York City",\n"Köln"\n]\n}',
+        '{"New York": "LOC", "New York City": "LOC", "Köln": "LOC"}',
+        "LOC New York\nLOC New York City\nLOC Köln",
+        "- New York (LOC)\n- New York City (LOC)\n- Köln (LOC)",
+        "'New York',\n'New York City',\n'Köln'",
+        "Ort;Art\nNew York;LOC\nNew York City;LOC\nKöln;LOC",
+        "item,itemLabel\nQ60,New York\nQ61,New York City\nQ365,Köln",
+        ",0\n0,New York\n1,New York City\n2,Köln",
     ],
 )
 def test_a_word_list_may_be_saved_in_many_ways(tmp_path, contents):
@@ -65,6 +74,19 @@ def test_a_short_table_may_have_a_label_for_each_row(tmp_path, contents):
     assert entries == [("#oslo", "tag"), ("Ada", "person"), ("Acme", "firm")]
 
 
+@pytest.mark.parametrize(
+    ("contents", "phrases"),
+    [
+        ("FC Porto\nFC Köln\nAC Milan", ["FC Porto", "FC Köln", "AC Milan"]),
+        ("AB12,CODE\nAB13,CODE\nAB14,CODE", ["AB12", "AB13", "AB14"]),
+    ],
+)
+def test_names_may_look_like_labels_or_identifiers(tmp_path, contents, phrases):
+    assert [
+        x.phrase for x in read_entries(saved(tmp_path, contents.encode()))
+    ] == phrases
+
+
 def test_a_word_list_matches_whole_tokens_however_they_are_cut(tmp_path):
     sentence = "Coca - Cola , Coca-Cola , Coca-Cola-owned , B 52 , B 53"
     found = places_in_list(tmp_path, b"Coca-Cola\nB 52", sentence)
@@ -81,7 +103,7 @@ def test_a_word_list_matches_whole_tokens_however_they_are_cut(tmp_path):
         (b"\nBonn, Oslo, Lima", r"list\.txt:2: .*which of these columns"),
         (b"Reed, Ada\nLi, Bo\nNash, Jo", r"list\.txt:1: .*which of these columns"),
         (b"Bonn,LOC\nOslo,LOC\nAcme, Inc.,ORG", r"list\.txt:3: .*3 cells"),
-        (b'["Bonn", "Oslo"]', r'list\.txt:1: expected a line such as {"label"'),
+        (b'["Bonn", 7]', r'list\.txt:1: expected a line such as {"label"'),
         (b'{"label": "X", "pattern": [{"POS": "X"}]}', r"list\.txt:1: .*ORTH"),
     ],
 )

@@ -23,6 +23,11 @@ def read_parquet(source: SourceFile) -> Iterable[Record]:
     return read_values(enumerate(parquet_rows(source), 1), source)
 
 
+@file_format("arrow", ".arrow", ".arrows", ".feather")
+def read_arrow(source: SourceFile) -> Iterable[Record]:
+    return read_values(enumerate(arrow_rows(source), 1), source)
+
+
 def parquet_rows(source: SourceFile) -> list[Any]:
     with library_errors("a Parquet file", source):
         from pyarrow import BufferReader, parquet
@@ -38,11 +43,6 @@ def parquet_rows(source: SourceFile) -> list[Any]:
         tables = map(file.read_row_group, range(file.num_row_groups))
         batches = (batch for table in tables for batch in table.to_batches())
         return _rows(batches, file.schema_arrow, source)
-
-
-@file_format("arrow", ".arrow", ".arrows", ".feather")
-def read_arrow(source: SourceFile) -> Iterable[Record]:
-    return read_values(enumerate(arrow_rows(source), 1), source)
 
 
 def arrow_rows(source: SourceFile) -> list[Any]:
@@ -77,8 +77,10 @@ def _rows(batches: Iterator[Any], schema: Any, source: SourceFile) -> list[Any]:
 
 def _size(array: Any) -> int:
     """Its bytes once each repeat of a string is spelled out."""
-    from pyarrow import DictionaryArray, StructArray, compute
+    from pyarrow import DictionaryArray, MapArray, StructArray, compute
 
+    if isinstance(array, MapArray):
+        return _size(array.values)
     if isinstance(array, StructArray):
         return sum(map(_size, array.flatten()))
     if hasattr(array, "value_lengths"):  # a list
@@ -93,6 +95,8 @@ def _size(array: Any) -> int:
 def _with_names(value: Any, feature: Any) -> Any:
     """The value with a name for each number that the feature describes as a class."""
     match value, feature:
+        case [tuple(), *_], _:  # a map
+            return dict(value)
         case int(), {"_type": "ClassLabel", "names": list(names)}:
             return names[value] if 0 <= value < len(names) else "-"
         case _, {"_type": str(), "feature": inner} | [inner]:

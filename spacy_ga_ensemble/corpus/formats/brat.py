@@ -7,10 +7,8 @@ from itertools import pairwise
 
 from spacy_ga_ensemble.corpus.formats import file_format
 from spacy_ga_ensemble.corpus.records import Mention, Passage
-from spacy_ga_ensemble.corpus.repairs import RepairKind, quoted
+from spacy_ga_ensemble.corpus.repairs import DISCONTINUOUS, quoted
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
-
-DISCONTINUOUS = RepairKind("span in separate pieces", "marked unknown")
 
 _SPAN = re.compile(
     r"T\S*\s+(?P<label>\S+)\s+(?P<offsets>\d{1,15} \d{1,15}(?:; ?\d{1,15} \d{1,15})*)"

@@ -36,13 +36,10 @@ _NUMBERED = re.compile(r"(\d+)(?::(.+))?")
 _EMPTY = ("_", "*")
 
 
-def _is_conllu(source: SourceFile) -> bool:
-    if _COLUMNS.search(source.head):
-        return True
-    return _FIRST_TOKEN.search(source.head) is not None or (
-        source.suffix == ".conllu"
-        and _IN_MISC.search(source.head.replace("\t", "|")) is not None
-    )
+def _is_conllu(source: SourceFile) -> object:
+    head, is_named = source.head, source.suffix == ".conllu"
+    has_tags = is_named and _IN_MISC.search(head.replace("\t", "|"))
+    return has_tags or _COLUMNS.search(head) or _FIRST_TOKEN.search(head)
 
 
 @file_format("conllu", sign=_is_conllu, order=40)
@@ -117,11 +114,10 @@ def _spread(ids: str, cell: str) -> dict[str, str]:
     tag = found[1] if (found := _IN_MISC.search(cell)) else cell
     numbers = range(int(first), int(last) + 1)[:20]
     spread = _SPREAD.get(tag[0]) if is_entity_tag(tag) else None
+    if not spread:
+        return dict.fromkeys(map(str, numbers), tag)
     return {
-        str(n): spread[(n > numbers[0]) + (n == numbers[-1])] + tag[1:]
-        if spread
-        else tag
-        for n in numbers
+        str(n): spread[(n > numbers[0]) + (n == numbers[-1])] + tag[1:] for n in numbers
     }
 
 

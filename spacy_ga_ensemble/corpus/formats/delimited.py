@@ -2,15 +2,18 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 
 from spacy_ga_ensemble.core.delimiters import EXCEL_HINT, find_delimiter, regularity
+from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.formats import file_format
 from spacy_ga_ensemble.corpus.records import Record
 from spacy_ga_ensemble.corpus.repairs import RepairKind
-from spacy_ga_ensemble.corpus.source import BOM, SourceFile
+from spacy_ga_ensemble.corpus.source import BOM, Purpose, SourceFile
 from spacy_ga_ensemble.corpus.tables.rows import Row, Separator, trimmed
-from spacy_ga_ensemble.corpus.tabular import read_rows
+from spacy_ga_ensemble.corpus.tabular import read_rows, read_values
 from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
 
 BARE_QUOTE = RepairKind("quote that opens no quoted cell", "read as a token")
@@ -18,11 +21,28 @@ BARE_QUOTE = RepairKind("quote that opens no quoted cell", "read as a token")
 _SAMPLED_LINES = 2_000
 # Not str.split(), which would also split a word at a no-break space.
 _CELL = re.compile(r"[^ \t]+")
+# CRF++ writes one after each tag.
+_PROBABILITY = re.compile(r"/[01]\.\d+(?!\S)(?=\s*$|\s+\S+/[01]\.)")
+_MARKDOWN_RULE = re.compile(r"\|?(?: *:?---+:? *\|)+[ :-]*")
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 
 
 @file_format("conll", sign=lambda source: True, order=100)
 def read_columns(source: SourceFile) -> Iterable[Record]:
+    rows = [line.split() for line in _sample(source)[:100]]
+    are_tags = [all(map(looks_like_tag, row)) for row in rows]
+    are_runs = [
+        x or row.count(OUTSIDE) > 1 for x, row in zip(are_tags, rows, strict=True)
+    ]
+    lines = ((n, x.lstrip(BOM)) for n, x in enumerate(source.lines, 1) if x.strip())
+    if max(map(len, rows), default=0) > 3:
+        if all(are_tags) and source.purpose is Purpose.PREDICTIONS:  # a sentence a line
+            return read_values(((n, line.split()) for n, line in lines), source)
+        if 2 * sum(are_runs[1::2]) > 0.7 * len(rows) and not any(are_runs[::2]):
+            # A sentence on one line, and its tags on the next.
+            pairs = zip_longest(lines, lines, fillvalue=(0, None))
+            records = ((n, {"text": x, "tags": y}) for (n, x), (_, y) in pairs)
+            return read_values(records, source)
     separator = Separator.FIELDS if _has_tabs(source) else Separator.SPACES
     return read_rows(_column_rows(source, separator), separator, source)
 
@@ -40,14 +60,17 @@ def _has_tabs(source: SourceFile) -> bool:
 
 def _column_rows(source: SourceFile, separator: Separator) -> Iterator[Row]:
     """Rows split at any blanks, or else at tabs."""
+    lines = source.lines
+    if source.purpose is Purpose.PREDICTIONS and "O/0." in source.head:
+        lines = [_PROBABILITY.split(line)[0] for line in lines]
     if separator is Separator.SPACES:
-        for number, line in enumerate(source.lines, 1):
+        for number, line in enumerate(lines, 1):
             yield number, [] if line.isspace() else _CELL.findall(line)
         return
     rows = [trimmed(line.split("\t")) for line in _sample(source)]
     # Runs of tabs may line the columns up, or may stand around empty cells.
     is_lined_up = regularity([list(filter(None, r)) for r in rows]) > regularity(rows)
-    for number, line in enumerate(source.lines, 1):
+    for number, line in enumerate(lines, 1):
         cells = trimmed(line.split("\t"))
         yield number, list(filter(None, cells)) if is_lined_up else cells
 
@@ -72,8 +95,10 @@ def read_csv(source: SourceFile) -> Iterable[Record]:
 def _csv_rows(source: SourceFile) -> Iterator[Row]:
     lines = source.lines
     delimiter = find_delimiter(_sample(source), 0) or ","
-    if EXCEL_HINT.fullmatch(lines[0]):
-        lines = ["", *lines[1:]]
+    top = (EXCEL_HINT.fullmatch(x) or _MARKDOWN_RULE.fullmatch(x) for x in lines[:9])
+    lines = ["" if mark else x for mark, x in zip(top, lines, strict=False)] + lines[9:]
+    widths = Counter(line.count(delimiter) + 1 for line in _sample(source))
+    usual = max(widths, key=widths.__getitem__, default=0)
     reader = csv.reader(
         _for_csv(lines, delimiter, source),
         delimiter=delimiter,
@@ -83,6 +108,8 @@ def _csv_rows(source: SourceFile) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
+            if len(cells) == usual + 1 and cells[-3:] == ["", "", OUTSIDE]:
+                cells[-3:-1] = [delimiter]  # a word that lacks its quotes, as in ,,O
             yield line, trimmed(cells)
             line = reader.line_num + 1
     except csv.Error as error:

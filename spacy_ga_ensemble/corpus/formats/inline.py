@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from spacy_ga_ensemble.corpus.formats import file_format
 from spacy_ga_ensemble.corpus.layouts.fields import is_sentence
@@ -11,6 +12,7 @@ from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
 
 _XML_SUFFIXES = (".xml", ".sgml", ".sgm", ".xmi")
+_LISTED_START = re.compile(r"<(start|begin|offset)>\s*\d+\s*</", re.I)
 # Rasa lists examples under an intent, and synonyms and patterns under other headings.
 _RASA_HEADING = re.compile(r"\s*(?:- |## ?)(intent|synonym|regex|lookup):")
 _RASA_EXAMPLE = re.compile(r"\s*[-*] +(?!text: *\|)(.*)")
@@ -41,12 +43,13 @@ def read_inline(source: SourceFile) -> Iterator[Passage]:
             "in place, as `xmllint --noent --dropdtd` does.",
             text.count("\n", 0, declared) + 1,
         )
-    if _is_xml(source) and not has_markup(text):
+    if _is_xml(source) and (_LISTED_START.search(text) or not has_markup(text)):
         source.passed_over(
             'this is XML, but has no entities inside its text, as <ENAMEX TYPE="PER">'
             "Ada</ENAMEX> is. XML that lists offsets, such as BioC or XMI, is not "
             "read: export PubTator, WebAnno TSV, CoNLL or JSON."
         )
+        return (replace(each, mentions=[]) for each in marked_passages(text, source))
     return marked_passages(text, source)
 
 

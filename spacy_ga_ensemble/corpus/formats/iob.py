@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from spacy_ga_ensemble.corpus.formats import file_format
+from spacy_ga_ensemble.corpus.layouts.fields import sentence_of
 from spacy_ga_ensemble.corpus.records import Sentence
-from spacy_ga_ensemble.corpus.repairs import NO_WORD, quoted
+from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import BOM, SourceFile
 from spacy_ga_ensemble.corpus.tables.rows import is_document_mark
 from spacy_ga_ensemble.corpus.tag_spelling import looks_like_tag
@@ -21,9 +22,7 @@ def _separator(source: SourceFile) -> str | None:
     items = _ITEM.findall(source.head) if present else []
     for separator in present:
         tags = [item.rpartition(separator)[2] for item in items if separator in item]
-        if len(tags) > 0.7 * len(items) and 3 * sum(map(looks_like_tag, tags)) > len(
-            tags
-        ):
+        if 0.7 * len(items) < len(tags) < 3 * sum(map(looks_like_tag, tags)):
             return separator
     return None
 
@@ -48,17 +47,11 @@ def read_iob(source: SourceFile) -> Iterator[Sentence]:
         if items and is_document_mark(items):
             yield Sentence(starts_document=True)
             continue
-        sentence = Sentence()
-        for item in items:
-            word, *fields = item.rsplit(separator, cuts)
-            if len(fields) < cuts or not fields[-1]:
+        rows = [item.rsplit(separator, cuts) for item in items]
+        for item, row in zip(items, rows, strict=True):
+            if len(row) <= cuts or not row[-1]:
                 shape = separator.join([*["word", "POS"][:cuts], "tag"])
                 raise source.error(f"expected {shape}, not {quoted(item)}.", number)
-            if not word:
-                source.repair(NO_WORD, number, quoted(item))
-                continue
-            sentence.words.append(word)
-            sentence.lines.append(number)
-            sentence.pos += fields[:-1]
-            sentence.tags.append(fields[-1])
-        yield sentence
+        roles = [*["word", "pos"][:cuts], "tag"]
+        columns = {x: (x, [row[i] for row in rows]) for i, x in enumerate(roles)}
+        yield sentence_of(columns, source, number)

@@ -25,7 +25,9 @@ UNCLOSED = RepairKind(
 UNOPENED = RepairKind("bracket that was never opened", "skipped")
 UNTAGGED = RepairKind("bracket with no tag", "read as no entity", fails_strict=False)
 
-_SIGN = re.compile(r"^\s?<Sentence[ >]|^[\d.]+[ \t]+\(\([ \t]+SSF", re.M | re.I)
+_SIGN = re.compile(
+    r"^\s?<Sentence[ >].*\n\s*[\d.]+[ \t]|^[\d.]+[ \t]+\(\([ \t]+SSF", re.M | re.I
+)
 _ELEMENT = re.compile(r"<(/?\w*)")
 _ADDRESS = re.compile(r"[\d.]+")
 _MARKUP = re.compile(r"<ne=\w*>", re.I)

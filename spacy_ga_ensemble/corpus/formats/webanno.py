@@ -50,10 +50,9 @@ def _documents(source: SourceFile) -> Iterator[tuple[list[str], list[Row]]]:
         elif line.strip() and not line.lstrip('"').startswith("#"):
             cells = [cell.strip(" ") for cell in line.split("\t")]
             if len(cells) < len(_FIXED) or not _ID.fullmatch(cells[0]):
-                problem = (
-                    "expected an id such as 1-1, offsets and a token, between tabs"
-                )
-                raise source.error(f"{problem}, but found {quoted(line)}.", number)
+                wanted = "an id such as 1-1, offsets and a token, between tabs"
+                problem = f"expected {wanted}, but found {quoted(line)}."
+                raise source.error(problem, number)
             rows.append((number, cells))
     yield layers, rows
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from spacy_ga_ensemble.corpus.layouts.fields import (
     Fields,
+    is_flat,
     is_plain_list,
     is_sentence,
     listed_tags,
@@ -15,7 +16,8 @@ from spacy_ga_ensemble.corpus.layouts.fields import (
 from spacy_ga_ensemble.corpus.layouts.label_studio import is_export
 from spacy_ga_ensemble.corpus.layouts.mentions import has_offsets, is_blank
 from spacy_ga_ensemble.corpus.layouts.shapes import records_in, with_plain_values
-from spacy_ga_ensemble.corpus.names import names_for
+from spacy_ga_ensemble.corpus.layouts.survey import ANNOTATION_ROLES, holds_entities
+from spacy_ga_ensemble.corpus.names import looks_like_label, names_for
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 
 _SAMPLED = 100
@@ -28,10 +30,20 @@ def with_their_texts(
     if source.purpose is not Purpose.PREDICTIONS:
         return values
     sample = list(islice(values, _SAMPLED))
+    match sample:
+        case [(line, dict(whole))] if len(whole) == 1:  # {"predictions": [[tags], ...]}
+            [listed] = whole.values()
+            if isinstance(listed, list) and listed and all(map(_is_tag_list, listed)):
+                sample = [(line, tags) for tags in listed]
     values = chain(sample, values)
     if not sample or not all(_is_answer(value, source) for _, value in sample):
         return values
     answers, ways = list(values), list(source.texts())
+    plain = [with_plain_values(x, source) for _, x in sample if isinstance(x, dict)]
+    is_named = any(map(_is_named, plain))
+    listed = [x for _, x in sample] + [x for each in plain for x in each.values()]
+    if any(map(_is_tag_list, listed)):  # they need the text's own tokens
+        ways.reverse()
     texts = next((texts for texts in ways if len(texts) == len(answers)), None)
     if texts is None:
         counts = " or ".join(f"{count:,}" for count in sorted(set(map(len, ways))))
@@ -39,15 +51,24 @@ def with_their_texts(
             f"this file has {len(answers):,} answers without their texts, and needs "
             f'one for each document or sentence: {counts}. Give each a "text".'
         )
+    named = (
+        x if is_named and isinstance(x, dict) else {"label": x} for _, x in answers
+    )
     return (
-        (line, {**(value if _is_named(value) else {"label": value}), "text": text})
-        for (line, value), text in zip(answers, texts, strict=True)
+        (line, fields | {"text": text})
+        for (line, _), fields, text in zip(answers, named, texts, strict=True)
     )
 
 
-def _is_named(value: Any) -> bool:
-    roles = ("tags", "spans", "other spans")
-    return isinstance(value, dict) and any(names_for(role, value) for role in roles)
+def _is_tag_list(value: Any) -> bool:
+    return is_plain_list(value) and holds_entities(value)
+
+
+def _is_named(record: Fields) -> bool:
+    """Whether its keys are names of fields, and not labels."""
+    return any(names_for(role, record) for role in ANNOTATION_ROLES) or any(
+        holds_entities(x) and not looks_like_label(name) for name, x in record.items()
+    )
 
 
 def _lists_its_words(record: Fields, source: SourceFile) -> bool:
@@ -73,12 +94,11 @@ def _is_answer(value: Any, source: SourceFile) -> bool:
         return has_places or not any(
             cell == "O" or isinstance(cell, list | dict) for x in items for cell in x
         )
-    return (
-        isinstance(value, dict)
-        and not text_field(value, source)
-        and not _lists_its_words(with_plain_values(value, source), source)
-        and not is_export(value)
-        and not any(isinstance(x, str) and is_sentence(x) for x in value.values())
-        and any(isinstance(x, list | dict) for x in value.values())
-        and list(records_in(value, source, 0)) == [value]
-    )
+    if not isinstance(value, dict) or text_field(value, source) or is_export(value):
+        return False
+    value = with_plain_values(value, source)
+    return not (
+        is_flat(value)
+        or _lists_its_words(value, source)
+        or any(isinstance(x, str) and is_sentence(x) for x in value.values())
+    ) and list(records_in(value, source, 0)) == [value]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from spacy_ga_ensemble.corpus.json_values import whole_characters
-from spacy_ga_ensemble.corpus.names import names_for, plain_name
+from spacy_ga_ensemble.corpus.names import field_named, names_for
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.repairs import NO_WORD, quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
@@ -30,9 +30,8 @@ def fields_for(role: str, record: Fields, source: SourceFile) -> Sequence[str]:
     chosen = source.columns.get(_OPTIONS.get(role, role))
     if chosen is None:
         return names_for(role, record)
-    if chosen in record:
-        return [str(chosen)]
-    return [name for name in record if plain_name(name) == plain_name(str(chosen))]
+    found = field_named(str(chosen), record)
+    return [] if found is None else [found]
 
 
 def text_field(record: Fields, source: SourceFile) -> str | None:

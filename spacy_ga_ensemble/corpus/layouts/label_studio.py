@@ -16,7 +16,8 @@ from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 
 
 def is_task(record: Fields) -> bool:
-    return isinstance(record.get("data"), dict)
+    has_spans = "entities" in record or "spans" in record
+    return isinstance(record.get("data"), dict) and not has_spans
 
 
 def is_export(record: Fields) -> bool:
@@ -30,11 +31,7 @@ def latest_of_each_task(rows: Iterable[Numbered], source: SourceFile) -> list[Nu
     for line, row in rows:
         text = row.get(text_field(row, source) or "")
         key = (str(row["id"]), text) if "id" in row and text else len(tasks)
-        if (
-            "annotation_id" in row
-            and is_blank(row["annotation_id"])
-            and source.needs_tags
-        ):
+        if source.needs_tags and is_blank(row.get("annotation_id", True)):
             source.repair(NOT_ANNOTATED, line, quoted(text))
         else:
             tasks.setdefault(key, []).append((line, row))
@@ -112,9 +109,10 @@ def _text(
     if not names:
         raise source.error(f"this task has no text in {quoted(data)}.", line)
 
-    def likelihood(name: str) -> tuple[int, bool, int]:
+    def likelihood(name: str) -> tuple[int, ...]:
         text = data[name]
-        return sum(quote in text for quote in quotes[:20]), name == "text", len(text)
+        found = sum(quote in text for quote in quotes[:20])
+        return found, name == "text", "://" not in text[:10], len(text)
 
     name = max(names, key=likelihood)
     source.chose_field("text", name)

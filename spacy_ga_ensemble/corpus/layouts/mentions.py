@@ -9,13 +9,20 @@ from spacy_ga_ensemble.corpus.json_values import whole_characters
 from spacy_ga_ensemble.corpus.layouts.fields import Fields, as_text
 from spacy_ga_ensemble.corpus.names import names_for
 from spacy_ga_ensemble.corpus.records import NOWHERE, Mention
-from spacy_ga_ensemble.corpus.repairs import NO_LABEL, REJECTED, RepairKind, quoted
+from spacy_ga_ensemble.corpus.repairs import (
+    DISCONTINUOUS,
+    NO_LABEL,
+    REJECTED,
+    RepairKind,
+    quoted,
+)
 from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 from spacy_ga_ensemble.corpus.tag_spelling import OUTSIDE_WORDS, PLACEHOLDERS
+from spacy_ga_ensemble.corpus.token_list import without_spaces
 
 UNREADABLE = RepairKind("unreadable span", "dropped", loses_span=True)
 
-_ITEM_BREAK = re.compile(r"[|;\n]")
+_ITEM_BREAK = re.compile(r"[|;\n]|,(?=\d+[-:]\d+[-:])")
 _LABELS_LAST = re.compile(r"(?:[^()\[\]]++[(\[][\w -]++[)\]],?)+")
 # What may stand between an entity and its label, in either order.
 _LINKS = (":", "=", " - ", " -> ", " <> ", "/")
@@ -23,6 +30,7 @@ _OFFSETS_FIRST = re.compile(r"(\d{1,15})[-:, ]++(\d{1,15})[-:, ]++([^\W\d].*)")
 _LABEL_LAST = re.compile(r"([^()\[\]]+)[(\[]([\w -]+)[)\]],?")
 _LIST_BREAK = re.compile(r"[,;|\n]")
 _USUAL_FIELDS = {"start", "end", "label", "labels", "text", "token_start", "token_end"}
+_RANGE = re.compile(r"(\d{1,15})[-:](\d{1,15})")
 _DEEPEST = 6
 
 
@@ -50,17 +58,14 @@ def span_value(role: str, span: Fields) -> Any:
 def has_offsets(span: Fields) -> bool:
     if names_for("start", span) and (names_for("end", span) or "length" in span):
         return True
-    return bool(names_for("first token", span)) or _extents(span) is not None
+    return bool(names_for("first token", span) or _extents(span) or _indices(span))
 
 
 def is_span(span: Fields) -> bool:
     """Whether a dictionary is one entity, and not a group of them."""
     labels = names_for("label", span)
-    quotes = [
-        n
-        for n in names_for("quote", span)
-        if span[n] != [] and not lists_objects(span[n])
-    ]
+    named = names_for("quote", span)
+    quotes = [n for n in named if span[n] != [] and not lists_objects(span[n])]
     return has_offsets(span) or any(q != label for q in quotes for label in labels)
 
 
@@ -125,7 +130,7 @@ class MentionReader:
         self, span: list[Any], label: Any, quote: str | None
     ) -> Iterator[Mention]:
         """Such as [0, 3, "PER"], ["Ada", "PER", [0, 3]] or ["PER", "Ada"]."""
-        items = [x for item in span for x in (item if _is_pair(item) else [item])]
+        items = [x for item in span for x in _pair(item, self.text) or [item]]
         numbers = [offset_of(item) for item in items[:6]]
         starts = [i for i in range(len(numbers) - 1) if None not in numbers[i : i + 2]]
         # A quoted year before the offsets is the entity's text.
@@ -174,6 +179,9 @@ class MentionReader:
                 if isinstance(value[name], list):
                     yield from self.read(value[name], own, None, depth)
                     return
+        if "user_id" in value and isinstance(inner, list):  # a response in Argilla
+            yield from self.read(inner, depth=depth)
+            return
         # A label may be called "location", as the offsets of a span may.
         has_label = label is not None or names_for("label", value)
         is_group = not has_label and all(isinstance(x, list) for x in value.values())
@@ -216,10 +224,17 @@ class MentionReader:
         is_piece = label_names == ("entity",) and span.keys() >= {"index", "score"}
         if is_piece and isinstance(label, str) and label.isalpha() and label != "O":
             label = f"I-{label}"
+        if (quote or "").startswith("##") and str(label).startswith("B-"):
+            label = f"I{label[1:]}"  # which tokens cannot show in text without spaces
         if span.get("answer") in ("reject", "ignore"):
             self.source.repair(REJECTED, self.line, quoted(span))
             label = False
-        for extent in _extents(span) or [span]:
+        if indices := _indices(span):
+            span = span | {"token_start": min(indices), "token_end": max(indices)}
+            if len(set(indices)) <= max(indices) - min(indices):
+                self.source.repair(DISCONTINUOUS, self.line, quoted(span))
+                label = False
+        for extent in _extents(span, self.text) or [span]:
             start, end = self._offsets(extent)
             if start is not None and quote and not names_for("end", span):
                 end = start + len(quote) if end is None else end
@@ -285,11 +300,9 @@ class MentionReader:
             self._refuse(value)
             return
         parts = [part.strip() for part in _LIST_BREAK.split(string)]
-        is_list = string not in self.text and 2 * sum(
-            part in self.text for part in parts
-        ) >= len(parts)
-        if is_list and "".join(string.split()) in "".join(self.text.split()):
-            is_list = False
+        found = 0 if string in self.text else sum(part in self.text for part in parts)
+        is_list = 2 * found >= len(parts)
+        is_list = is_list and without_spaces(string) not in without_spaces(self.text)
         for part in filter(None, parts if is_list else [string]):
             yield from self._mentions(NOWHERE, NOWHERE, label, part, value)
 
@@ -304,6 +317,7 @@ class MentionReader:
             yield Mention(start, end, None, quote)
             return
         for each in label if isinstance(label, list) else [label]:
+            each = each.get("value") if isinstance(each, dict) else each  # as in Flair
             name = (as_text(each) or "").strip()
             if name and name.isprintable():
                 yield Mention(start, end, name, quote)
@@ -353,25 +367,38 @@ def _is_usual_tuple(span: list[Any]) -> bool:
     return is_shaped and 0 <= span[0] <= span[1] < 1e9
 
 
-def _is_pair(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and len(value) == 2
-        and all(isinstance(item, int | float) for item in value)
-    )
-
-
-def _extents(span: Fields) -> list[Any] | None:
-    """The offsets that a span keeps in one field, each a pair or a dictionary."""
-    for name in names_for("extent", span):
-        value = span[name]
-        listed = value if isinstance(value, list) and not _is_pair(value) else [value]
-        if listed and all(
-            _is_pair(each) or (isinstance(each, dict) and names_for("start", each))
-            for each in listed
-        ):
-            return listed
+def _pair(value: Any, text: str) -> list[Any] | None:
+    """From [0, 10] or "0-10", unless the text has that string, as it may have 9:30."""
+    match value:
+        case [int() | float(), int() | float()]:
+            return list(value)
+        case str() if (found := _RANGE.fullmatch(value)) and value not in text:
+            return list(map(int, found.groups()))
     return None
+
+
+def _indices(span: Fields) -> list[int]:
+    """The number of each of its tokens, as W2NER lists them."""
+    value = span_value("token list", span)
+    numbers = list(map(offset_of, value)) if isinstance(value, list) else []
+    return [] if None in numbers else [number or 0 for number in numbers]
+
+
+def _extents(span: Fields, text: str = "") -> list[Any]:
+    """The offsets that a span keeps in one field, each a pair or a dictionary."""
+    for value in map(span.get, names_for("extent", span)):
+        if isinstance(value, dict) and (inner := _extents(value, text)):
+            return inner
+        listed = value if isinstance(value, list) and not _pair(value, "") else [value]
+        found = [
+            each
+            if isinstance(each, dict) and names_for("start", each)
+            else _pair(each, text)
+            for each in listed
+        ]
+        if found and all(found):
+            return found
+    return []
 
 
 def _each_span(span: Fields) -> list[Fields]:

@@ -31,8 +31,8 @@ _LISTS = ("annotations", "data", "examples", "records", "rows")
 def with_plain_values(record: Fields, source: SourceFile) -> Fields:
     """The record with lists for strings that spell one, and pairs taken apart."""
     texts = fields_for("text", record, source)
-    plain = dict(record)
-    for name, value in record.items():
+    plain = _with_numbered_gathered(record)
+    for name, value in plain.items():
         is_coded = isinstance(value, str) and starts_value(value)
         if is_coded and (name not in texts or is_flat(record)):
             found = decoded(value)
@@ -43,7 +43,11 @@ def with_plain_values(record: Fields, source: SourceFile) -> Fields:
         for value in plain.values():
             columns = _tagged_words(value) if isinstance(value, list) else None
             # Beside a text, pairs with no O among them are entities and their labels.
-            if columns and (not has_text or "O" in columns["ner_tags"]):
+            # A pipeline's pieces, which have scores, are not its words.
+            is_words = (
+                columns and "O" in columns["ner_tags"] and "score" not in value[0]
+            )
+            if columns and (is_words or not has_text):
                 return columns
     return plain
 
@@ -62,6 +66,9 @@ def records_in(
             inner = _held_by(value, source) if depth < _DEEPEST else []
             if not inner:
                 return [value]
+            # The text may have an object of its own, beside the entities.
+            if len(inner) == 1 and inner[0] in value.values() and is_flat(inner[0]):
+                return [{k: x for k, x in value.items() if x != inner[0]} | inner[0]]
         case list() if is_plain_list(value) or _is_sentence_and_more(value):
             return [{str(number): item for number, item in enumerate(value, 1)}]
         case list() if columns := _tagged_words(value):
@@ -71,6 +78,17 @@ def records_in(
         case _:
             raise source.error(f"expected a record, but found {quoted(value)}.", line)
     return chain.from_iterable(records_in(x, source, line, depth + 1) for x in inner)
+
+
+def _with_numbered_gathered(record: Fields) -> Fields:
+    """Such as `entity1`, `label1`, `entity2` and `label2` become two lists."""
+    numbered = [name for name in record if name[-1:].isdecimal()]
+    lists: Fields = {}
+    for name in numbered:
+        lists.setdefault(name.rstrip("0123456789"), []).append(record[name])
+    if len(lists) < 2 or not is_span(lists) or not is_flat(record):
+        return dict(record)
+    return {name: record[name] for name in record if name not in numbered} | lists
 
 
 def _is_sentence_and_more(items: list[Any]) -> bool:
@@ -93,6 +111,10 @@ def _held_by(record: Fields, source: SourceFile) -> list[Any]:
         return rows
     if has_words(record, source):
         return []
+    if (
+        2 * sum(map(is_sentence, record)) > len(record) > 1
+    ):  # each text is the key of its entities
+        return [{"text": text, "entities": spans} for text, spans in record.items()]
     match list(record.values()):
         case [dict(only)] if _held_by(only, source):
             return [only]
@@ -124,6 +146,8 @@ def _is_record(value: Any, source: SourceFile) -> bool:
             text = value.get(text_field(value, source) or "", "")
             may_be_entity = is_flat(value) and is_span(value) and len(text.split()) < 7
             return not (may_be_entity or has_offsets(value))
+        case {"tokens": tokens}:
+            return _tagged_words(tokens) is not None
     return False
 
 
@@ -171,6 +195,8 @@ def _tagged_words(value: Any) -> Fields | None:
     """The columns of a list that gives each word with its tag, or else None."""
     if not isinstance(value, list) or not value:
         return None
+    if all(isinstance(item, dict) and len(item) == 1 for item in value):  # {word: tag}
+        value = [list(*item.items()) for item in value]
     first = value[0]
     if isinstance(first, dict):
         fields = {"tokens": "word", "ner_tags": "tag", "pos": "pos"}

@@ -13,11 +13,9 @@ def read_paragraphs(
 ) -> Iterator[Sentence | Passage]:
     source.chose("in the layout of", "spaCy 2")
     for paragraph in objects_in(record["paragraphs"], "paragraphs", source, line):
+        listed = objects_in(paragraph.get("sentences"), "sentences", source, line)
         sentences = [
-            objects_in(sentence.get("tokens"), "tokens", source, line)
-            for sentence in objects_in(
-                paragraph.get("sentences"), "sentences", source, line
-            )
+            objects_in(x.get("tokens"), "tokens", source, line) for x in listed
         ]
         text, spans = paragraph.get("raw"), paragraph.get("entities")
         has_tags = any("ner" in token for tokens in sentences for token in tokens)

@@ -19,6 +19,7 @@ from spacy_ga_ensemble.corpus.layouts.mentions import (
     is_blank,
     is_span,
     offset_of,
+    span_value,
 )
 from spacy_ga_ensemble.corpus.layouts.survey import holds_entities
 from spacy_ga_ensemble.corpus.names import looks_like_label, names_for
@@ -89,16 +90,17 @@ def read_span_rows(
     # An id that is never repeated may be the row's, and not the text's.
     row_ids = [repr(row["id"]) for _, row in rows if not is_blank(row.get("id"))]
     own_id = ["id"] if len(set(row_ids)) < len(row_ids) else []
-    for line, record in rows:
-        name = text_field(record, source)
+    for number, (line, record) in enumerate(rows):
+        name, span = text_field(record, source), _beside_text(record, source)
         if name and record[name]:
             ids = [*names_for("document", record), *names_for("sentence", record)]
             place = repr([record.get(each) for each in ids + own_id])
+            if any(isinstance(span_value(x, span), list) for x in ("start", "quote")):
+                place = str(number)  # this row has all of its text's entities
             key = record[name], place, record.get(SIGNATURE)
             source.chose_field("text", name)
         elif key is None:
             raise source.error(f'expected a "text" in {quoted(record)}.', line)
-        span = _beside_text(record, source)
         for label in names_for("label", span)[:1]:
             source.chose_field("label", label)
         found = MentionReader(key[0], source, line).read(span)

@@ -13,6 +13,7 @@ from spacy_ga_ensemble.corpus.layouts.fields import (
 )
 from spacy_ga_ensemble.corpus.layouts.label_studio import listed_regions
 from spacy_ga_ensemble.corpus.layouts.mentions import MentionReader, has_links, is_blank
+from spacy_ga_ensemble.corpus.layouts.survey import NOT_ENTITIES
 from spacy_ga_ensemble.corpus.names import names_for
 from spacy_ga_ensemble.corpus.offsets import from_utf16
 from spacy_ga_ensemble.corpus.records import Mention, Passage
@@ -93,12 +94,12 @@ def _span_fields(record: Fields, source: SourceFile) -> list[str]:
 
 def _is_class(value: Any) -> bool:
     """Whether a value is plain labels, which can only classify the whole text."""
-    items = value if is_plain_list(value) and len(value) != 3 else [value]
-    if is_plain_list(value) and all(isinstance(item, str) for item in value):
-        items = value
+    is_list = is_plain_list(value)
+    if is_list and len(value) == 3 and not all(isinstance(x, str) for x in value):
+        return False  # one span
     return not is_blank(value) and all(
         isinstance(item, int | float) or (isinstance(item, str) and not has_links(item))
-        for item in items
+        for item in (value if is_list else [value])
     )
 
 
@@ -110,36 +111,25 @@ def _answers_another_question(record: Fields, span_fields: list[str]) -> bool:
 
 
 def _note_unread(record: Fields, read: Any, source: SourceFile, line: int) -> None:
-    if record.get("role") == "assistant":
-        source.passed_over(
-            'these are the messages of a chat. Give each text as "text", with the '
-            'answer about it as "entities".',
-            line,
-        )
     for name, value in record.items():
         if name in read or is_blank(value) or source.reading.unread:
             continue
         is_named = names_for("tag", [name]) or names_for("spans", [name])
+        items = list(value.values()) if isinstance(value, dict) else value
+        is_nested = isinstance(items, list) and not {list, dict}.isdisjoint(
+            map(type, items)
+        )
         if is_named and _is_class(value):
-            source.passed_over(
-                f"{quoted(name)} holds {quoted(value)}, which looks like a class for "
-                "the whole text. An entity needs a label, and its offsets or its "
-                "words. If another field has them, name it with --tag-column.",
-                line,
+            advice = (
+                "looks like a class for the whole text. An entity needs a label, and "
+                "its offsets or its words. If another field has them, name it"
             )
-        elif name not in ("meta", "metadata", "tokens") and (
-            is_named or _may_hold_entities(value)
-        ):
-            source.passed_over(
-                f"{quoted(name)} holds {quoted(value)}, which was not read. If those "
-                "are the entities, name the field with --tag-column.",
-                line,
-            )
-
-
-def _may_hold_entities(value: Any) -> bool:
-    items = list(value.values()) if isinstance(value, dict) else value
-    return isinstance(items, list) and any(isinstance(x, list | dict) for x in items)
+        elif name not in NOT_ENTITIES and (is_named or is_nested):
+            advice = "was not read. If those are the entities, name the field"
+        else:
+            continue
+        held = f"{quoted(name)} holds {quoted(value)}"
+        source.passed_over(f"{held}, which {advice} with --tag-column.", line)
 
 
 def _tokens(tokens: Any, text: str) -> list[tuple[int, int]] | None:

@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
+from spacy_ga_ensemble.corpus.counting import fits
 from spacy_ga_ensemble.corpus.layouts.fields import (
     Fields,
     as_text,
@@ -18,6 +20,7 @@ from spacy_ga_ensemble.corpus.layouts.fields import (
     text_field,
 )
 from spacy_ga_ensemble.corpus.layouts.mentions import (
+    MentionReader,
     has_offsets,
     is_blank,
     is_span,
@@ -30,10 +33,12 @@ from spacy_ga_ensemble.corpus.names import (
     looks_like_label,
     names_for,
 )
-from spacy_ga_ensemble.corpus.source import SourceFile
+from spacy_ga_ensemble.corpus.source import Purpose, SourceFile
 from spacy_ga_ensemble.corpus.tag_spelling import is_entity_tag
 
-_ANNOTATION_ROLES = ("tags", "spans", "other spans")
+ANNOTATION_ROLES = ("tags", "spans", "other spans")
+NOT_ENTITIES = ("meta", "metadata", "tokens")
+_TRIED = 50
 _TAG_SIGN = re.compile(r"O\b|[A-Z][-_]")
 
 
@@ -47,7 +52,7 @@ def with_found_fields(sample: Sequence[Fields], source: SourceFile) -> SourceFil
         if value and type(value) is not int and holds_entities(value)
     )
     names = list({name: None for record in sample for name in record})
-    usual = {name for role in _ANNOTATION_ROLES for name in names_for(role, names)}
+    usual = {name for role in ANNOTATION_ROLES for name in names_for(role, names)}
     is_alone = not usual and all(fitness(name, source) <= 0 for name in names)
     best = max(
         (name for name in found if fitness(name, source) >= 0 or is_alone),
@@ -63,9 +68,12 @@ def with_found_fields(sample: Sequence[Fields], source: SourceFile) -> SourceFil
     )
     if best not in usual:
         is_hidden = best and (fitness(best, source) or not is_settled)
-    else:  # spans under a name that is usual only for tags
-        is_hidden = best in names_for("tags", names) and not names_for("spans", names)
-        is_hidden = is_hidden and any(lists_objects(r.get(best or "")) for r in sample)
+    else:  # tags under a name that is usual only for spans, or the other way round
+        kinds = {"tags": listed_tags, "spans": lists_objects}
+        is_hidden = any(
+            not names_for(role, names) and any(test(r.get(best or "")) for r in sample)
+            for role, test in kinds.items()
+        )
     if best and is_hidden:
         columns.setdefault("tag", best)
     has_text = any(has_words(record, source) for record in sample)
@@ -75,7 +83,36 @@ def with_found_fields(sample: Sequence[Fields], source: SourceFile) -> SourceFil
         has_text = False
     if not has_text and (wordiest := _wordiest(sample, {*found, columns.get("tag")})):
         columns.setdefault("word", wordiest)
-    return replace(source, columns=columns)
+    source = replace(source, columns=columns)
+    if not usual and "tag" not in columns and source.needs_tags:
+        free = (n for n in names if n not in NOT_ENTITIES and fitness(n, source) >= 0)
+        quoting = [
+            name for name in free if _points_into_text(name, None, sample, source)
+        ]
+        # Several such fields are one for each label.
+        if len(quoting) == 1:
+            columns["tag"] = quoting[0]
+    return source
+
+
+def _points_into_text(
+    name: str, label: str | None, sample: Sequence[Fields], source: SourceFile
+) -> bool:
+    """Whether a field gives parts of the text: with labels, or all with `label`."""
+    trial = SourceFile(source.path, purpose=Purpose.WORDS)  # which refuses nothing
+    fitting = []
+    for record in islice((x for x in sample if not is_blank(x.get(name))), _TRIED):
+        own = text_field(record, source)
+        text = record[own] if own and own != name else ""
+        found = list(MentionReader(text, trial, 0).read(record[name], label))
+        if not found and isinstance(record[name], str):
+            fitting.append(False)
+        for each in found:
+            is_quoted = each.is_string and text != str(each.quote) in text
+            fitting.append(is_quoted or fits(text, each.start, each.end, each.quote))
+    if label:
+        return 2 * sum(fitting) > len(fitting)
+    return len(fitting) > 2 and sum(fitting) > 0.8 * len(fitting)
 
 
 def holds_entities(value: Any) -> bool:
@@ -86,8 +123,10 @@ def holds_entities(value: Any) -> bool:
         cells = set(map(str, tags))
         return len(tags) > 1 and ("O" in cells or any(map(is_entity_tag, cells)))
     match value:
-        case [dict(span), *_] if "tag" not in span or names_for("label", span)[1:]:
-            return is_span(span) and bool(names_for("label", span))
+        case [dict(span), *_]:
+            labels = names_for("label", span)
+            is_token = labels == ("tag",) and ("id" in span or not has_offsets(span))
+            return is_span(span) and bool(labels) and not is_token
         case [[int(), int(), str(), *_], *_] | [[str(), int(), int(), *_], *_]:
             return True
         case [[str(), str(label)], *_]:
@@ -121,23 +160,10 @@ def _wordiest(sample: Sequence[Fields], taken: set[Any]) -> str | None:
 
 def label_fields(sample: Sequence[Fields], source: SourceFile) -> list[str]:
     """Fields that are named after a label, and hold the entities that have it."""
-    if "tag" in source.columns or any(
-        names_for(role, record) for record in sample for role in _ANNOTATION_ROLES
-    ):
+    names = list({name: None for record in sample for name in record})
+    if "tag" in source.columns or any(names_for(x, names) for x in ANNOTATION_ROLES):
         return []
-    filled: Counter[str] = Counter()
-    found: Counter[str] = Counter()
-    for record in sample:
-        name = text_field(record, source)
-        for key, value in record.items() if name else ():
-            if key != name and not is_blank(value):
-                first = value[0] if isinstance(value, list) else value
-                filled[key] += 1
-                found[key] += isinstance(first, list) or (
-                    isinstance(first, str)
-                    and first.split(",")[0].split(";")[0] in record[name or ""]
-                )
-    names = [name for name in filled if 2 * found[name] > filled[name]]
+    names = [name for name in names if _points_into_text(name, name, sample, source)]
     return names if any(map(looks_like_label, names)) else []
 
 

@@ -20,11 +20,15 @@ from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import SourceFile
 
 Listed = tuple[str, list[Any]]  # a field's name and its items
+_UNTOKENIZED = re.compile(r"\w\w[.?!]\s*\Z")
+_TOKEN = re.compile(r"\w+(?:[-'’.]\w+)*|\S")
 _INNER_TAGS = re.compile("nested|inner", re.I)  # as in GermEval's nested_ner_tags
 
 
 def _tags(record: Fields, source: SourceFile) -> Listed | None:
-    for name in fields_for("tags", record, source):
+    names = fields_for("tags", record, source)
+    # A dataset may give each tag as a number, and again by its name.
+    for name in sorted(names, key=lambda name: _are_numbers(record[name])):
         value = record[name]
         if tags := listed_tags(value):
             return name, tags
@@ -36,6 +40,10 @@ def _tags(record: Fields, source: SourceFile) -> Listed | None:
     return None
 
 
+def _are_numbers(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], int)
+
+
 def _words(record: Fields, tag_count: int, source: SourceFile) -> Listed | None:
     if name := tokens_field(record, source):
         return name, record[name]
@@ -43,7 +51,9 @@ def _words(record: Fields, tag_count: int, source: SourceFile) -> Listed | None:
     for name in names:
         if isinstance(text := record[name], str):
             # Chinese and Japanese are tagged a character at a time.
-            ways = (text.split(), text.split(" "), list("".join(text.split())))
+            ways = [text.split(), text.split(" "), list("".join(text.split()))]
+            if _UNTOKENIZED.search(text):
+                ways.append(_TOKEN.findall(text))
             return name, next((x for x in ways if len(x) == tag_count), ways[0])
     return None
 

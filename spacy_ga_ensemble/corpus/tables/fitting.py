@@ -92,12 +92,10 @@ class RowFitter:
         else:
             # A second word would not be in capitals, as a part of speech is.
             feature = cells[word + 1]
-            is_sure = (
-                self._is_ragged and width > word + 2 and feature == feature.upper()
-            )
-        return (
-            (cells[:-1] + [""] * width)[: width - 1] + cells[-1:] if is_sure else None
-        )
+            is_sure = self._is_ragged and width > word + 2
+            is_sure = is_sure and feature == feature.upper()
+        padded = cells[:-1] + [""] * width
+        return [*padded[: width - 1], cells[-1]] if is_sure else None
 
     def _without_extras(self, cells: list[str], tag: int) -> list[str] | None:
         """Cells after the tag are notes, or the rest of a label that holds a space."""
@@ -106,8 +104,6 @@ class RowFitter:
             return None
         if self._separator is not Separator.SPACES or tag < width - 1:
             return cells[:width]
-        rest = cells[tag + 1 :]
-        is_label = is_entity_tag(cells[tag]) and not any(
-            map(str.isdigit, "".join(rest))
-        )
+        rest = "".join(cells[tag + 1 :])
+        is_label = is_entity_tag(cells[tag]) and not any(map(str.isdigit, rest))
         return [*cells[:tag], " ".join(cells[tag:])] if is_label else None

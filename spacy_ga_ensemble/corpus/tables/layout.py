@@ -147,11 +147,8 @@ def _claim_tags(
         roles.claim("tag", [i for i in named if i in tagged] + named)
     if "tag" not in roles and tagged:
         roles["tag"], *inner = entity_columns(rivals or tagged, columns, source)
-    if (
-        source.keeps_overlaps
-        and header
-        and "tag" in roles.keys() - source.columns.keys()
-    ):
+    is_found = "tag" in roles and "tag" not in source.columns
+    if source.keeps_overlaps and header and is_found:
         # A header may name the first level alone as the tags.
         others = [i for i in roles.free(entities) if i not in inner]
         inner += levels_beside(roles["tag"], others, columns)

@@ -1,6 +1,8 @@
 """From the rows of a table to sentences."""
 
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
 from sys import intern
 
@@ -31,6 +33,7 @@ LONE_HASHTAG = RepairKind("word after # with no tag", "skipped as a comment")
 TEXT_LINE = RepairKind("sentence above its tokens", "skipped", fails_strict=False)
 
 _SAMPLED_ROWS = 20_000
+_ELEMENT = re.compile(r"</?(?:s|p|sentence|doc|text)(?: [^<>]*)?>", re.I)
 
 
 def read_table(
@@ -54,11 +57,8 @@ def read_table(
     rows = chain(sample, rows)
     if gaps == len(steps) > 0 and _is_double_spaced(tokens, set(steps)):
         source.repair(DOUBLE_SPACED, tokens[0][0] + 1)
-        rows = (
-            row
-            for last, row in pairwise(chain([(0, [])], rows))
-            if row[1] or not last[1]
-        )
+        pairs = pairwise(chain([(0, [])], rows))
+        rows = (row for last, row in pairs if row[1] or not last[1])
     hashtags = [row for row in hashtags if len(row[1]) == layout.width]
     fitter = RowFitter(layout, tokens + hashtags, separator)
     reader = _TableReader(layout, header, fitter, source)
@@ -83,23 +83,16 @@ def _is_text_line(cell: str) -> bool:
     return is_text and not looks_like_tag(cell.split()[-1])
 
 
+@dataclass
 class _TableReader:
-    def __init__(
-        self,
-        layout: ColumnRoles,
-        header: list[str],
-        fitter: RowFitter,
-        source: SourceFile,
-    ) -> None:
-        self._layout = layout
-        self._header = header
-        self._source = source
-        self._fitter = fitter
-        self._sentence = Sentence()
-        self._finished: list[Sentence] = []
-        self._sentence_id = self._document_id = ""
-        self._token_number = -1
-        self._tag_has_parts = layout.label is not None or bool(layout.inner_tags)
+    _layout: ColumnRoles
+    _header: list[str]
+    _fitter: RowFitter
+    _source: SourceFile
+    _sentence: Sentence = field(default_factory=Sentence)
+    _finished: list[Sentence] = field(default_factory=list)
+    _sentence_id = _document_id = ""
+    _token_number = -1
 
     def sentences(self, rows: Iterable[Row]) -> list[Sentence]:
         layout = self._layout
@@ -168,7 +161,7 @@ class _TableReader:
         sentence.lines.append(line)
         if layout.tag is not None:
             tag = cells[layout.tag]
-            if self._tag_has_parts:
+            if layout.label is not None or layout.inner_tags:
                 tag = self._whole_tag(tag, cells)
             sentence.tags.append(intern(tag))
         if layout.pos is not None:
@@ -193,14 +186,14 @@ class _TableReader:
         filled = [cell for cell in row if cell]
         if fitted is not None:
             self._follow_ids(fitted)
+        elif _ELEMENT.fullmatch(" ".join(row)):
+            self._end_sentence()
+            return
         elif len(row) == 1 and not self._sentence.words and _is_text_line(row[0]):
             self._source.repair(TEXT_LINE, line, quoted(row[0]))
             return
-        lone_tag = (
-            len(filled) == 1
-            and len(row) <= layout.width
-            and filled[0] not in PLACEHOLDERS
-        )
+        is_alone = len(filled) == 1 and len(row) <= layout.width
+        lone_tag = is_alone and filled[0] not in PLACEHOLDERS
         if fitted is not None or (lone_tag and self._fitter.is_tag(filled[0])):
             self._source.repair(NO_WORD, line, quoted(" ".join(filled)))
             return

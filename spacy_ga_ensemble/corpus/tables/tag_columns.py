@@ -29,6 +29,10 @@ EMPTY_LEVEL = RepairKind(
     fails_strict=False,
 )
 
+BESIDE_GOLD = RepairKind(
+    "last tag column that repeats entities of the one before",
+    "taken for predictions and passed over, but --tag-column can choose it",
+)
 _NO_ENTITY = OUTSIDE_SPELLINGS | PLACEHOLDERS
 # The brackets of parses and of semantic roles, beside those of entities.
 _OTHER_BRACKETS = ("(TOP", "(ARG", "(V*")
@@ -74,6 +78,10 @@ def entity_columns(
     if source.keeps_overlaps and not any(map(is_in_entity, columns[main])):
         return found  # the rows that were sampled cannot tell
     others = [i for i in found if i != main and columns[i] != columns[main]]
+    is_pair = others and found == [len(columns) - 2, len(columns) - 1]
+    if is_pair and source.needs_tags and _relation(columns[-1], columns[-2])[1]:
+        source.repair(BESIDE_GOLD, None, f"column {len(columns)}")
+        return found[:1]
     for i in others if source.needs_tags else ():
         strays, repeats = _relation(columns[i], columns[main])
         if repeats or (strays and not source.keeps_overlaps):
