@@ -41,7 +41,10 @@ class TransformerSystem:
         config = AutoConfig.from_pretrained(source, **loading)
         kinds = config.architectures or []
         if kinds and not any(kind.endswith("TokenClassification") for kind in kinds):
-            raise ValueError(f"it is a {kinds[0]}, not a token-classification model")
+            raise ValueError(
+                f"it is a {kinds[0]}, not a token-classification model. To train on "
+                "a model that finds no entities itself, give it to --encoder"
+            )
         names = [str(config.id2label[i]) for i in range(config.num_labels)]
         literal = set(names) & set(saved_labels)
         self._tags = PieceTags(bilou_tags(names, label_map, literal))
