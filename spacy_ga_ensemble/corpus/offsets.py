@@ -40,13 +40,15 @@ def corrected_mentions(
     best, repair = recounted(passage, fits)
     for index, (given, mention) in enumerate(zip(passage.mentions, best, strict=True)):
         line = mention.line or passage.line
-        found = quoted(text[mention.start : mention.end])
+        found = text[mention.start : mention.end]
         is_checked = mention.quote is not None and mention.end <= len(text)
         if is_checked and mention.label and not fits(mention):
-            source.repair(MISQUOTED, line, f"{found} for {quoted(mention.quote)}")
+            source.repair(
+                MISQUOTED, line, f"{quoted(found)} for {quoted(mention.quote)}"
+            )
             best[index] = mention._replace(label=None)
         elif repair and given != mention:
-            source.repair(repair, line, found)
+            source.repair(repair, line, quoted(found))
     return best
 
 

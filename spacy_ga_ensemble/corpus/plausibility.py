@@ -25,6 +25,7 @@ _NEARLY_ALL = 0.95
 _ID = re.compile(r"(?:[^\W\d]{0,8}[-_#.:])?\d[\w.:-]*")
 _ADDRESS = re.compile(r"\w+://\S+|/\S+/\S+\.\w+")
 _TAGS_IN_LABEL = re.compile(r"(?:^|[\s,;|+'\"\[])[BI][-_][^\W\d]\w|^O[\s,;|]+O\b")
+_ATTRIBUTES: list[int | str] = [ORTH, IS_SPACE, ENT_IOB, ENT_TYPE]
 _LONGEST_LABEL = 6  # in words
 _CHOOSE_WORDS = "Name the column or field of the words with --word-column."
 _CHOOSE_TAGS = "Name the column or field of the entities with --tag-column."
@@ -37,22 +38,25 @@ class PlausibilityCheck:
         self._corpus, self._purpose, self._only_warns = corpus, purpose, only_warns
         self._has_warned = False
         self._readings: list[Reading] = []
+        self._tables: list[np.ndarray] = []
 
     def after_file(self, source: SourceFile, docs: Sequence[Doc]) -> None:
+        tables = [doc.to_array(_ATTRIBUTES) for doc in docs]
+        self._tables += tables
         self._readings.append(reading := source.reading)
         # Where each file is one text, a short one may well be odd.
         is_one_text = len(docs) == 1 and len(docs[0]) and not docs[0].has_unknown_spaces
         if source.path == self._corpus.path or not is_one_text:
-            self._judge(docs, [reading], source.path, f" It was read as {reading}.")
+            faults = _faults(docs, tables, [reading], source.path, self._purpose)
+            self._report(next(faults, None), f" It was read as {reading}.")
 
     def after_all(self) -> None:
-        if self._corpus.path.is_dir():
-            self._judge(self._corpus, self._readings, self._corpus.path, "")
+        corpus, purpose = self._corpus, self._purpose
+        if corpus.path.is_dir():
+            faults = _faults(corpus, self._tables, self._readings, corpus.path, purpose)
+            self._report(next(faults, None), "")
 
-    def _judge(
-        self, docs: Sequence[Doc], readings: list[Reading], path: Path, how: str
-    ) -> None:
-        fault = next(_faults(docs, readings, path, self._purpose), None)
+    def _report(self, fault: InputError | None, how: str) -> None:
         if fault and not self._only_warns:
             problem = (
                 f"{fault.problem}{how} If that is right, give --allow-implausible."
@@ -64,10 +68,13 @@ class PlausibilityCheck:
 
 
 def _faults(
-    docs: Sequence[Doc], readings: list[Reading], path: Path, purpose: Purpose
+    docs: Sequence[Doc],
+    tables: list[np.ndarray],
+    readings: list[Reading],
+    path: Path,
+    purpose: Purpose,
 ) -> Iterator[InputError]:
-    arrays = [doc.to_array([ORTH, IS_SPACE, ENT_IOB, ENT_TYPE]) for doc in docs]
-    table = np.concatenate([np.empty((0, 4), np.uint64), *arrays])
+    table = np.concatenate([np.empty((0, len(_ATTRIBUTES)), np.uint64), *tables])
     words, _, iob, kinds = table[table[:, 1] == 0].T
     # A system's tokens are compared with the text's, which is a stricter test.
     if docs and docs[0].has_unknown_spaces and purpose is not Purpose.PREDICTIONS:

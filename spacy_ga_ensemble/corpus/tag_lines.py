@@ -63,7 +63,8 @@ def read_tag_lines(
         for number, line in enumerate(stripped, 1)
         if line and line[0] != "#" and not (line[0] == "-" and is_document_mark([line]))
     }
-    if names_for("tag", [tags[min(tags)].rpartition(",")[2]]):  # a header
+    name = tags[min(tags)].rpartition(",")[2]
+    if names_for("tag", [name]) and not name.isupper():  # a header, as ENTITY is not
         del tags[min(tags)]
     lines = _line_of_each_token(tags, text, source)
     bounds = list(text.sentences())

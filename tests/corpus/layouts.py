@@ -164,6 +164,12 @@ def marked(t, mark, plain=str):
     return " ".join(words)
 
 
+def chat(text, prompt="{}", keys=("role", "content"), roles=("user", "assistant")):
+    answer = json.dumps(text.by_label(lambda *each: each[3]))
+    turns = zip(roles, [prompt.format(text.text), answer], strict=True)
+    return {"messages": [dict(zip(keys, turn, strict=True)) for turn in turns]}
+
+
 def bare(tag, outside):
     return tag[2:] or outside
 
@@ -220,6 +226,10 @@ RECORDS = {
     "named token indices": token_spans_as(
         lambda a, b, x: {"label": x, "token_start": a, "token_end": b - 1}
     ),
+    "lists of token indices": token_spans_as(
+        lambda a, b, x: {"index": list(range(a, b)), "type": x}, "sentence", "ner"
+    ),
+    "offsets as a range": spans_as(lambda a, b, x, _: {"span": f"{a}-{b}", "type": x}),
     "offsets by label": lambda t: [
         {"text": t.text, "entities": t.by_label(lambda a, b, *_: [a, b])}
     ],
@@ -389,6 +399,10 @@ def bracket(t, i, word, tag):
 
 
 FILES = {
+    "alternating.txt": lambda texts: "".join(
+        f"{t.text}\n{' '.join(t.tags)}\n" for t in texts
+    ),
+    "chat.jsonl": lambda texts: "".join(json.dumps(chat(t)) + "\n" for t in texts),
     "ids.tsv": columns(lambda t, i, w, tag: f"doc_1\ts{t.number}\t{i}\t{w}\t{tag}"),
     "joined-ids.tsv": columns(lambda t, i, w, tag: f"{t.number}.{i + 1}\t{w}\t{tag}"),
     "offsets.conll": columns(

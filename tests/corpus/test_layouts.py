@@ -9,7 +9,7 @@ import pytest
 from spacy_ga_ensemble import EnsembleError
 from spacy_ga_ensemble.corpus import CorpusOptions
 from spacy_ga_ensemble.corpus.predictions import read_predictions
-from tests.corpus.layouts import Text, parquet, pieces, region, workbook
+from tests.corpus.layouts import Text, chat, parquet, pieces, region, workbook
 
 INES = Text(1, ["Ines", "Vaz", "left", "Porto", "."], [(0, 2, "PER"), (3, 4, "LOC")])
 RAIN = Text(2, ["It", "rained", "all", "day", "."], [])
@@ -211,12 +211,6 @@ def test_a_missing_extra_is_named(read, monkeypatch, make, name, library):
     monkeypatch.setitem(sys.modules, library, None)
     with pytest.raises(EnsembleError, match=rf"needs {library}.*\[tables\]"):
         read(content, name)
-
-
-def chat(text, prompt="{}", keys=("role", "content"), roles=("user", "assistant")):
-    answer = json.dumps(text.by_label(lambda *each: each[3]))
-    turns = zip(roles, [prompt.format(text.text), answer], strict=True)
-    return {"messages": [dict(zip(keys, turn, strict=True)) for turn in turns]}
 
 
 def ranges(text):

@@ -108,7 +108,7 @@ def _csv_rows(source: SourceFile) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            if len(cells) == usual + 1 and cells[-3:] == ["", "", OUTSIDE]:
+            if cells[-3:] == ["", "", OUTSIDE] and len(cells) == usual + 1:
                 cells[-3:-1] = [delimiter]  # a word that lacks its quotes, as in ,,O
             yield line, trimmed(cells)
             line = reader.line_num + 1

@@ -121,7 +121,9 @@ def texts_in(
     if None in texts:
         wrong = quoted(values[texts.index(None)])
         raise source.error(f'"{name}" holds {wrong} in place of text.', line)
-    return [whole_characters(text or "", source, line) for text in texts]
+    return [
+        x if x.isascii() else whole_characters(x, source, line) for x in map(str, texts)
+    ]
 
 
 def _called(name: str) -> str:
