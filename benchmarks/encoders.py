@@ -31,6 +31,7 @@ def students(results: Path) -> None:
     rest = Workspace(results, space.corpus).docs("train")[len(space.docs("train")) :]
     totals = accumulate(map(len, rest))
     docs = [doc for doc, total in zip(rest, totals, strict=True) if total <= RAW_TOKENS]
+    space.folder.mkdir(parents=True, exist_ok=True)
     raw = space.folder / "teacher.txt"
     raw.write_text("\n\n".join(raw_text(doc, "\n") for doc in docs), "utf8")
     for teacher in ("efficiency", "encoder-base"):
