@@ -176,14 +176,15 @@ def _answer(reviewed: Placed, target: _Target, offset: int) -> _Answer | None:
 
 
 def _meta(record: Placed) -> Mapping[str, Any]:
-    meta = record.fields.get("meta")
+    meta: Any = record.fields.get("meta")
     if isinstance(meta, str):  # as a CSV export has it
         with suppress(ValueError, RecursionError):
             meta = json.loads(meta)
-    if isinstance(meta, dict):
-        start, line = meta.get("start_char"), meta.get("line", "")
-        if isinstance(start, int) and start >= 0 and isinstance(line, int | None):
-            return meta
+    # A table may give the numbers back as 3.0 or "3".
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        line = None if meta["line"] in (None, "") else int(float(meta["line"]))
+        if (start := int(float(meta["start_char"]))) >= 0:
+            return {**meta, "line": line, "start_char": start}
     raise InputError(
         "this record lacks the `meta` that `audit` gave it, which says where it "
         "belongs. Give the corpus first, and then the tool's export of the audit.",

@@ -113,9 +113,11 @@ def _parting(own: TokenList, text: TokenList, differing: list[int]) -> int:
 def _mismatch(own: TokenList, text: TokenList, theirs: int, ours: int) -> InputError:
     word = quoted(own.words[theirs]) if theirs < len(own.words) else "the file ends"
     wanted = text.describe(ours) if ours < len(text.words) else "has ended"
+    problem = f"has {len(own.words)} tokens, and the text has {len(text.words)}"
+    if len(own.words) == len(text.words):
+        problem = "has other words than the text, or has them in another order"
     return InputError(
-        f"this file has {len(own.words)} tokens, and the text has {len(text.words)}. "
-        f"They part here: {word}, where the text {wanted}.",
+        f"this file {problem}. They part here: {word}, where the text {wanted}.",
         *own.place(min(theirs, len(own.words) - 1)),
     )
 

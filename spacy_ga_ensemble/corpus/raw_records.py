@@ -36,7 +36,8 @@ def json_rows(
     is_nested = any(isinstance(value, list | dict) for value in fields.values())
     raise (NotRunningText if is_nested and text_column is None else InputError)(
         f'expected a record with "{text_column or "text"}", and this has the fields '
-        f"{quoted(list(fields))}. Name the text's with --text-column.",
+        f"{quoted(list(fields))}. Rename the text's, or name it with --text-column if "
+        "the command has that.",
         source.path,
         line,
     )

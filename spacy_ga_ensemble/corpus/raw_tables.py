@@ -103,8 +103,8 @@ def _header(
         raise source.error(problem, widest_line)
     raise (NotRunningText if columns_for("word", widest) else InputError)(
         f'a table needs a header that names one column "text", and this has {names}. '
-        "Give another's name or number with --text-column. If this is plain text, end "
-        "its name in .txt.",
+        "Rename it, or give its name or number to --text-column if the command has "
+        "that. If this is plain text, end its name in .txt.",
         source.path,
         widest_line,
     )

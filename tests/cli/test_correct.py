@@ -237,6 +237,16 @@ def test_a_corpus_that_was_edited_since(tmp_path):
     assert copy.read_text("utf-8") == rows(RIGHT[::-1])
 
 
+@pytest.mark.parametrize("spelling", [float, str])
+def test_numbers_that_a_table_has_respelled(spelling, tmp_path):
+    gold, copy = saved(tmp_path / "gold.conll", rows(WRONG)), tmp_path / "copy.conll"
+    records = accepted(gold, tmp_path)
+    for meta in (record["meta"] for record in records):
+        meta |= {key: spelling(meta[key]) for key in ("line", "start_char")}
+    correct(gold, saved(tmp_path / "reviewed.jsonl", lines(records)), copy)
+    assert copy.read_text("utf-8") == rows(RIGHT)
+
+
 def test_mistakes(tmp_path):
     gold, copy = saved(tmp_path / "gold.conll", rows(WRONG)), tmp_path / "copy.conll"
     reviewed = saved(tmp_path / "reviewed.jsonl", lines(accepted(gold, tmp_path)))
