@@ -11,7 +11,7 @@ from spacy_ga_ensemble.voting.evidence import f_measure
 
 _SPLITS = 200
 _CLEAR_SHARE = 0.9
-_ENOUGH_ENTITIES = 250  # on fewer, a member often looks dominant by chance
+_ENOUGH_ENTITIES = 1000  # on fewer, a member often looks dominant by chance
 
 
 @dataclass(frozen=True)

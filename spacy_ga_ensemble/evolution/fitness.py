@@ -12,7 +12,7 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Ints, Mask, bounds_of, owners_of
 from spacy_ga_ensemble.core.compiled import compiled
-from spacy_ga_ensemble.voting.candidates import OVERLAPPING, SILENT, Candidates
+from spacy_ga_ensemble.voting.candidates import SILENT, Candidates
 from spacy_ga_ensemble.voting.counting import choose_winners, count_margins
 from spacy_ga_ensemble.voting.cues import cue_margins
 from spacy_ga_ensemble.voting.electorate import Electorate
@@ -79,9 +79,7 @@ class Contests:
         rows = candidates.rows.copy()
         rows[:, :2] -= starts[owners_of(bounds), None]
         # A weight cannot tell these choices apart, so more contests can merge.
-        choices = np.where(
-            candidates.choices == OVERLAPPING, SILENT, candidates.choices
-        )
+        choices = np.maximum(candidates.choices, SILENT)
         if electorate.rule == "span":
             lengths = rows[:, 1] - rows[:, 0]
             alone = (np.diff(bounds) == 1)[owners_of(bounds)]

@@ -22,8 +22,6 @@ from spacy_ga_ensemble.voting.tally import (
 )
 
 _MAX_STEPS = 100
-# A flat member cannot propose two spans that overlap, so its silence says less there.
-_EXCUSED = 1.0
 _UNANIMOUS = 3.0  # the log odds that all the members together usually give
 
 
@@ -43,7 +41,8 @@ def equal_tally(electorate: Electorate) -> WeightedTally:
     genes = genes_of(electorate, np.array(_UNANIMOUS / len(electorate.members)))
     cues = np.array([*USUAL_CUES.values()]) * (electorate.rule == "span")
     if electorate.overlaps:
-        cues = np.append(cues, np.full(len(SIDES) * len(genes), _EXCUSED * genes[0, 0]))
+        # A flat member cannot propose two spans that overlap: excuse its silence.
+        cues = np.append(cues, np.full(len(SIDES) * len(genes), genes[0, 0]))
     return WeightedTally(electorate, genes, cues)
 
 

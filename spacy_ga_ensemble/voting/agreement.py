@@ -10,7 +10,7 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Ints, Mask
 from spacy_ga_ensemble.voting.candidates import Candidates
-from spacy_ga_ensemble.voting.cues import MENTIONS, USUAL_CUES
+from spacy_ga_ensemble.voting.cues import HINTS, USUAL_CUES
 
 # Below this many independent members, nothing shows who is right in a dispute.
 ENOUGH_MEMBERS = 2.5
@@ -51,7 +51,7 @@ def estimate_agreement(
     ballots = _Ballots(candidates, knows, saw)
     hints = np.zeros(len(candidates))
     if cues is not None:
-        hints = cues[:, MENTIONS] @ np.array([*USUAL_CUES.values()])[MENTIONS]
+        hints = cues[:, HINTS] @ np.array([*USUAL_CUES.values()])[HINTS]
     shares = _shares(ballots)
     probabilities = plain = ballots.plain_vote(shares)
     for _ in range(_ROUNDS if shares.sum() >= ENOUGH_MEMBERS else 1):

@@ -120,7 +120,7 @@ def _features(
                 knowing += 1
                 voters += choice == voted
                 rivals += choice >= 0 and choice != voted
-                overlaps += choice == OVERLAPPING
+                overlaps += choice <= OVERLAPPING
                 doubt += np.int64(doubts[candidate, member])
         lead = margins[candidate] / scales[voted]
         row = features[entity]

@@ -14,6 +14,7 @@ Doubts = NDArray[np.uint8]
 # The choices of a member that did not propose a candidate's extent.
 SILENT = -1
 OVERLAPPING = -2
+LONGER = -3  # also overlapping: its span holds the extent
 
 # Scores count in steps, so that candidates with the same votes can be merged.
 DOUBT_STEPS = 20
@@ -100,11 +101,15 @@ def _fill(
     for first in range(len(rows)):
         second = first + 1
         while second < len(rows) and rows[second, 0] < rows[first, 1]:
-            same = rows[first, 0] == rows[second, 0]
-            same = same and rows[first, 1] == rows[second, 1]
             for own, other in ((first, second), (second, first)):
+                before = rows[own, 0] - rows[other, 0]
+                after = rows[other, 1] - rows[own, 1]
+                choice = OVERLAPPING
+                if before >= 0 and after >= 0:
+                    choice = LONGER if before or after else rows[other, 2]
                 for member in range(choices.shape[1]):
                     voted = choices[other, member] == rows[other, 2]
-                    if voted and choices[own, member] < 0:
-                        choices[own, member] = rows[other, 2] if same else OVERLAPPING
+                    known = choices[own, member]
+                    if voted and known < 0 and (choice >= 0 or choice < known):
+                        choices[own, member] = choice
             second += 1

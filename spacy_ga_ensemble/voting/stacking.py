@@ -11,7 +11,7 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.voting.candidates import DOUBT_STEPS, OVERLAPPING, Candidates
-from spacy_ga_ensemble.voting.cues import MENTIONS, cues_of
+from spacy_ga_ensemble.voting.cues import NAMES, cues_of
 from spacy_ga_ensemble.voting.electorate import Electorate
 
 STANCES = ("for", "rival", "overlap", "doubt")
@@ -24,7 +24,7 @@ def stances(candidates: Candidates) -> Doubles:
     columns = [
         voters,
         (candidates.choices >= 0) & ~voters,
-        candidates.choices == OVERLAPPING,
+        candidates.choices <= OVERLAPPING,
         candidates.doubts / DOUBT_STEPS,
     ]
     return np.stack(columns, axis=2)
@@ -47,7 +47,7 @@ class SpanStacker:
         margins = self.contributions(candidates).sum(axis=1)
         margins += self.biases[candidates.classes]
         if self.context.any():
-            mentions = cues_of(candidates, text)[:, MENTIONS]
+            mentions = cues_of(candidates, text)[:, NAMES]
             margins += (mentions * self.context).sum(axis=1)
         return margins
 

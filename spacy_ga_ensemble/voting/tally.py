@@ -8,9 +8,15 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles
 from spacy_ga_ensemble.core.text import Text
-from spacy_ga_ensemble.voting.candidates import DOUBT_STEPS, OVERLAPPING, Candidates
+from spacy_ga_ensemble.voting.candidates import (
+    DOUBT_STEPS,
+    LONGER,
+    OVERLAPPING,
+    Candidates,
+)
 from spacy_ga_ensemble.voting.counting import count_margins
 from spacy_ga_ensemble.voting.cues import (
+    LONGER_SPANS,
     NESTING,
     OVERLAPS,
     RIVALS,
@@ -77,7 +83,7 @@ class WeightedTally:
         parts = own * trust * candidates.voters - self.genes[:, AGAINST] * against
         if self.cues is not None:
             rivals = (candidates.choices >= 0) & ~candidates.voters
-            overlaps = candidates.choices == OVERLAPPING
+            overlaps = candidates.choices <= OVERLAPPING
             cues = self.cues / len(self.genes)
             parts += cues[RIVALS] * rivals + cues[OVERLAPS] * overlaps
             if self.electorate.overlaps:
@@ -85,6 +91,8 @@ class WeightedTally:
                 parts += (nesting_cues(candidates, self.electorate) * by_side).sum(
                     axis=2
                 )
+            else:
+                parts += cues[LONGER_SPANS] * (candidates.choices == LONGER)
         return parts
 
 

@@ -18,7 +18,7 @@ from spacy_ga_ensemble.core.nesting import KINDS, Overlap
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.core.storage import State, StoredFormat, require
 from spacy_ga_ensemble.voting.calibration import PRIOR, Calibration
-from spacy_ga_ensemble.voting.cues import CUES, MENTIONS, NESTING, SIDES
+from spacy_ga_ensemble.voting.cues import CUES, NAMES, NESTING, SIDES
 from spacy_ga_ensemble.voting.electorate import Electorate, Voter
 from spacy_ga_ensemble.voting.stacking import STANCES, SpanStacker, TokenStacker
 from spacy_ga_ensemble.voting.tally import SCORE_WEIGHT, Tally, WeightedTally
@@ -172,7 +172,7 @@ def _stacker_state(tally: Tally) -> State | None:
     names, classes = tally.electorate.names, tally.electorate.classes
     state: State = {"biases": dict(zip(classes, tally.biases.tolist(), strict=True))}
     if isinstance(tally, SpanStacker):
-        context = dict(zip(CUES[MENTIONS], tally.context.tolist(), strict=True))
+        context = dict(zip(CUES[NAMES], tally.context.tolist(), strict=True))
         state = {"kind": "logistic", **state, "context": context}
     else:
         state, classes = {"kind": "svm", **state}, (*classes, OUTSIDE)
@@ -272,7 +272,7 @@ def _stacker(state: State, electorate: Electorate) -> Tally:
         table = coefficients((*classes, OUTSIDE), len(classes))
         return TokenStacker(electorate, table, biases)
     require(kind == ("logistic", "span"), "the stacker does not fit the rule")
-    context = np.array(_numbers(state["context"], CUES[MENTIONS], "the coefficient"))
+    context = np.array(_numbers(state["context"], CUES[NAMES], "the coefficient"))
     return SpanStacker(electorate, coefficients(classes, len(STANCES)), biases, context)
 
 

@@ -49,6 +49,12 @@ def test_strategies_beat_every_specialist_on_unseen_text(strategy):
     )
 
 
+def test_fifty_gold_entities_show_who_is_good_at_which_label():
+    few = specialists(25)
+    by_label = searched(few, "class-f1")
+    assert score_of(searched(few)).f1 > score_of(by_label).f1 + 0.01
+
+
 def test_the_printed_ga_reports_the_mean_f1_of_the_folds():
     result = searched(TABLE, "ekbal-saha", rule="token", fallback=False)
     folds = [TABLE.select(TABLE.folds == fold) for fold in range(3)]
@@ -77,7 +83,7 @@ def test_only_the_seed_changes_the_weights():
 
 
 def test_fallback_keeps_a_member_that_the_vote_cannot_beat():
-    table = noisy_table({"good": 0.0, "bad": 0.8, "worse": 0.9})
+    table = noisy_table({"good": 0.0, "bad": 0.8, "worse": 0.9}, 500)
     result = searched(table)
     assert result.kept == "good"
     assert "fallback" in result.reason

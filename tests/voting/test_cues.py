@@ -1,4 +1,5 @@
 import random
+import re
 
 import numpy as np
 import pytest
@@ -20,16 +21,22 @@ ELECTORATE = Electorate(
 def repetitive(seed):
     """Three documents of few words, and the members' triples."""
     rng = random.Random(seed)
-    words = [rng.choice(["Oslo", "OSLO", "Bay", "Ann"]) for _ in range(3 * DOCUMENT)]
+    words = rng.choices(["Oslo", "OSLO", "Bay", "Ann", "7", "2nd"], k=3 * DOCUMENT)
     sentences = [words[i : i + SENTENCE] for i in range(0, len(words), SENTENCE)]
     text = Text.from_documents([sentences[i : i + 10] for i in (0, 10, 20)])
     gold = gold_triples(30, rng)
+    gold += [(i, i + 1, "LOC") for i in range(0, len(words), SENTENCE)]
     return words, text, {name: noisy(gold, 0.4, rng) for name in "abc"}
 
 
 def plain_cues(candidate, members, words):
     def name(span):
         return [word.lower() for word in words[span[0] : span[1]]]
+
+    def neighbours(span):
+        before = words[span[0] - 1] if span[0] % SENTENCE else ""
+        after = words[span[1]] if span[1] % SENTENCE else ""
+        return [re.sub(r"^\d.*", "0", word.lower()) for word in (before, after)]
 
     start, end, label = candidate
     votes = [s for own in members.values() for s in own]
@@ -40,6 +47,16 @@ def plain_cues(candidate, members, words):
         and any(s[0] < end and start < s[1] for s in own)
         for own in members.values()
     )
+    holders = sum(
+        all(s[:2] != (start, end) for s in own)
+        and any(s[0] <= start and end <= s[1] for s in own)
+        for own in members.values()
+    )
+    placed = [
+        s[2]
+        for s in votes
+        if s[:2] != (start, end) and neighbours(s) == neighbours(candidate)
+    ]
     same = [s[2] for s in votes if s[:2] != (start, end) and name(s) == name(candidate)]
     longer = [
         s[2]
@@ -47,8 +64,8 @@ def plain_cues(candidate, members, words):
         for word in name(s)
         if s[1] - s[0] > 1 and votes.count(s) > 1 and [word] == name(candidate)
     ]
-    cues = [rivals / 3, overlaps / 3]
-    for labels in (same, longer):
+    cues = [rivals / 3, overlaps / 3, holders / 3]
+    for labels in (same, longer, placed):
         agreeing, total = labels.count(label), len(labels) + 3
         cues += [agreeing / total, (len(labels) - agreeing) / total]
     return cues

@@ -36,7 +36,7 @@ class AveragedGA(Strategy):
 
     # It starts from the estimate and moves with the evidence, so a rival that tops it
     # on a little gold has nearly always been lucky.
-    benefit_of_doubt = 2.0
+    benefit_of_doubt = 3.0
 
     def run(self, problem: Problem, importance: Doubles, rng: Generator) -> Run:
         # Rubin's Bayesian bootstrap leaves no block out, so no rare label is lost.

@@ -13,7 +13,7 @@ from spacy_ga_ensemble.evolution.strategy import (
     Strategy,
     rounded,
 )
-from spacy_ga_ensemble.voting.cues import CUES, MENTIONS
+from spacy_ga_ensemble.voting.cues import CUES, NAMES
 from spacy_ga_ensemble.voting.evidence import Evidence, f_measure
 from spacy_ga_ensemble.voting.stacking import (
     STANCES,
@@ -54,7 +54,7 @@ def fit_span_stacker(
     candidates, correct = evidence.candidates.take(used), evidence.correct[used]
     labels, members = len(electorate.labels), len(electorate.members)
     coefficients = np.zeros((members, labels, len(STANCES)))
-    around = np.zeros(len(CUES[MENTIONS]))
+    around = np.zeros(len(CUES[NAMES]))
     if correct.all() or not correct.any():
         biases = np.full(labels, 1.0 if correct.all() else -1.0)
         return SpanStacker(electorate, coefficients, biases, around)
@@ -68,7 +68,7 @@ def fit_span_stacker(
     )
     mentions = np.zeros((len(candidates), len(around)))
     if context:
-        mentions = evidence.cues[used, MENTIONS]
+        mentions = evidence.cues[used, NAMES]
     pooled_scale = _POOLED_SCALE / members
     blocks = [
         sparse.coo_array(features.sum(axis=1) * pooled_scale),
