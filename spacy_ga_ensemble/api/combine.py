@@ -28,15 +28,13 @@ from spacy_ga_ensemble.evolution.settings import (
     SearchSettings,
     check_probability,
 )
-from spacy_ga_ensemble.evolution.strategy import make_strategy
+from spacy_ga_ensemble.evolution.strategy import STRATEGIES, make_strategy
 from spacy_ga_ensemble.training.parallel import workers
 from spacy_ga_ensemble.voting.label_meanings import OnMapped, worked_out_map
 from spacy_ga_ensemble.voting.leakage import warn_if_trained_on
 from spacy_ga_ensemble.voting.shared_labels import agreed_maps
 from spacy_ga_ensemble.voting.table import TABLE_FILE, VoteTable
 from spacy_ga_ensemble.voting.weights_file import save_weights
-
-_USING_UNLABELLED = ("ga", "nsga2", NO_GOLD)
 
 
 def combine(
@@ -144,10 +142,11 @@ def _check_unlabelled(given: Systems, systems: Systems, strategy: str) -> None:
             f"--unlabelled needs the output of each of {', '.join(sorted(systems))}. "
             f"Given: {', '.join(sorted(given)) or 'none'}."
         )
-    if strategy not in _USING_UNLABELLED:
+    able = [n for n in STRATEGIES.names() if STRATEGIES.get(n).uses_unlabelled]
+    if strategy not in able:
         raise EnsembleError(
             f"--strategy {strategy} learns nothing from --unlabelled. Leave that out, "
-            f"or choose from: {', '.join(_USING_UNLABELLED)}."
+            f"or choose from: {', '.join(able)}."
         )
 
 

@@ -69,6 +69,7 @@ class Strategy:
     """A subclass's fields are the parameters that users can set."""
 
     rule: ClassVar[str | None] = None  # the only vote rule that it works with
+    uses_unlabelled: ClassVar[bool] = False  # whether it reads `Problem.estimate`
     is_costly: ClassVar[bool] = True  # worth sending to other processes
     # The standard errors by which a rival must lead, for the fallback to keep it.
     benefit_of_doubt: ClassVar[float] = 0.0

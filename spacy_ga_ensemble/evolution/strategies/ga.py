@@ -30,6 +30,7 @@ _STRAYING_F = 0.003
 class AveragedGA(Strategy):
     """Short runs on resampled text, averaged, since one run fits the table's noise."""
 
+    uses_unlabelled = True
     population: int = 32
     generations: int = 15
     runs: int = 8

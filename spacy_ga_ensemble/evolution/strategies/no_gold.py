@@ -17,6 +17,7 @@ from spacy_ga_ensemble.evolution.strategy import (
 class ByAgreement(Strategy):
     """Any gold in the table only scores these weights."""
 
+    uses_unlabelled = True
     rule = "span"
     is_costly = False
     may_fall_back = False

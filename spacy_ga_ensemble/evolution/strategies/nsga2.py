@@ -30,6 +30,7 @@ _O_STRENGTHS = np.geomspace(1 / 32, 32, 11)
 class ParetoSearch(Strategy):
     """Keeps the point of the front with the best F-beta, of those within the limits."""
 
+    uses_unlabelled = True
     population: int = 64
     generations: int = 40
     min_precision: float | None = None
