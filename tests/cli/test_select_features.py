@@ -11,6 +11,7 @@ from spacy_ga_ensemble.features.templates.standard import STANDARD
 from spacy_ga_ensemble.learners.perceptron import Perceptron
 from spacy_ga_ensemble.training.selection.candidates import candidates
 
+pytestmark = pytest.mark.slow
 CONFIG = """
 [nlp]
 lang = "en"

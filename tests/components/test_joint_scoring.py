@@ -8,6 +8,7 @@ from spacy.training import Example
 
 from spacy_ga_ensemble.taggers import joint, model
 
+pytestmark = pytest.mark.slow
 MEMBERS = {
     "perceptron": ("perceptron_ner", ["standard"]),
     "neural": ("neural_ner", ["label_memory", "shapes", "folded_words"]),

@@ -8,6 +8,7 @@ from spacy_ga_ensemble import EnsembleError, combine, evaluate, evolve, read_cor
 from spacy_ga_ensemble.api.compare import compare
 from spacy_ga_ensemble.evolution import methods
 
+pytestmark = pytest.mark.slow
 QUICK = {"runs": 1, "ecoc": False}
 
 
@@ -137,7 +138,6 @@ def test_a_lost_vote_table_is_made_again_from_the_corpus(
     assert {row.name: row.held_out_f1 for row in again.members} == expected
 
 
-@pytest.mark.slow
 def test_members_that_use_pos_tags_need_the_corpus(
     train_small, sample_files, baselines_only
 ):

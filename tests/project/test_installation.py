@@ -9,6 +9,7 @@ import pytest
 from spacy_ga_ensemble.blueprints.presets import preset_names, preset_path
 from spacy_ga_ensemble.core.errors import EnsembleError
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 
 

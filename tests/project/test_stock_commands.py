@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from spacy_ga_ensemble import read_corpus, train
 from spacy_ga_ensemble.blueprints.presets import preset_path
 
+pytestmark = pytest.mark.slow
 SAMPLE = Path(__file__).parents[2] / "assets/sample"
 
 
@@ -28,9 +29,7 @@ def entities(docs):
     }
 
 
-@pytest.fixture(
-    scope="module", params=["default", pytest.param("encoder", marks=pytest.mark.slow)]
-)
+@pytest.fixture(scope="module", params=["default", "encoder"])
 def folder(request, sample, tmp_path_factory):
     folder, config = tmp_path_factory.mktemp("stock"), preset_path("efficiency")
     if request.param == "encoder":

@@ -7,6 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+pytestmark = pytest.mark.slow
 # CRFsuite is the hard case, since it holds the GIL. This fit starts over for ever.
 RUN = """
 import random, sys, joblib
