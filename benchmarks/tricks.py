@@ -14,6 +14,7 @@ import spacy
 from benchmarks.measuring import cpu_seconds
 from benchmarks.systems import Workspace
 from spacy_ga_ensemble.components import owner, vote
+from spacy_ga_ensemble.documents import entities
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 from spacy_ga_ensemble.documents.inputs import without_entities
 from spacy_ga_ensemble.features.source import Column
@@ -32,6 +33,7 @@ WITHOUT = {
     "one scoring pass": patch.object(owner, "join", lambda models: {}),
     "sums by word": patch.object(Column, "is_by_word", False),
     "unread groups": patch.object(vote, "read_groups", _read_from_docs),
+    "tags as arrays": patch.object(entities, "_MANY_SPANS", float("inf")),
     "straight hand-over": patch.object(
         DocBatch, "holds", lambda batch, docs, untouched: _holds(batch, docs)
     ),

@@ -100,7 +100,7 @@ class Member(BatchPipe):
         spans = self.owner.predict(model, self._annotated(model, docs, batch))
         groups = write_groups(docs, self.name, spans, batch)
         if self.set_ents:
-            set_entities(docs, groups, spans)
+            set_entities(docs, groups, spans, batch)
 
     def supply(self, batch: Batch) -> None:
         """Give the batch the inputs that it lacks, with other members' in one pass."""

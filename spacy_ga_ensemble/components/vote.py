@@ -235,7 +235,7 @@ class WeightedVote(BatchPipe):
         groups = write_groups(docs, self.name, entities, batch)
         if self.spans_key not in (None, self.name):
             write_groups(docs, str(self.spans_key), entities, batch)
-        set_entities(docs, groups, entities, overwrite=self.overwrite)
+        set_entities(docs, groups, entities, batch, overwrite=self.overwrite)
 
     def _read(
         self, docs: Sequence[Doc], batch: DocBatch

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from spacy.attrs import ORTH, SENT_START, SPACY
+from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH, SENT_START, SPACY
+from spacy.strings import get_string_id
 from spacy.tokens import Doc, Span
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask, bounds_of
@@ -18,6 +19,7 @@ from spacy_ga_ensemble.documents.sentences import SPACE, guess_starts, roles_of
 from spacy_ga_ensemble.features.hashing import number_keys
 
 _ATTRIBUTES = [ORTH, SPACY, SENT_START]
+_INSIDE, _OUTSIDE, _BEGINS = np.arange(1, 4, dtype=np.uint64)  # values of `ENT_IOB`
 # Columns of `DocBatch.places`.
 TOKEN, START_CHAR, END_CHAR = range(3)
 
@@ -72,6 +74,21 @@ class DocBatch(Batch):
         ):
             if unsplit:
                 doc.from_array([SENT_START], starts[start:end])  # type: ignore[arg-type]
+
+    def write_entities(self, docs: Sequence[Doc], spans: Spans) -> None:
+        """Tag every token. The Docs' vocabs must know the labels of their spans."""
+        starts = self._words_before.searchsorted(spans.starts, "right") - 1
+        ends = self._words_before.searchsorted(spans.ends)
+        hashes = np.array(list(map(get_string_id, spans.labels)), dtype=np.uint64)
+        changes = np.zeros(len(self._words_before), dtype=np.uint64)
+        changes[starts] = hashes[spans.label_ids]
+        changes[ends] -= hashes[spans.label_ids]
+        labels = changes.cumsum()  # which wraps around, as the subtraction did
+        tags = np.stack([np.where(labels, _INSIDE, _OUTSIDE), labels], axis=1)
+        tags[starts, 0] = _BEGINS
+        ranges = pairwise(self.doc_bounds.tolist())
+        for doc, (start, end) in zip(docs, ranges, strict=True):
+            doc.from_array([ENT_IOB, ENT_TYPE], tags[start:end])  # type: ignore[arg-type]
 
     def text_rows(self, rows: Ints, counts: Sequence[int]) -> Ints:
         """Span rows from each Doc in turn, renumbered in place by the text's tokens."""

@@ -5,14 +5,18 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import compress, repeat
 
+from spacy.attrs import ENT_IOB
 from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup
 
 from spacy_ga_ensemble.core.nesting import in_view, is_flat
 from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.documents.doc_batch import DocBatch
 
 # In a span group's attrs: its component also made these spans the Doc's entities.
 SETS_ENTS = "sets_ents"
+# From here on, arrays of tags are made sooner than a `Span` for each entity.
+_MANY_SPANS = 16
 
 
 def entities_of(doc: Doc, spans_key: str | None) -> Sequence[Span]:
@@ -26,12 +30,18 @@ def set_entities(
     docs: Sequence[Doc],
     groups: Sequence[SpanGroup],
     spans: Spans,
+    batch: DocBatch,
     overwrite: bool = False,
 ) -> None:
     """Make the outermost spans of the groups, which hold `spans`, the Docs' `ents`."""
-    outermost = repeat(True) if is_flat(spans) else iter(in_view(spans).tolist())
-    for doc, group in zip(docs, groups, strict=True):
+    for group in groups:
         group.attrs[SETS_ENTS] = True
+    shown = None if is_flat(spans) else in_view(spans)
+    if len(spans) >= _MANY_SPANS and not any(d.has_annotation(ENT_IOB) for d in docs):
+        batch.write_entities(docs, spans if shown is None else spans.take(shown))
+        return
+    outermost = repeat(True) if shown is None else iter(shown.tolist())
+    for doc, group in zip(docs, groups, strict=True):
         found = list(compress(group, outermost))
         doc.set_ents(found if overwrite else _with_earlier(doc, found))
 
