@@ -11,6 +11,8 @@ from spacy_ga_ensemble.core.spans import OUTSIDE, Spans
 
 # The prefix of an entity's first, middle, last and only token.
 SCHEMES = {"bilou": "BILU", "iob2": "BIIB", "ioe2": "IIEE", "io": "IIII"}
+# spaCy's values of ENT_IOB.
+IOB_UNKNOWN, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)
 
 
 @dataclass(frozen=True)

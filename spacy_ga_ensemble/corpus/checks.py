@@ -7,7 +7,8 @@ import numpy as np
 from spacy.attrs import ENT_IOB, IS_SPACE, ORTH, SENT_START
 from spacy.tokens import Doc
 
-from spacy_ga_ensemble.corpus.corpus import IOB_BEGIN, count
+from spacy_ga_ensemble.core.tags import IOB_BEGIN
+from spacy_ga_ensemble.corpus.corpus import count
 
 # With fewer, a fold of the training set may have next to none to learn from.
 FEW_EXAMPLES = 10

@@ -10,13 +10,11 @@ import numpy as np
 from spacy.attrs import ENT_IOB, ENT_TYPE, IS_SPACE, SENT_START
 from spacy.tokens import Doc
 
+from spacy_ga_ensemble.core.tags import IOB_BEGIN, IOB_UNKNOWN
 from spacy_ga_ensemble.corpus.repairs import Repairs
 from spacy_ga_ensemble.corpus.token_list import Origin, TokenList
 
 Tokenizer = Callable[[str], Doc]
-
-# spaCy's values of ENT_IOB.
-IOB_UNKNOWN, IOB_INSIDE, IOB_OUTSIDE, IOB_BEGIN = range(4)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from spacy.tokens import Doc
 
 from spacy_ga_ensemble.core.differences import Entity
 from spacy_ga_ensemble.core.errors import InputError, warn
-from spacy_ga_ensemble.corpus.corpus import IOB_UNKNOWN, Corpus
+from spacy_ga_ensemble.core.tags import IOB_UNKNOWN
+from spacy_ga_ensemble.corpus.corpus import Corpus
 from spacy_ga_ensemble.corpus.docs import annotate
 from spacy_ga_ensemble.corpus.places import Placed, placed_records
 from spacy_ga_ensemble.corpus.repairs import quoted

@@ -8,12 +8,7 @@ from spacy.attrs import ENT_IOB, ENT_TYPE, SENT_START, TAG
 from spacy.tokens import Doc, Span
 from spacy.vocab import Vocab
 
-from spacy_ga_ensemble.corpus.corpus import (
-    IOB_BEGIN,
-    IOB_INSIDE,
-    IOB_OUTSIDE,
-    IOB_UNKNOWN,
-)
+from spacy_ga_ensemble.core.tags import IOB_BEGIN, IOB_INSIDE, IOB_OUTSIDE, IOB_UNKNOWN
 from spacy_ga_ensemble.corpus.levels import levels_of
 from spacy_ga_ensemble.corpus.records import Sentence
 from spacy_ga_ensemble.corpus.tag_sequences import Annotation, Entity

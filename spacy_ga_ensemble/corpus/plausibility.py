@@ -10,7 +10,8 @@ from spacy.attrs import ENT_IOB, ENT_TYPE, IS_SPACE, ORTH
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.core.errors import InputError, warn
-from spacy_ga_ensemble.corpus.corpus import IOB_BEGIN, Corpus
+from spacy_ga_ensemble.core.tags import IOB_BEGIN
+from spacy_ga_ensemble.corpus.corpus import Corpus
 from spacy_ga_ensemble.corpus.layouts.fields import is_sentence
 from spacy_ga_ensemble.corpus.repairs import quoted
 from spacy_ga_ensemble.corpus.source import Purpose, Reading, SourceFile

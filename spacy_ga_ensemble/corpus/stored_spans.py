@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from spacy.tokens import Doc, Span
 
+from spacy_ga_ensemble.core.tags import IOB_UNKNOWN
 from spacy_ga_ensemble.corpus.alignment import EMPTY
-from spacy_ga_ensemble.corpus.corpus import IOB_UNKNOWN
 from spacy_ga_ensemble.corpus.docs import CHUNKS
 from spacy_ga_ensemble.corpus.overlaps import Placed, every_span
 from spacy_ga_ensemble.corpus.repairs import NO_LABEL, RepairKind, quoted

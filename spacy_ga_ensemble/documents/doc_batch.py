@@ -14,12 +14,12 @@ from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask, bounds_of
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.spans import Spans
+from spacy_ga_ensemble.core.tags import IOB_BEGIN, IOB_INSIDE, IOB_OUTSIDE, TagSet
 from spacy_ga_ensemble.core.text import Strings, Text
 from spacy_ga_ensemble.documents.sentences import SPACE, guess_starts, roles_of
 from spacy_ga_ensemble.features.hashing import number_keys
 
 _ATTRIBUTES = [ORTH, SPACY, SENT_START]
-_INSIDE, _OUTSIDE, _BEGINS = np.arange(1, 4, dtype=np.uint64)  # values of `ENT_IOB`
 # Columns of `DocBatch.places`.
 TOKEN, START_CHAR, END_CHAR = range(3)
 
@@ -77,18 +77,16 @@ class DocBatch(Batch):
 
     def write_entities(self, docs: Sequence[Doc], spans: Spans) -> None:
         """Tag every token. The Docs' vocabs must know the labels of their spans."""
-        starts = self._words_before.searchsorted(spans.starts, "right") - 1
-        ends = self._words_before.searchsorted(spans.ends)
-        hashes = np.array(list(map(get_string_id, spans.labels)), dtype=np.uint64)
-        changes = np.zeros(len(self._words_before), dtype=np.uint64)
-        changes[starts] = hashes[spans.label_ids]
-        changes[ends] -= hashes[spans.label_ids]
-        labels = changes.cumsum()  # which wraps around, as the subtraction did
-        tags = np.stack([np.where(labels, _INSIDE, _OUTSIDE), labels], axis=1)
-        tags[starts, 0] = _BEGINS
+        tag_set = TagSet(spans.labels, "iob2")
+        iobs = {"B": IOB_BEGIN, "I": IOB_INSIDE, "O": IOB_OUTSIDE}
+        by_tag = [(iobs[tag[0]], get_string_id(tag[2:])) for tag in tag_set.names]
+        kept = self.kept
+        in_docs = spans.moved(np.flatnonzero(kept).astype(np.int32))
+        tags = tag_set.encode(in_docs, len(kept))
+        values = np.array(by_tag, dtype=np.uint64).take(tags, axis=0)
         ranges = pairwise(self.doc_bounds.tolist())
         for doc, (start, end) in zip(docs, ranges, strict=True):
-            doc.from_array([ENT_IOB, ENT_TYPE], tags[start:end])  # type: ignore[arg-type]
+            doc.from_array([ENT_IOB, ENT_TYPE], values[start:end])  # type: ignore[arg-type]
 
     def text_rows(self, rows: Ints, counts: Sequence[int]) -> Ints:
         """Span rows from each Doc in turn, renumbered in place by the text's tokens."""

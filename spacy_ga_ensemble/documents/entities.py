@@ -3,20 +3,20 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import compress, repeat
+from itertools import compress
 
 from spacy.attrs import ENT_IOB
 from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup
 
-from spacy_ga_ensemble.core.nesting import in_view, is_flat
+from spacy_ga_ensemble.core.nesting import in_view
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.documents.doc_batch import DocBatch
 
 # In a span group's attrs: its component also made these spans the Doc's entities.
 SETS_ENTS = "sets_ents"
 # From here on, arrays of tags are made sooner than a `Span` for each entity.
-_MANY_SPANS = 16
+_MANY_SPANS = 100
 
 
 def entities_of(doc: Doc, spans_key: str | None) -> Sequence[Span]:
@@ -36,11 +36,11 @@ def set_entities(
     """Make the outermost spans of the groups, which hold `spans`, the Docs' `ents`."""
     for group in groups:
         group.attrs[SETS_ENTS] = True
-    shown = None if is_flat(spans) else in_view(spans)
+    shown = in_view(spans)
     if len(spans) >= _MANY_SPANS and not any(d.has_annotation(ENT_IOB) for d in docs):
-        batch.write_entities(docs, spans if shown is None else spans.take(shown))
+        batch.write_entities(docs, spans.take(shown))
         return
-    outermost = repeat(True) if shown is None else iter(shown.tolist())
+    outermost = iter(shown.tolist())
     for doc, group in zip(docs, groups, strict=True):
         found = list(compress(group, outermost))
         doc.set_ents(found if overwrite else _with_earlier(doc, found))

@@ -24,7 +24,7 @@ def proposing(vocab, rng):
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("count", [1, 40])
+@pytest.mark.parametrize("count", [1, 100])
 def test_tokens_are_tagged_as_set_ents_tags_them(seed, count):
     nlp, rng = spacy.blank("xx"), random.Random(seed)
     nlp.add_pipe("weighted_vote_ner", config={"members": ["member"]})
@@ -41,7 +41,7 @@ def test_tokens_are_tagged_as_set_ents_tags_them(seed, count):
 def test_one_earlier_entity_in_a_large_batch_stays():
     nlp, rng = spacy.blank("xx"), random.Random(0)
     nlp.add_pipe("weighted_vote_ner", config={"members": ["member"]})
-    docs = [proposing(nlp.vocab, rng) for _ in range(40)]
+    docs = [proposing(nlp.vocab, rng) for _ in range(100)]
     docs[-1].ents = [Span(docs[-1], 0, len(docs[-1]), "KEPT", kb_id="Q1")]
     *_, last = nlp.pipe(docs)
     assert [(ent.label_, ent.kb_id_) for ent in last.ents] == [("KEPT", "Q1")]

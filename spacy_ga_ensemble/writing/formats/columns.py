@@ -7,7 +7,7 @@ from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from spacy_ga_ensemble.core.spans import OUTSIDE
-from spacy_ga_ensemble.corpus.corpus import IOB_UNKNOWN
+from spacy_ga_ensemble.core.tags import IOB_UNKNOWN
 from spacy_ga_ensemble.corpus.levels import levels_of
 from spacy_ga_ensemble.corpus.records import DOCUMENT_MARK
 from spacy_ga_ensemble.writing.formats import output_format
