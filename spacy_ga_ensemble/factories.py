@@ -309,6 +309,7 @@ def _ner_encoder(
     layers: int = DEFAULT_LAYERS,
     revision: str | None = None,
     threads: int = 1,
+    context: int = 0,
 ) -> Pipe:
     from spacy_ga_ensemble.pipeline.dense import FrozenEncoder
 
@@ -319,7 +320,10 @@ def _ner_encoder(
         )
     check_count("layers", layers, 1)
     check_count("threads", threads, 1)
-    return FrozenEncoder(name, model, layers=layers, revision=revision, threads=threads)
+    check_count("context", context, 0)
+    return FrozenEncoder(
+        name, model, layers=layers, revision=revision, threads=threads, context=context
+    )
 
 
 @_factory("ner_vectors")

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints, Keys, Mask
+from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import Text
 
@@ -25,23 +28,49 @@ class Dense:
     Tokens point into a table, so a fold or a piece of a text copies no vector.
     """
 
-    table: Halves  # (rows, width), which may be mapped from a file
-    rows: Ints  # (tokens,)
+    table: Halves  # (rows, width), which may be mapped from a file: use `read`
+    rows: Ints  # (tokens,), or (tokens, 4) as `Encoder.places` gives them
     origin: str = ""  # equal for vectors that mean the same: one encoder's layer
+    alone: Ints | None = None  # for training: `rows` of each sentence without context
 
     @classmethod
     def concatenate(cls, parts: Sequence["Dense"]) -> "Dense":
-        if all(part.table is parts[0].table for part in parts):
-            return replace(parts[0], rows=np.concatenate([part.rows for part in parts]))
-        table = np.concatenate([part.table[part.rows] for part in parts])
-        return cls(table, np.arange(len(table), dtype=np.int32), parts[0].origin)
+        if len({_file_of(part.table) or id(part.table) for part in parts}) > 1:
+            table = np.concatenate([part.read(part.rows) for part in parts])
+            return cls(table, np.arange(len(table), dtype=np.int32), parts[0].origin)
+        return cls(
+            max((part.table for part in parts), key=len),  # a file only grows
+            np.concatenate([part.rows for part in parts]),
+            parts[0].origin,
+            np.concatenate([p.rows if p.alone is None else p.alone for p in parts]),
+        )
 
     def take(self, tokens: Tokens) -> "Dense":
-        return replace(self, rows=self.rows[tokens])
+        alone = None if self.alone is None else self.alone[tokens]
+        return replace(self, rows=self.rows[tokens], alone=alone)
 
     def vectors(self, tokens: Tokens = slice(None)) -> Floats:
         """(tokens, width)"""
-        return np.asarray(self.table[self.rows[tokens]], dtype=np.float32)
+        return self.read(self.rows[tokens]).astype(np.float32)
+
+    def read(self, rows: Ints | Keys) -> Halves:
+        """These rows. Pages that were read through a map would stay in memory."""
+        if (path := _file_of(self.table)) is None:
+            return np.asarray(self.table)[rows]
+        found = np.empty((len(rows), self.table.shape[1]), dtype=np.float16)
+        runs = np.flatnonzero(np.diff(rows, prepend=-2, append=-2) != 1).tolist()
+        with path.open("rb", buffering=0) as file:
+            for start, end in pairwise(runs):
+                file.seek(int(rows[start]) * found.strides[0])
+                if file.readinto(run := found[start:end].data) != run.nbytes:
+                    raise InputError("this file was cut short while in use.", path)
+        return found
+
+
+def _file_of(table: Halves) -> Path | None:
+    """None too for a mapped table that was sent to another machine, as a copy."""
+    name = getattr(table, "filename", None)
+    return Path(name) if name else None
 
 
 class Batch:

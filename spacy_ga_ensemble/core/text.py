@@ -70,9 +70,11 @@ class Text:
 
     def sentences(self) -> Iterator[str]:
         """Each one's words, joined as `names_of` joins a name's."""
+        return map("".join, self.sentence_words())
+
+    def sentence_words(self) -> list[list[str]]:
         words = self.words.to_list()
-        for start, end in pairwise(self.sentence_bounds.tolist()):
-            yield "".join(words[start:end])
+        return [words[a:b] for a, b in pairwise(self.sentence_bounds.tolist())]
 
     def tokens_of(self, sentences: Mask) -> Mask:
         return np.repeat(sentences, np.diff(self.sentence_bounds))

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -17,12 +16,12 @@ from spacy.language import Language
 from spacy.pipeline import Pipe
 from spacy.tokens import Doc
 
-from spacy_ga_ensemble.core.arrays import Mask, bounds_of
+from spacy_ga_ensemble.core.arrays import Ints, Mask, bounds_of
 from spacy_ga_ensemble.core.batch import Dense
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.pipeline.batch_pipe import SavedInFile
-from spacy_ga_ensemble.pretrained.encoder import Encoder, fetch_encoder
+from spacy_ga_ensemble.pretrained.encoder import Encoder, Layer, Unpooled, fetch_encoder
 from spacy_ga_ensemble.pretrained.state_cache import StateCache
 from spacy_ga_ensemble.pretrained.vectors import VectorTable
 
@@ -30,7 +29,8 @@ from spacy_ga_ensemble.pretrained.vectors import VectorTable
 Texts = Sequence[tuple[Text, Mask]]
 _NOT_FETCHED = b"not fetched"  # an empty file would look like a truncated one
 Model = TypeVar("Model", Encoder, VectorTable)
-Cached = Callable[[Encoder, Texts, Sequence[int]], list[dict[int, Dense]]]
+Cached = Callable[[Encoder, Sequence[Text], Sequence[Layer]], list[dict[Layer, Dense]]]
+_MOST_WORDS_ALONE = 40_000  # of a training text, that are also read without context
 
 
 # `Generic` comes first, since older spaCy's `Pipe` ends the `__init_subclass__` calls.
@@ -108,16 +108,24 @@ class FrozenEncoder(DenseSource[Encoder]):
     """`ner_encoder`: a transformer's hidden states, with no fine-tuning.
 
     Its parts are its layers: `encoder:4`, or the last for a bare `encoder`.
+    `encoder:4-pieces` is that layer before its pieces are pooled into words.
     """
 
     file, model_class = "encoder.zip", Encoder
 
     def __init__(
-        self, name: str, model: str, *, layers: int, revision: str | None, threads: int
+        self,
+        name: str,
+        model: str,
+        *,
+        layers: int,
+        revision: str | None,
+        threads: int,
+        context: int,
     ) -> None:
         super().__init__(name)
         self._source = model, layers, revision
-        self.threads = threads
+        self.threads, self.context = threads, context
         self.cached: Cached | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
@@ -127,42 +135,76 @@ class FrozenEncoder(DenseSource[Encoder]):
     def dense(
         self, texts: Texts, parts: Sequence[str], *, training: bool = False
     ) -> list[dict[str, Dense]]:
-        encoder, layers = self.pretrained, {part: self._layer(part) for part in parts}
-        wanted = sorted(set(layers.values()))
-        if self.cached is not None:
-            states = self.cached(encoder, texts, wanted)
-        elif training:
-            # Under `spacy train`, each member and the vote ask in turn.
-            self._scratch = self._scratch or tempfile.TemporaryDirectory()
-            cache = StateCache(Path(self._scratch.name))
-            states = cache.states(encoder, texts, wanted, threads=self.threads)
-        else:
-            states = [self._encoded(text, wanted) for text, _ in texts]
-        return [
-            {
-                part: replace(own[layer], origin=f"{encoder.fingerprint}:{layer}")
-                for part, layer in layers.items()
-            }
-            for own in states
-        ]
+        """A sentence's context is the wanted sentences around it in its document.
 
-    def _layer(self, part: str) -> int:
+        In training, the first text's sentences are also read alone.
+        """
+        encoder, layers = self.pretrained, {part: self._layer(part) for part in parts}
+        read = [
+            encoder.in_passages(text if own.all() else text.select(own), self.context)
+            for text, own in texts
+        ]
+        main, wanted = texts[0]
+        step = len(main) // _MOST_WORDS_ALONE + 1
+        alone = wanted & (np.arange(len(wanted)) % step == 0)
+        if twice := training and self.context > 0:
+            read.append(main.select(alone))
+        states = self._states(read, list(dict.fromkeys(layers.values())), training)
+        found: list[dict[str, Dense]] = [{} for _ in texts]
+        for part, layer in layers.items():
+            origin = f"{encoder.fingerprint}:{layer}"
+            origin += f" in {self.context}" if self.context else ""
+            for own, (text, wanted), each in zip(found, texts, states, strict=False):
+                table, rows = each[layer].table, each[layer].rows
+                unwanted = np.zeros((len(text), *rows.shape[1:]), dtype=np.int32)
+                rows = _with(unwanted, text.tokens_of(wanted), rows)
+                own[part] = Dense(table, rows, origin)
+            if twice:
+                first, rows = found[0][part], states[-1][layer].rows
+                rows = _with(first.rows, main.tokens_of(alone), rows)
+                found[0][part] = replace(first, alone=rows)
+        return found
+
+    def _layer(self, part: str) -> Layer:
         """A model with fewer layers than were asked for gives its last."""
-        asked = self._source[1]
-        if part and not (part.isdecimal() and int(part) <= asked):
+        asked, number = self._source[1], part.removesuffix("-pieces")
+        if part and not (number.isdecimal() and int(number) <= asked):
             raise EnsembleError(
                 f"{self.name} has the layers 0 to {asked}, and no {part!r}."
             )
-        return min(int(part or asked), self.pretrained.layers)
+        layer = min(int(number or asked), self.pretrained.layers)
+        return layer if number == part else Unpooled(layer)
 
-    def _encoded(self, text: Text, layers: Sequence[int]) -> dict[int, Dense]:
-        words, rows = text.words.to_list(), np.arange(len(text), dtype=np.int32)
-        sentences = [words[a:b] for a, b in pairwise(text.sentence_bounds.tolist())]
-        states = self.pretrained.encode(sentences, layers, self.threads)
-        return {layer: Dense(table, rows) for layer, table in states.items()}
+    def _states(
+        self, texts: Sequence[Text], layers: Sequence[Layer], training: bool
+    ) -> list[dict[Layer, Dense]]:
+        if self.cached is not None:
+            return self.cached(self.pretrained, texts, layers)
+        if training:
+            # Under `spacy train`, each member and the vote ask in turn.
+            self._scratch = self._scratch or tempfile.TemporaryDirectory()
+            cache = StateCache(Path(self._scratch.name))
+            return cache.states(self.pretrained, texts, layers, threads=self.threads)
+        return [self._encoded(text, layers) for text in texts]
+
+    def _encoded(self, text: Text, layers: Sequence[Layer]) -> dict[Layer, Dense]:
+        encoder, passages = self.pretrained, text.sentence_words()
+        words = np.arange(len(text), dtype=np.int32)
+        return {
+            n: Dense(
+                table, encoder.places(passages) if isinstance(n, Unpooled) else words
+            )
+            for n, table in encoder.encode(passages, layers, self.threads).items()
+        }
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"cached": None, "_scratch": None}
+
+
+def _with(rows: Ints, tokens: Mask, own: Ints) -> Ints:
+    rows = rows.copy()
+    rows[tokens] = own
+    return rows
 
 
 @contextmanager
@@ -172,7 +214,7 @@ def keeping_states(
     threads: int = 1,
     progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
 ) -> Iterator[None]:
-    """Within it, encoders encode no sentence that `work` has. None turns that off."""
+    """Within it, encoders encode no passage that `work` has. None turns that off."""
     earlier = [(c, c.cached) for _, c in nlp.components if isinstance(c, FrozenEncoder)]
     for encoder, _ in earlier:
         encoder.cached = None

@@ -1,4 +1,4 @@
-"""An encoder's states, kept on disk so that each sentence is encoded once."""
+"""An encoder's states, kept on disk so that each passage is encoded once."""
 
 import hashlib
 import json
@@ -9,18 +9,19 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from itertools import pairwise
 from pathlib import Path
 from struct import Struct
 
 import numpy as np
 from filelock import BaseFileLock, FileLock
 
-from spacy_ga_ensemble.core.arrays import Halves, Ints, Mask, ranges_from
+from spacy_ga_ensemble.core.arrays import Halves, bounds_of
 from spacy_ga_ensemble.core.batch import Dense
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.files import to_evict
 from spacy_ga_ensemble.core.text import Text
-from spacy_ga_ensemble.pretrained.encoder import Encoder
+from spacy_ga_ensemble.pretrained.encoder import Encoder, Layer, Unpooled
 from spacy_ga_ensemble.pretrained.word_pieces import batched
 
 _KEY_BYTES = 16
@@ -39,85 +40,85 @@ _MOST_ATTEMPTS = 3
 class StateCache:
     """One run's use of a cache folder, which it tidies first.
 
-    It holds digests of sentences, and no text. Several runs can share it.
+    It holds digests of passages, and no text. Several runs can share it.
     """
 
     def __init__(self, folder: Path) -> None:
         self._folder = Path(folder).absolute()  # workers may be in another folder
         self._locks: dict[Path, BaseFileLock] = {}
-        self._used: defaultdict[Path, dict[bytes, int]] = defaultdict(dict)
+        self._used: defaultdict[Path, dict[Layer, dict[bytes, int]]] = defaultdict(dict)
         _tidy(self._folder)
 
     def states(
         self,
         encoder: Encoder,
-        texts: Sequence[tuple[Text, Mask]],
-        layers: Sequence[int],
+        texts: Sequence[Text],
+        layers: Sequence[Layer],
         *,
         threads: int = 1,
         progress: Callable[[int, int], None] = lambda done, total: None,
-    ) -> list[dict[int, Dense]]:
-        """For each text and layer, the states of the sentences that the mask marks.
+    ) -> list[dict[Layer, Dense]]:
+        """For each text and layer, the states. A text's sentences are its passages.
 
-        All texts share one mapped table for a layer. `progress` gets the words done
-        and the words to do in all, and is not called if nothing needs encoding.
+        All texts share one file for a layer. `progress` gets the words done and the
+        words to do in all, and is not called if nothing needs encoding.
         """
         encoder.check_layers(layers)
         folder = self._folder / encoder.fingerprint
         stores = {layer: _LayerStore(folder, layer, encoder.width) for layer in layers}
-        places: dict[bytes, tuple[Text, int]] = {}
-        lengths: dict[bytes, int] = {}
-        keys: list[list[bytes]] = []
-        for text, wanted in texts:
-            keys.append([])
-            for sentence in np.flatnonzero(wanted).tolist():
-                words = _words(text, sentence)
-                key = _key(words)
-                keys[-1].append(key)
-                places[key], lengths[key] = (text, sentence), len(words)
-        self._use(folder, lengths, len(layers) * encoder.width * _HALF.itemsize)
+        passages = [words for text in texts for words in text.sentence_words()]
+        keys, bounds = list(map(_key, passages)), bounds_of(list(map(len, passages)))
+        words = dict(zip(keys, passages, strict=True))
+        # Each word's rows and each passage's first, if all lay end to end.
+        layouts = dict.fromkeys(layers, (np.arange(bounds[-1], dtype=np.int32), bounds))
+        for layer in (each for each in layers if isinstance(each, Unpooled)):
+            places = encoder.places(passages)
+            layouts[layer] = places, np.append(0, places[bounds[1:] - 1, 1])
+        lengths = {
+            layer: dict(zip(keys, np.diff(firsts).tolist(), strict=True))
+            for layer, (_, firsts) in layouts.items()
+        }
+        self._use(folder, lengths, encoder.width * _HALF.itemsize)
 
         for attempt in range(_MOST_ATTEMPTS + 1):
             # Each time from the files, which may have been deleted meanwhile.
-            rows = {layer: store.find(lengths) for layer, store in stores.items()}
-            missing = [
-                k for k in lengths if any(k not in each for each in rows.values())
-            ]
+            rows = {layer: stores[layer].find(lengths[layer]) for layer in stores}
+            missing = [k for k in words if any(k not in each for each in rows.values())]
             if not missing:
                 break
             if attempt == _MOST_ATTEMPTS:
                 raise InputError("this cache loses what is written to it.", folder)
-            missing.sort(key=lengths.__getitem__)  # so that a chunk makes even batches
-            done, total = 0, sum(lengths[key] for key in missing)
+            missing.sort(key=lambda key: len(words[key]))  # for even batches
+            done, total = 0, sum(len(words[key]) for key in missing)
             progress(done, total)
             enough = _WORDS_PER_THREAD * threads
-            for chunk in batched(missing, lengths.__getitem__, enough):
-                lacking = [
-                    layer for layer in rows if not rows[layer].keys() >= set(chunk)
-                ]
-                sentences = [_words(*places[key]) for key in chunk]
-                sizes = [lengths[key] for key in chunk]
-                for layer, states in encoder.encode(
-                    sentences, lacking, threads
-                ).items():
-                    new = {key: lengths[key] for key in chunk if key not in rows[layer]}
-                    kept = np.repeat([key in new for key in chunk], sizes)
+            for chunk in batched(missing, lambda key: len(words[key]), enough):
+                lacking = [n for n in rows if not rows[n].keys() >= set(chunk)]
+                read = [words[key] for key in chunk]
+                for layer, states in encoder.encode(read, lacking, threads).items():
+                    sizes = {key: lengths[layer][key] for key in chunk}
+                    new = {key: sizes[key] for key in chunk if key not in rows[layer]}
+                    kept = np.repeat([k in new for k in chunk], list(sizes.values()))
                     stores[layer].add(new, states[kept])
-                done += sum(sizes)
+                done += sum(map(len, read))
                 progress(done, total)
 
-        found: list[dict[int, Dense]] = [{} for _ in texts]
-        for layer, store in stores.items():
-            table = store.table()
-            for by_layer, marked, own in zip(found, texts, keys, strict=True):
-                first_rows = [rows[layer][key] for key in own]
-                by_layer[layer] = Dense(table, _rows(*marked, first_rows))
-        return found
+        whole = {}
+        for layer, (own, firsts) in layouts.items():
+            shifts = np.array([rows[layer][key] for key in keys]) - firsts[:-1]
+            moved = (own.T + np.repeat(shifts, np.diff(bounds))).T.astype(np.int32)
+            whole[layer] = Dense(stores[layer].table(), moved)
+        ends = pairwise(bounds_of(list(map(len, texts))))
+        return [{n: each.take(slice(*at)) for n, each in whole.items()} for at in ends]
 
-    def _use(self, folder: Path, lengths: Mapping[bytes, int], word_bytes: int) -> None:
+    def _use(
+        self, folder: Path, lengths: Mapping[Layer, dict[bytes, int]], row_bytes: int
+    ) -> None:
         """Note this run's size, and keep the folder from deletion while it lives."""
-        self._used[folder].update(lengths)
-        size = sum(self._used[folder].values()) * word_bytes
+        used = self._used[folder]
+        for layer, own in lengths.items():
+            used.setdefault(layer, {}).update(own)
+        size = sum(sum(own.values()) for own in used.values()) * row_bytes
         # Another run may hold the lock, and a cache that is read-only is still of use.
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
@@ -126,13 +127,13 @@ class StateCache:
 
 
 class _LayerStore:
-    """One layer's states on disk: a table of rows, and an index of their sentences.
+    """One layer's states on disk: a table of rows, and an index of their passages.
 
     Both files only grow, so a table that is in use never changes. An entry counts only
     if its rows match its checksum, which covers a kill, a full disk and any damage.
     """
 
-    def __init__(self, folder: Path, layer: int, width: int) -> None:
+    def __init__(self, folder: Path, layer: Layer, width: int) -> None:
         self._table = folder / f"{layer}.states"
         self._index = folder / f"{layer}.index"
         self._lock = folder / f"{layer}.lock"
@@ -140,7 +141,7 @@ class _LayerStore:
         self._row_bytes = width * _HALF.itemsize
 
     def find(self, lengths: Mapping[bytes, int]) -> dict[bytes, int]:
-        """The first row of each of these sentences that is here and sound."""
+        """The first row of each of these passages that is here and sound."""
         if not self._table.exists() or self._table.stat().st_size < self._row_bytes:
             # An empty file cannot be mapped, and unwanted tokens need a row.
             with self._locked():
@@ -156,7 +157,7 @@ class _LayerStore:
         return found
 
     def add(self, lengths: Mapping[bytes, int], states: Halves) -> None:
-        """Store sentences that lie end to end in `states`."""
+        """Store passages that lie end to end in `states`."""
         states = states.astype(_HALF, copy=False)
         entries, offset = [], 0
         with self._locked():
@@ -229,18 +230,5 @@ def _largest_run(folder: Path) -> int:
     return 0
 
 
-def _words(text: Text, sentence: int) -> list[str]:
-    start, end = text.sentence_bounds[sentence : sentence + 2]
-    return [text.words.distinct[i] for i in text.words.ids[start:end].tolist()]
-
-
 def _key(words: Sequence[str]) -> bytes:
     return hashlib.sha256(json.dumps(words).encode()).digest()[:_KEY_BYTES]
-
-
-def _rows(text: Text, wanted: Mask, first_rows: Sequence[int]) -> Ints:
-    """Each token's row. Those of unwanted sentences get row 0."""
-    starts = np.zeros(text.sentence_count, dtype=np.int32)
-    starts[wanted] = first_rows
-    rows = ranges_from(starts, text.sentence_bounds).astype(np.int32)
-    return rows * text.tokens_of(wanted)

@@ -1,6 +1,7 @@
 """Words as the pieces that an encoder reads, in windows that fit it."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -73,6 +74,23 @@ class Splitter:
         return self._encode(" " + word, add_special_tokens=False).ids
 
 
+def passages_of(sentences: Ints, documents: Ints, most: int) -> list[int]:
+    """The first sentence of each passage. Both kinds of bounds are in pieces.
+
+    A document's sentences are shared out about evenly, so that its last ones have
+    context too. Only a passage of one sentence has more than `most` pieces.
+    """
+    firsts: list[int] = []
+    ends = documents[documents.searchsorted(sentences[:-1], "right")].tolist()
+    opening = enough = 0
+    for number, (start, end) in enumerate(pairwise(sentences.tolist())):
+        if (start + end) / 2 > enough or end - opening > most:
+            rest = ends[number] - start
+            opening, enough = start, start + rest / math.ceil(rest / most)
+            firsts.append(number)
+    return firsts
+
+
 class Window(NamedTuple):
     """The encoder reads the words `start:end`, for the states of `first:last`."""
 
@@ -83,8 +101,8 @@ class Window(NamedTuple):
     end: int
 
 
-def windows_of(sentences: Ints, words: Ints, capacity: int) -> Iterator[Window]:
-    """`sentences` are bounds in words, and `words` are bounds in pieces.
+def windows_of(passages: Ints, words: Ints, capacity: int) -> Iterator[Window]:
+    """`passages` are bounds in words, and `words` are bounds in pieces.
 
     No word may take more than half of the `capacity`, which is in pieces.
     """
@@ -93,7 +111,7 @@ def windows_of(sentences: Ints, words: Ints, capacity: int) -> Iterator[Window]:
     def reach(piece: int) -> int:
         return int(words.searchsorted(words.dtype.type(piece), "right")) - 1
 
-    for opening, closing in pairwise(sentences.tolist()):
+    for opening, closing in pairwise(passages.tolist()):
         first = opening
         while first < closing:
             start = first

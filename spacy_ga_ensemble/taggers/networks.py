@@ -52,6 +52,7 @@ _TOKENS_AT_ONCE = 512
 
 _PROJECTION_RATE, _PROJECTION_DECAY, _INPUT_DROPOUT = 0.0015, 0.05, 0.3
 _SAMPLED_TOKENS = 5000
+_ALONE_ONE_IN = 3  # steps, since a text to tag may be one sentence
 _MASKS = 1024  # drawing a new one for each token would take as long as the rest
 _LEAST_DEVIATION = 0.01  # of the mean one, so that a constant unit stays small
 
@@ -93,7 +94,7 @@ class ProjectedTagger(SummingTagger, kind="projected"):
                 )
             for start in range(0, len(own), _TOKENS_AT_ONCE):
                 at = slice(start, start + _TOKENS_AT_ONCE)
-                vectors = _centred(dense.table, dense.rows[at], mean)
+                vectors = _centred(dense, dense.rows[at], mean)
                 add_product(own[at], vectors, weights)
         return self.inner.scores(own, 0, batch)
 
@@ -205,7 +206,7 @@ class ProjectionTrainer:
     """Learns a `Projection`. Each dimension is standardised on the training text."""
 
     def __init__(self, dense: Dense, width: int, random: np.random.Generator) -> None:
-        self._dense, self._random = dense, random
+        self._dense, self._random, self._steps = dense, random, 0
         step = len(dense.rows) // _SAMPLED_TOKENS + 1
         sample = dense.vectors(slice(None, None, step))
         self._mean, deviations = sample.mean(axis=0), sample.std(axis=0)
@@ -219,7 +220,12 @@ class ProjectionTrainer:
         self._optimizer = Adam([self._weights], _PROJECTION_RATE, _PROJECTION_DECAY)
 
     def forward(self, tokens: Keys) -> Floats:
-        self._inputs = _centred(self._dense.table, self._dense.rows[tokens], self._mean)
+        """Call it once a step, so that all inputs leave out the context together."""
+        dense, rows = self._dense, self._dense.rows
+        self._steps += 1
+        if dense.alone is not None and self._steps % _ALONE_ONE_IN == 0:
+            rows = dense.alone
+        self._inputs = _centred(dense, rows[tokens], self._mean)
         self._inputs *= self._masks[self._random.integers(_MASKS, size=len(tokens))]
         return self._inputs @ self._weights
 
@@ -240,9 +246,10 @@ def add_product(target: Floats, vectors: Floats, matrix: Floats) -> None:
         add_rows(target, token, matrix, rows, vectors[token], len(rows))
 
 
-def _centred(table: Halves, rows: Ints, mean: Floats) -> Floats:
+def _centred(dense: Dense, rows: Ints, mean: Floats) -> Floats:
     """These rows less the mean. NumPy reads float16 several times more slowly."""
-    return sum_rows(np.asarray(table).view(np.uint16), -mean, rows.reshape(-1, 1))
+    each = np.arange(len(rows), dtype=np.int32).reshape(-1, 1)
+    return sum_rows(dense.read(rows).view(np.uint16), -mean, each)
 
 
 def _batches(epoch: Epoch, sentences: Ints) -> Iterator[tuple[int, Keys, Ints]]:

@@ -31,6 +31,7 @@ _SPELLING = [
     *("sentence_case", "document_case", "training_case", "capitalised_runs"),
     *("other_mentions", "document_opening"),
 ]
+_CONTEXT = 300  # the most pieces of neighbouring sentences that are read together
 _LSTM = {"factory": "recurrent_ner", "epochs": 6, "miss_margin": 3.0}
 # An encoder's heads. Their inputs are given in sixths of its layers.
 _HEADS: dict[str, Settings] = {
@@ -163,6 +164,7 @@ def _add_encoders(config: Config, vote: str, plan: TrainPlan) -> None:
                 f"{named('vectors')}."
             )
         encoder = {"factory": "ner_encoder", "model": model, "layers": layers}
+        encoder["context"] = _CONTEXT
         name = _add_before_vote(config, vote, "encoder", encoder)
         for kind, head in _HEADS.items():
             read = {math.ceil(layers * sixths / 6) for sixths in head["inputs"]}

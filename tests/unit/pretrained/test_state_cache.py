@@ -4,18 +4,18 @@ import shutil
 import joblib
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.text import Text
-from spacy_ga_ensemble.pretrained.encoder import fetch_encoder
+from spacy_ga_ensemble.pretrained.encoder import Unpooled, fetch_encoder
 from spacy_ga_ensemble.pretrained.state_cache import StateCache
 
 pytestmark = pytest.mark.slow
 
 
 def whole(sentences):
-    return Text.from_documents([sentences]), np.ones(len(sentences), dtype=bool)
+    return Text.from_documents([sentences])
 
 
 def numbered(count):
@@ -61,25 +61,31 @@ def test_layers_and_encoders_are_kept_apart(tmp_path, encoder, tiny_encoder):
     assert encoded_words(tmp_path, other, sentences, [1]) == words_in(sentences)
 
 
-def test_texts_share_a_mapped_table_of_their_wanted_sentences(tmp_path, encoder):
+def test_texts_share_a_mapped_table(tmp_path, encoder):
     sentences = numbered(20)
-    text, odd = whole(sentences)[0], np.arange(20) % 2 == 1
-    texts = [(text, odd), whole(sentences[1:2]), whole([])]
+    texts = [whole(sentences), whole(sentences[1:2]), whole([])]
     first, second, empty = StateCache(tmp_path).states(encoder, texts, [2], threads=2)
     table = first[2].table
     assert isinstance(table, np.memmap) and table is second[2].table is empty[2].table
-    assert len(table) == 1 + words_in(sentences[1::2])
-    wanted = encoder.encode(sentences[1::2], [2])[2]
-    assert_array_equal(first[2].vectors()[text.tokens_of(odd)], wanted)
-    assert_array_equal(second[2].vectors(), wanted[: len(sentences[1])])
+    assert len(table) == 1 + words_in(sentences)
+    assert_array_equal(first[2].vectors(), encoder.encode(sentences, [2])[2])
+    assert_array_equal(second[2].vectors(), encoder.encode(sentences[1:2], [2])[2])
+    assert empty[2].vectors().shape == (0, 32)
     sent = joblib.Parallel(2)([joblib.delayed(getattr)(table, "filename")])
     assert list(map(str, sent)) == [str(table.filename)]
 
 
-def test_nothing_wanted(tmp_path, encoder):
-    text, wanted = whole(numbered(2))
-    (found,) = StateCache(tmp_path).states(encoder, [(text, ~wanted)], [1])
-    assert found[1].vectors().shape == (len(text), 32)
+def test_the_states_of_pieces_pool_to_those_of_words(tmp_path, encoder):
+    sentences = [*numbered(20), ["aeiost", "a"] * 60, *numbered(3)]
+    encoded_words(tmp_path, encoder, sentences[::2], [2])
+    (found,) = StateCache(tmp_path).states(
+        encoder, [whole(sentences)], [2, Unpooled(2)]
+    )
+    pieces = found[Unpooled(2)]
+    means = [pieces.read(np.arange(a, b)).mean(0, "f4") for _, _, a, b in pieces.rows]
+    assert_allclose(means, found[2].vectors(), atol=0.01)
+    opening, closing, start, end = pieces.rows.T
+    assert ((opening < start) & (end < closing) & (closing - opening <= 64)).all()
 
 
 def test_an_interrupted_run_resumes(tmp_path, encoder):
