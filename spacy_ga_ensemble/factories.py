@@ -204,7 +204,14 @@ def _external_ner(
 def _pattern_ner(nlp: Language, name: str, path: str) -> Pipe:
     from spacy_ga_ensemble.pipeline.patterns import PatternMember
 
-    return PatternMember(nlp, name, Path(path).expanduser())
+    return PatternMember(nlp, name, path)
+
+
+@_factory("ner_rules", defaults={"always": [], "never": []}, assigns=_SETS_ENTS)
+def _ner_rules(nlp: Language, name: str, always: list[str], never: list[str]) -> Pipe:
+    from spacy_ga_ensemble.pipeline.overruling import Overruler
+
+    return Overruler(nlp, name, always, never)
 
 
 @_factory(

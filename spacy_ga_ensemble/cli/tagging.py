@@ -34,7 +34,8 @@ from spacy_ga_ensemble.training.plan import Flag
     split=Flag(
         "--split UNIT", f"{SPLIT_HELP} Default: file in a folder, and else paragraph."
     ),
-    **shared("text_column", "id_column", "threshold", "jobs", "overwrite", "code"),
+    **shared("text_column", "id_column", "threshold", "always", "never"),
+    **shared("jobs", "overwrite", "code"),
     **READING,
 )
 def tag(output: Path | None, **given: Any) -> None:

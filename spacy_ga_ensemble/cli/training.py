@@ -79,6 +79,8 @@ def train(
         )
     if result.search is not None:
         print_search(result.search)
+        if "ner_rules" in result.nlp.pipe_factories.values():
+            print("These scores are before --always and --never. `evaluate` has both.")
     print(f"Wrote {output}")
 
 

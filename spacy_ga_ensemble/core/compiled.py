@@ -9,7 +9,7 @@ Both ways give the same bits, if a loop keeps to these rules:
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import update_wrapper
 from typing import Any, TypeVar, cast
@@ -77,6 +77,10 @@ def always_compile() -> None:
 
 def is_worth_compiling(tokens: int) -> bool:
     return _seconds_left <= 0 or tokens > _SMALL_TOKENS
+
+
+def compiled_if_worthwhile(tokens: int) -> AbstractContextManager[None]:
+    return nullcontext() if is_worth_compiling(tokens) else uncompiled()
 
 
 @contextmanager

@@ -128,8 +128,9 @@ def _identities(paths: Iterable[Path], standard: TextIO) -> set[tuple[int, int]]
 def _paths(inputs: Iterable[object]) -> Iterator[Path]:
     for each in inputs:
         if isinstance(path := getattr(each, "path", each), str | os.PathLike):
-            # A string may as well be a text, or the name of a package.
-            for name in {os.fspath(path), os.path.expanduser(path)}:  # noqa: PTH111
+            # A string may as well be a text, or the name of a package, or LABEL=FILE.
+            names = os.fspath(path), os.fspath(path).partition("=")[2]
+            for name in {*names, *map(os.path.expanduser, names)}:
                 if name == STANDARD_STREAM or os.path.exists(name):  # noqa: PTH110
                     yield Path(name)
         elif isinstance(each, Mapping):

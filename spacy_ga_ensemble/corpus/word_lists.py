@@ -33,8 +33,11 @@ _NO_PHRASE = re.compile(
     r"(#+|//)(\s|[^\W\d]\S*\s[^\t,;|]*$).*|(```|~~~).*|[-=_*#|:+\s]+"
 )
 _PHRASE_HEADING = re.compile(
-    r"(entity[ _]?)?(name|phrase|pattern|term|text|word)s?|entity|entities", re.I
+    r"(entity[ _]?)?(name|phrase|pattern|term|text|word)s?|entity|entities"
+    r"|(full|staff|employee|customer|patient|company)[ _]?names?",
+    re.I,
 )
+_INVERTED = re.compile(r"[^,;|\t]+, (?![A-Z]{3,}\s*$)[^,;|\t]+|[A-Z' -]+, [A-Z' -]+")
 _KIND_HEADING = re.compile(r"(entity[ _]?)?(label|type|tag|kind|class|category)", re.I)
 # A title may take this many lines.
 _TITLE_LINES = 5
@@ -49,9 +52,14 @@ class Entry(NamedTuple):
     kind: str = ""
 
 
-def read_entries(path: Path) -> list[Entry]:
-    """The phrases of a UTF-8 file, each with its line and any label."""
-    lines = [line for line in _filled_lines(path) if not _is_markup(line[1])]
+def read_entries(file: Path | InputFile, *, as_names: bool = False) -> list[Entry]:
+    """The phrases of a UTF-8 file, each with its line and any label.
+
+    as_names: where in doubt, keep a line and all of it, since each must be found.
+    """
+    source = InputFile(file.expanduser()) if isinstance(file, Path) else file
+    path = source.path
+    lines = [line for line in _filled_lines(source) if not _is_markup(line[1])]
     if lines and _JSON.match(lines[0][1].strip()):
         return _json_entries(lines, path)
     if beside := _labelled_lines(lines):
@@ -63,8 +71,15 @@ def read_entries(path: Path) -> list[Entry]:
         for number, line in lines
         if not EXCEL_HINT.fullmatch(line)
     ]
-    header, rows = _split_at_header(rows[_is_set_apart(rows) :])
-    if _most([len(cells) > 1 for _, cells in rows]):
+    header, rows = _split_at_header(rows[_is_set_apart(rows) and not as_names :])
+    is_table = _most([len(cells) > 1 for _, cells in rows])
+    if as_names and is_table:
+        named = [i for i, name in enumerate(header) if _PHRASE_HEADING.fullmatch(name)]
+        if len(named) == 1 and not any(map(_KIND_HEADING.fullmatch, header)):
+            rows, is_table = [(n, c[named[0] :][:1] or [""]) for n, c in rows], False
+        elif not header and _most([bool(_INVERTED.fullmatch(s)) for s in sample]):
+            is_table = False
+    if is_table:
         return _without_marks(_table_entries(rows, header, path))
     whole_lines = dict(lines)
     return _without_marks(
@@ -129,9 +144,10 @@ def _is_title(cells: Sequence[str], width: int) -> bool:
     return len(cells) < width or len(cells[0].split()) > 2
 
 
-def _filled_lines(path: Path) -> list[Line]:
+def _filled_lines(source: InputFile) -> list[Line]:
+    path = source.path
     try:
-        lines = InputFile(path.expanduser()).text.splitlines()
+        lines = source.text.splitlines()
     except OSError as error:
         raise InputError(
             f"cannot read this word list ({error.strerror}).", path

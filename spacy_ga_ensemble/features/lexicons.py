@@ -1,5 +1,7 @@
 """Stored tables of words and phrases, and finding them in a text."""
 
+from itertools import count
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -54,9 +56,15 @@ class Phrases:
         self._table = KeyTable(prefixes)
 
     @staticmethod
-    def state(words: Keys, starts: Ints, ends: Ints, values: ArrayLike) -> State:
+    def state(
+        words: Keys,
+        starts: Ints,
+        ends: Ints,
+        values: ArrayLike,
+        longest: int = MAX_PHRASE_WORDS,
+    ) -> State:
         """Store each `words[start:end]`. A phrase given twice keeps its last value."""
-        fits = ends - starts <= MAX_PHRASE_WORDS
+        fits = ends - starts <= longest
         steps = _prefixes(words, starts[fits], ends[fits])
         prefixes, places = np.unique(steps, return_inverse=True)
         stored = np.zeros(len(prefixes), dtype=np.int32)
@@ -70,7 +78,7 @@ class Phrases:
         starts = np.arange(len(words), dtype=np.int32)
         keys = np.ones(len(words), dtype=np.int64)
         found = []
-        for length in range(1, MAX_PHRASE_WORDS + 1):
+        for length in count(1):
             keys = mixed(keys, words[starts + length - 1])
             places = self._table.find(keys)
             known = places >= 0

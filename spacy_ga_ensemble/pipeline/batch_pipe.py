@@ -8,7 +8,6 @@ runs it. What it must know of the components before it, it reads from the Doc.
 import re
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -17,7 +16,7 @@ from spacy.pipeline import Pipe
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.core.batch import Batch
-from spacy_ga_ensemble.core.compiled import is_worth_compiling, uncompiled
+from spacy_ga_ensemble.core.compiled import compiled_if_worthwhile
 from spacy_ga_ensemble.core.errors import InputError, warn
 from spacy_ga_ensemble.core.files import write_whole
 from spacy_ga_ensemble.core.spans import Spans
@@ -122,7 +121,7 @@ class BatchPipe(Pipe):
         raise NotImplementedError
 
     def _run(self, docs: Sequence[Doc]) -> None:
-        with nullcontext() if is_worth_compiling(sum(map(len, docs))) else uncompiled():
+        with compiled_if_worthwhile(sum(map(len, docs))):
             self.annotate(docs, self.owner.batch_for(docs, self))
 
     def __call__(self, doc: Doc) -> Doc:

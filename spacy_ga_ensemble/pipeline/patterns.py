@@ -1,42 +1,37 @@
-"""A file of spaCy's ruler patterns as a member."""
+"""`pattern_ner`: rules as a member."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from spacy.language import Language
-from spacy.matcher import Matcher
 from spacy.pipeline import SpanRuler
+from spacy.tokens import Doc, Span
 from spacy.training import Example
 
-from spacy_ga_ensemble.core.errors import InputError
-from spacy_ga_ensemble.core.spans import OUTSIDE
-from spacy_ga_ensemble.corpus.input_file import InputFile
-from spacy_ga_ensemble.corpus.json_values import json_records, whole_characters
+from spacy_ga_ensemble.core.storage import State
+from spacy_ga_ensemble.pipeline.batch_pipe import SavedInFile
+from spacy_ga_ensemble.pipeline.overruling import spans_on_tokens
 from spacy_ga_ensemble.pipeline.privacy import guard_saving
+from spacy_ga_ensemble.pipeline.rule_files import read_rules
+from spacy_ga_ensemble.pipeline.rule_sets import FILE, FORMAT, Match, RuleSet
 
-_EXAMPLE = '{"label": "ORG", "pattern": "Acme Corp"}'
 
+class PatternMember(SavedInFile, SpanRuler):  # type: ignore[misc]
+    """Writes its matches to `doc.spans[name]`. A saved pipeline holds the rules.
 
-class PatternMember(SpanRuler):
-    """Writes its matches to `doc.spans[name]`. A saved pipeline holds the patterns."""
+    Phrases, and all patterns that were stored with no format version, are spaCy's.
+    """
 
-    def __init__(self, nlp: Language, name: str, path: Path) -> None:
+    file = FILE
+
+    def __init__(self, nlp: Language, name: str, source: str) -> None:
         super().__init__(nlp, name, spans_key=name, overwrite=True, scorer=None)
-        self._path = path
+        self._source, self._rules = source, RuleSet([], nlp)
 
-    def _read(self) -> list[dict[str, Any]]:
-        if not self._path.is_file():
-            raise InputError("there is no such file of patterns.", self._path)
-        source = InputFile(self._path)
-        patterns = [
-            self._checked(record, source, line)
-            for line, record in json_records(source.text, source.path)
-        ]
-        if not patterns:
-            raise source.error(f"there are no patterns. Write one a line: {_EXAMPLE}")
-        source.repairs.warn()
-        return patterns
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(sorted({*super().labels, *self._rules.labels}))
 
     def initialize(  # type: ignore[override]
         self,
@@ -44,40 +39,44 @@ class PatternMember(SpanRuler):
         *,
         nlp: Language | None = None,
     ) -> None:
-        super().initialize(get_examples, patterns=self._read())
+        state: State = {"patterns": [], "rules": []}
+        for rule in read_rules(self._source, self.nlp, "member"):
+            if isinstance(phrase := rule.get("pattern"), str):
+                state["patterns"].append({"label": rule["label"], "pattern": phrase})
+            else:
+                state["rules"].append(rule)
+        self._take(state)
         guard_saving(nlp or self.nlp)
+
+    def _take(self, state: State) -> None:
+        self.clear()
+        self.add_patterns(state["patterns"])
+        self._rules = RuleSet(state["rules"], self.nlp)
 
     def add_patterns(self, patterns: Sequence[Any]) -> None:
         """spaCy's ruler would run the other members on each phrase, at every load."""
         with self.nlp.select_pipes(disable=self.nlp.pipe_names):
             super().add_patterns(list(patterns))
 
-    def _checked(self, record: Any, source: InputFile, line: int) -> dict[str, Any]:
-        match record:
-            case {"label": str(label), "pattern": str() | list() as pattern} if (
-                label.strip() not in ("", OUTSIDE)
-                and label.isprintable()
-                and (pattern.strip() if isinstance(pattern, str) else pattern)
-            ):
-                pass
-            case _:
-                raise source.error(f"a ruler's pattern looks like {_EXAMPLE}.", line)
-        if isinstance(pattern, str):
-            phrase = whole_characters(pattern.strip(), source, line)
-            return {"label": label.strip(), "pattern": phrase}
-        try:
-            matcher = Matcher(self.nlp.vocab, validate=True)
-            matcher.add(label, [pattern])
-            matcher(self.nlp.make_doc("a"))
-        # Regular expressions and extensions fail in their own ways.
-        except Exception as error:
-            problem = " ".join(str(error).split())
-            if "[E155]" in problem:
-                problem = (
-                    "it needs a tagger or lemmatizer, and gets only the words. Put "
-                    "the ruler in a spaCy pipeline, and make that the member."
-                )
-            raise source.error(
-                f"this pattern cannot be used: {problem}", line
-            ) from None
-        return {"label": label.strip(), "pattern": pattern}
+    def match(self, doc: Doc) -> list[Span]:
+        if not self._rules.rules:
+            return list(super().match(doc))
+        phrases = super().match(doc) if self.patterns else ()
+        found = [Match(s.start_char, s.end_char, s.label_, "") for s in phrases]
+        places = spans_on_tokens(doc, found + self._rules.find(doc))
+        return [Span(doc, *place) for place in sorted({each[:3] for each in places})]
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        return FORMAT.dump({"patterns": self.patterns, "rules": self._rules.rules})
+
+    def load(self, data: bytes, source: str | Path) -> None:
+        if source == self.name and not data.startswith(b"PK"):
+            SpanRuler.from_bytes(self, data)
+        else:
+            FORMAT.load(data, source, self._take)
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        if Path(path, "patterns").is_file() and not Path(path, FILE).exists():
+            SpanRuler.from_disk(self, path)
+            return self
+        return super().from_disk(path)

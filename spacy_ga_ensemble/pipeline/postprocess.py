@@ -296,7 +296,7 @@ class Postprocess(SavedInFile, BatchPipe):
             start, last = positions[[entity.start, entity.end - 1]].tolist()
             return start, last + 1, entity.label
 
-        groups, is_nested = _vote_groups(doc)
+        groups, is_nested = vote_groups(doc)
         voted = scored_spans(doc, groups[0].name, nan=math.nan) if groups else ()
         scores = {(s.start, s.end, s.label_): p for s, p in voted if p is not None}
         scored = [e._replace(score=scores.get(extent(e), 1.0)) for e in entities]
@@ -339,7 +339,7 @@ class Postprocess(SavedInFile, BatchPipe):
         self._learn(_FORMAT.load(data, source, _stored_pairs))
 
 
-def _vote_groups(doc: Doc) -> tuple[list[SpanGroup], bool]:
+def vote_groups(doc: Doc) -> tuple[list[SpanGroup], bool]:
     """The last vote's own and that of its spans key, and whether it has one."""
     for name, attrs in reversed(group_attrs(doc).items()):
         if "spans_key" in attrs:

@@ -24,6 +24,7 @@ from spacy.tokens import Doc
 from spacy.tokens.underscore import Underscore
 
 from spacy_ga_ensemble.core.errors import (
+    EnsembleError,
     InputError,
     check_probability,
     corpus_option,
@@ -63,7 +64,10 @@ from spacy_ga_ensemble.pipeline.inputs import (
     load_pipeline,
     with_pipeline_key,
 )
+from spacy_ga_ensemble.pipeline.overruling import added_rules
+from spacy_ga_ensemble.pipeline.rule_files import RuleSources
 from spacy_ga_ensemble.pipeline.token_map import without_entities
+from spacy_ga_ensemble.pipeline.weighted_vote import spans_key_of
 from spacy_ga_ensemble.pipeline.work_folder import ensemble_files
 
 # The vocab keeps the words that it meets until it has gained this many strings. The
@@ -223,6 +227,8 @@ def tag(
     output: PathArgument,
     *,
     threshold: float | None = None,
+    always: RuleSources = (),
+    never: RuleSources = (),
     text_column: str | int | None = None,
     id_column: str | None = None,
     split: str | None = None,
@@ -236,6 +242,7 @@ def tag(
     text: a file, a folder, "-" for standard input, or strings or records.
     output: a file whose suffix chooses the format, or "-" for JSONL on standard output.
     threshold: the least confidence of an entity, in place of the vote's own.
+    always, never: rules whose matches are, or are not, entities, beside the pipeline's.
     text_column, id_column: in a table or JSON, if they are not "text" and "id".
     split: what one text is in a text file: "file", "paragraph" or "line". By default
         a file of a folder, and else a paragraph.
@@ -256,7 +263,7 @@ def tag(
     root = root_of(text) if isinstance(text, str | PathLike) else None
     check_outputs(
         [(output, None if written.is_corpus else stamped_by("tag"))],
-        [ensemble_files(pipeline), root and text, options.label_map],
+        [ensemble_files(pipeline), root and text, options.label_map, always, never],
         overwrite=overwrite,
     )
     reader = TextReader(
@@ -267,8 +274,12 @@ def tag(
     )
     nlp = load_pipeline(pipeline)
     key = with_pipeline_key(options, nlp, must_write=True).spans_key
+    if (always or never) and key not in (None, spans_key_of(nlp)):
+        raise EnsembleError(
+            f"Rules change a pipeline's entities, and not doc.spans[{key!r}]. Leave "
+            f"out {corpus_option('spans_key')}."
+        )
     texts = replace(reader, tokenizer=nlp.tokenizer).read(text)
-    tagger = _ChunkTagger(nlp, written, key)
     count, entities = 0, Counter[str]()
 
     def counted(parts: Iterable[_Part]) -> Iterator[bytes]:
@@ -283,7 +294,8 @@ def tag(
 
     with (
         at_threshold(nlp, threshold, key),
-        closing(_tagged_parts(tagger, texts, jobs)) as parts,
+        added_rules(nlp, always, never),
+        closing(_tagged_parts(_ChunkTagger(nlp, written, key), texts, jobs)) as parts,
         nullcontext(sys.stdout.buffer)
         if is_piped
         else writing_whole(Path(output)) as file,

@@ -14,6 +14,9 @@ from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.corpus.doc_batch import END_CHAR, START_CHAR, DocBatch
 
+# In `doc.user_data`: no rule may change its tokens or sentences, which are a corpus's.
+KEEPS_TOKENS = "ga_ensemble_keeps_tokens"
+
 _INPUT_SPANS = ("chunks", "zones")
 _INPUT_STRINGS = [TAG, POS, LEMMA]
 
@@ -64,4 +67,5 @@ def without_entities(doc: Doc, vocab: Vocab, keep: Iterable[str] = ()) -> Doc:
         copy.spans[key] = [Span(copy, s.start, s.end, s.label_) for s in doc.spans[key]]
         copy.spans[key].attrs.update(doc.spans[key].attrs)
     copy.cats.update(doc.cats)
+    copy.user_data[KEEPS_TOKENS] = True
     return copy

@@ -7,16 +7,21 @@ This is the only module that rests on spaCy's internals. It checks them when imp
 """
 
 import struct
+from collections.abc import Iterable
 from typing import Any, cast
 
 import numpy as np
 import spacy
 import srsly
-from spacy.attrs import IDX
+from spacy.attrs import ENT_IOB, HEAD, IDX, LEMMA, LENGTH, NORM, SENT_START
 from spacy.tokens import Doc, Span, SpanGroup
 from spacy.tokens._dict_proxies import SpanGroups
 from spacy.vocab import Vocab
 
+from spacy_ga_ensemble.core.tags import IOB_BEGIN, IOB_INSIDE
+
+_INHERITED = ["TAG", "POS", "MORPH", "DEP", "ENT_TYPE", "ENT_KB_ID", "ENT_ID"]
+_OF_THE_DOC = ["cats", "user_data", "user_hooks", "user_span_hooks", "user_token_hooks"]
 # A span in `SpanGroup.to_bytes`: three hashes, its tokens and its characters.
 _STORED_SPAN = struct.Struct(">QQQllll")
 
@@ -95,6 +100,45 @@ def group_attrs(doc: Doc) -> dict[str, dict[str, Any]]:
     return {name: group.attrs for name, group in doc.spans.data.items()}
 
 
+def split_tokens(doc: Doc, offsets: Iterable[int]) -> None:
+    """Make a token start at each offset that is inside one. Spans keep their text.
+
+    spaCy's retokenizer passes over the whole Doc for each split, so the Doc is filled
+    anew instead. A token's first part takes its place in sentences and in a parse.
+    """
+    old, lengths = doc.to_array([IDX, LENGTH]).T.astype(np.int64)
+    cuts = np.setdiff1d(np.fromiter(offsets, np.int64), old)
+    cuts = cuts[cuts < (old + lengths)[old.searchsorted(cuts) - 1]]
+    if not len(cuts):
+        return
+    starts, text, groups = np.union1d(old, cuts), doc.text, TrackedGroups.of(doc)
+    sources, firsts = old.searchsorted(starts, "right") - 1, starts.searchsorted(old)
+    following = np.append(starts[1:], len(text))
+    ends = np.minimum((old + lengths)[sources], following)
+    is_parsed, is_later = doc.has_annotation("DEP"), starts > old[sources]
+    names = [HEAD if is_parsed else SENT_START, ENT_IOB, NORM, LEMMA, *_INHERITED]
+    values = doc.to_array(names).view(np.int64)[sources]
+    if is_parsed:
+        heads = np.where(is_later, sources, sources + values[:, 0])
+        values[:, 0] = firsts[heads] - np.arange(len(starts))
+    else:
+        values[is_later, 0] = -doc.has_annotation("SENT_START")
+    values[is_later & (values[:, 1] == IOB_BEGIN), 1] = IOB_INSIDE
+    values[np.isin(sources, sources[is_later]), 2:4] = 0
+    kept = {name: getattr(doc, name) for name in _OF_THE_DOC}
+    if len(doc.tensor) == len(doc):
+        kept["tensor"] = doc.tensor[sources]
+    words = [text[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+    Doc.__init__(doc, doc.vocab, words, (ends < following).tolist())
+    doc.from_array(names, values.view(np.uint64))
+    for name, value in kept.items():
+        setattr(doc, name, value)
+    tracked = TrackedGroups.of(doc)
+    tracked.data, tracked.is_retokenized = groups.data, groups.is_retokenized
+    for group in tracked.data.values():
+        _realign(group, doc, starts)
+
+
 def _realign(group: SpanGroup, doc: Doc, token_starts: Any) -> None:
     """A span grows to take in the whole of a merged token, and keeps its score.
 
@@ -119,7 +163,7 @@ def _realign(group: SpanGroup, doc: Doc, token_starts: Any) -> None:
 
 
 def _check_spacy() -> None:
-    """Follow one span through a merge, so that no change in spaCy goes unnoticed."""
+    """Follow one span through a merge and a split, so that a change in spaCy shows."""
     message = (
         f"spaCy {spacy.__version__} keeps span groups in a way that spacy_ga_ensemble "
         "does not know. Install a release that it requires; `pip check` names them."
@@ -130,10 +174,11 @@ def _check_spacy() -> None:
         with doc.retokenize() as retokenizer:
             retokenizer.merge(doc[:2])
         copied = doc.copy()
+        split_tokens(copied, [3])
         found = [(s.start, s.text, s.label_) for s in copied.spans["group"]]
     except Exception as error:
         raise ImportError(message) from error
-    if found != [(2, "ef", "LABEL")]:
+    if found != [(3, "ef", "LABEL")]:
         raise ImportError(message)
 
 

@@ -41,6 +41,7 @@ from spacy_ga_ensemble.pipeline.member import (
     known_labels,
     listed_labels,
 )
+from spacy_ga_ensemble.pipeline.overruling import decisions_of
 from spacy_ga_ensemble.pipeline.privacy import guard_saving
 from spacy_ga_ensemble.pipeline.tracked_groups import group_attrs
 from spacy_ga_ensemble.voting.electorate import check_takes_overlaps
@@ -259,14 +260,15 @@ class WeightedVote(SavedInFile, BatchPipe):
             self._annotate(some, own)
 
     def explain(self, doc: Doc) -> list[Explanation]:
-        """The vote on each candidate in a Doc that the members have tagged."""
+        """The vote on each candidate in a Doc that was tagged, and what rules did."""
         batch = self.owner.new_batch([doc])
         weights, spans = self._read([doc], batch)
         at = batch.positions.tolist()
-        return [
+        voted = [
             replace(each, start=at[each.start], end=at[each.end - 1] + 1)
             for each in weights.explain(spans, batch.text)
         ]
+        return decisions_of(doc).explain(voted)
 
     def score(self, examples: Iterable[Example], **kwargs: Any) -> dict[str, Any]:
         examples = list(examples)

@@ -12,9 +12,11 @@ from spacy.util import get_installed_models, get_package_path, load_meta
 from thinc.api import Config
 
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, corpus_option
-from spacy_ga_ensemble.core.files import open_unpacked, unpacked_path
-from spacy_ga_ensemble.corpus.input_file import JSON_SUFFIXES
+from spacy_ga_ensemble.core.files import unpacked_path
 from spacy_ga_ensemble.corpus.label_maps import MemberMaps, for_config, tag_number
+from spacy_ga_ensemble.pipeline.overruling import RULES
+from spacy_ga_ensemble.pipeline.ready_rules import READY
+from spacy_ga_ensemble.pipeline.rule_files import as_sources, split_source
 from spacy_ga_ensemble.pretrained.vectors import vocab_with_vectors
 from spacy_ga_ensemble.training.plan import TrainPlan, named
 from spacy_ga_ensemble.voting.settings import NO_GOLD, VOTE_FACTORY
@@ -109,6 +111,8 @@ def apply_plan(
     for settings in components.values():
         _extend(config, settings, "features", features)
         _extend(config, settings, "augment", ["lowercase"] * plan.lowercase)
+    if plan.always or plan.never:
+        _add_rules(config, plan)
     if not (plan.members or label_maps):
         return []
     vote = vote_for(named("members" if plan.members else "label_maps"))
@@ -151,6 +155,21 @@ def _add_before_vote(
         members = resolved["components"][vote].get("members", ())
         components[vote]["members"] = [*members, name]
     return name
+
+
+def _add_rules(config: Config, plan: TrainPlan) -> None:
+    """To the config's own, or else in a component that comes last."""
+    resolved, components = config.interpolate(), config["components"]
+    own = (name for name, each in components.items() if each.get("factory") == RULES)
+    name = next(own, RULES)
+    if name not in components:
+        components[name] = {"factory": RULES}
+        config["nlp"]["pipeline"] = [*resolved["nlp"]["pipeline"], name]
+    elif components[name].get("factory") != RULES:
+        raise EnsembleError(f"Give {name} the rules in the config that it comes from.")
+    for role, given in {"always": plan.always, "never": plan.never}.items():
+        earlier = resolved["components"].get(name, {}).get(role, ())
+        components[name][role] = [*earlier, *as_sources(given)]
 
 
 def _add_encoders(config: Config, vote: str, plan: TrainPlan) -> None:
@@ -250,16 +269,11 @@ def _component(source: str) -> tuple[str, Settings]:
     """A name for the member, and its settings."""
     path = Path(source).expanduser()
     outside = {"factory": "external_ner"}
-    if path.is_file():
-        plain = unpacked_path(path)
-        if plain.suffix.lower() not in JSON_SUFFIXES and not _starts_as_json(path):
-            raise InputError(
-                'a ruler\'s patterns are JSON, such as {"label": "LOC", "pattern": '
-                '"Oslo"} on each line. For a list of names use '
-                f"{named('gazetteers')}, and for a system's output use `combine`.",
-                source,
-            )
-        return _name(plain.stem), {"factory": "pattern_ner", "path": source}
+    label, rules = split_source(source)
+    is_pipeline = any((path / f).is_file() for f in ("config.cfg", "config.json"))
+    if path.is_file() or ((label or source in READY) and not is_pipeline):
+        name = _name(unpacked_path(Path(rules)).stem)
+        return name, {"factory": "pattern_ner", "path": source}
     if path.is_dir():
         for file, setting in (
             ("config.cfg", "pipeline"),
@@ -284,11 +298,6 @@ def _component(source: str) -> tuple[str, Settings]:
     raise EnsembleError(
         f"{named('members')} {source!r} was not found. {_advice(source)}"
     )
-
-
-def _starts_as_json(file: Path) -> bool:
-    with open_unpacked(file) as opened:
-        return b"{" in opened.read(1000)
 
 
 def _name(text: str) -> str:

@@ -159,6 +159,8 @@ def _named_files(settings: object) -> Iterator[str]:
         for key, value in settings.items():
             if key in _PATH_SETTINGS and isinstance(value, str):
                 yield value
+            elif key in ("always", "never") and isinstance(value, list):
+                yield from value
             yield from _named_files(value)
     elif isinstance(settings, list | tuple):
         for value in settings:

@@ -87,8 +87,8 @@ class TrainPlan:
         Sequence[PathArgument],
         Flag(
             "--member NAME_OR_PATH",
-            "One more member: a spaCy pipeline, a Hugging Face NER model, or a file "
-            "of a ruler's patterns.",
+            "One more member: a spaCy pipeline, a Hugging Face NER model, or rules, "
+            "as for --always.",
         ),
         _INPUT,
     ] = ()
@@ -108,6 +108,20 @@ class TrainPlan:
             "Also work out the label maps of the config's outside members.",
         ),
     ] = False
+    always: Annotated[
+        Sequence[PathArgument],
+        Flag(
+            "--always RULES",
+            "Make these matches entities: a file of rules, LABEL=names.txt, or email, "
+            "url, phone, ip, iban or card.",
+        ),
+        _INPUT,
+    ] = ()
+    never: Annotated[
+        Sequence[PathArgument],
+        Flag("--never RULES", "Remove the entities that these rules or names match."),
+        _INPUT,
+    ] = ()
     encoders: Annotated[
         Sequence[PathArgument],
         Flag(

@@ -50,6 +50,7 @@ class Explanation:
     votes: tuple[Vote, ...]
     # What the document's other mentions add. The candidate's voters share it.
     mentions: float = 0.0
+    rule: str | None = None  # the `always` or `never` rule that decided, if one did
 
     @property
     def accepted(self) -> bool:
@@ -57,11 +58,12 @@ class Explanation:
 
     def __str__(self) -> str:
         sure = "" if self.confidence is None else f", confidence {self.confidence:.2f}"
+        rule = f" ({self.rule})" if self.rule else ""
         lines = [
-            f"{self.label} [{self.start}:{self.end}] {self.outcome}, "
+            f"{self.label} [{self.start}:{self.end}] {self.outcome}{rule}, "
             f"margin {self.margin:+.3f}{sure}"
         ]
-        width = max(len(vote.member) for vote in self.votes)
+        width = max((len(vote.member) for vote in self.votes), default=0)
         for vote in self.votes:
             said = f"{vote.weight:+.3f} {vote.choice}" if vote.choice else "abstains"
             lines.append(f"  {vote.member:{width}} {said}")

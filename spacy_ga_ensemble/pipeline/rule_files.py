@@ -1,0 +1,149 @@
+"""Reading rules: rows of JSON, lists of names, and the names of ready rules."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import regex
+from spacy.language import Language
+from spacy.matcher import Matcher
+
+from spacy_ga_ensemble.core.errors import MAX_LABELS, EnsembleError, InputError, warn
+from spacy_ga_ensemble.core.files import PathArgument
+from spacy_ga_ensemble.core.spans import OUTSIDE
+from spacy_ga_ensemble.core.storage import State
+from spacy_ga_ensemble.corpus.input_file import JSON_SUFFIXES, InputFile
+from spacy_ga_ensemble.corpus.json_values import json_records, whole_characters
+from spacy_ga_ensemble.corpus.word_lists import Entry, read_entries
+from spacy_ga_ensemble.pipeline.ready_rules import READY
+from spacy_ga_ensemble.pipeline.rule_sets import RuleSet, is_matchable, name_table
+
+RuleSources = PathArgument | Sequence[PathArgument]
+
+_EXAMPLES = (
+    '{"label": "ORG", "pattern": "Acme Corp"} or {"label": "CASE", "regex": "C-[0-9]+"}'
+)
+_ROWS = regex.compile(r"\s*(?:\[\s*)?\{")
+_NEVER_MATCHES = (
+    "this pattern asks for one token where the text will have several, as around a "
+    'space. Give a token for each word, or write the row with "regex".'
+)
+
+
+def as_sources(given: RuleSources) -> list[str]:
+    """As a config has them. A `Path` is a file, even with a ready rule's name."""
+    return [
+        f"./{each}" if not isinstance(each, str) and str(each) in READY else str(each)
+        for each in ([given] if isinstance(given, str | os.PathLike) else given)
+    ]
+
+
+def split_source(source: str) -> tuple[str, str]:
+    """Any label before an `=`, and the rest. The name of a file may hold one too."""
+    label, _, rest = source.partition("=")
+    if not rest or os.sep in label or Path(source).expanduser().is_file():
+        return "", source
+    return label.strip(), rest.strip()
+
+
+def read_rules(given: str, nlp: Language, role: str) -> list[State]:
+    """The rules of a file or of a ready rule's name, as a `RuleSet` takes them.
+
+    role: "member", "always", or "never", whose rules need no label.
+    """
+    needs_label = role != "never"
+    label, name = split_source(given)
+    if label and not _is_label(label):
+        raise EnsembleError(f"In {given!r}, {label!r} cannot be a label.")
+    path = Path(name).expanduser()
+    if name in READY:
+        if path.is_file():
+            warn(
+                f"{name!r} is the ready rule. For the file of that name, give ./{name}"
+            )
+        label = label or name.upper() * needs_label
+        return [{"label": label, "file": name, "ready": name}]
+    if path.is_dir() or not path.exists():
+        ready = ", ".join(READY)
+        raise InputError(f"there is no such file. The ready rules are {ready}.", path)
+    source = InputFile(path)
+    is_json = source.suffix in JSON_SUFFIXES and source.text.lstrip()[:1] != "["
+    if is_json or _ROWS.match(source.text):
+        rules = [
+            _row(record, label, role, nlp, source, line)
+            for line, record in json_records(source.text, source.path)
+        ]
+    else:
+        rules = _lists(source, label, needs_label)
+    if not rules:
+        raise source.error(f"there are no patterns. Write one a line: {_EXAMPLES}")
+    if len({rule["label"] for rule in rules}) > MAX_LABELS:
+        raise source.error(f"there are over {MAX_LABELS:,} labels, the limit.")
+    source.repairs.warn()
+    return [rule | {"file": path.name} for rule in rules]
+
+
+def _is_label(label: Any) -> bool:
+    is_text = isinstance(label, str) and label.isprintable()
+    return is_text and label.strip() not in ("", OUTSIDE)
+
+
+def _lists(source: InputFile, label: str, needs_label: bool) -> list[State]:
+    by_label = defaultdict[str, list[Entry]](list)
+    for entry in read_entries(source, as_names=True):
+        own = by_label[label or entry.kind.upper()]
+        own.append(entry)
+        if entry.phrase.count(", ") == 1:  # as in "Okafor, Maria"
+            own.append(entry._replace(phrase=" ".join(entry.phrase.split(", ")[::-1])))
+    if needs_label and "" in by_label:
+        raise source.error(
+            f"a list of names needs a label, as in PER={source.path}",
+            by_label[""][0].line,
+        )
+    return [
+        {"label": each, **name_table(entries, source.path, is_exact=False)}
+        for each, entries in by_label.items()
+    ]
+
+
+def _row(
+    record: Any, label: str, role: str, nlp: Language, source: InputFile, line: int
+) -> State:
+    given = record if isinstance(record, dict) else {}
+    label = label or given.get("label", "")
+    match [(key, given[key]) for key in ("pattern", "regex") if key in given]:
+        case [(key, str() as value)] | [("pattern" as key, list() as value)] if (
+            _is_label(label) or (label == "" and role == "never")
+        ) and (value.strip() if isinstance(value, str) else value):
+            rule = {"label": label.strip(), "file": source.path.name, "line": line}
+        case _:
+            raise source.error(f"a ruler's pattern looks like {_EXAMPLES}.", line)
+    if key == "pattern" and isinstance(value, str):
+        return rule | {key: whole_characters(value.strip(), source, line)}
+    # JSON reads a "\b" with one backslash as a backspace.
+    rule[key] = value.replace("\b", r"\b") if isinstance(value, str) else value
+    try:
+        if key == "pattern":
+            Matcher(nlp.vocab, validate=True).add("check", [value])
+        RuleSet([rule], nlp).find(nlp.make_doc("a"))
+    # Regular expressions and extensions fail in their own ways.
+    except Exception as error:
+        problem = " ".join(str(error).split())
+        if "[E155]" in problem:
+            problem = (
+                "it needs a tagger or lemmatizer, and gets only the words. Put "
+                "the ruler in a spaCy pipeline, and make that the member."
+            )
+        raise source.error(f"this pattern cannot be used: {problem}", line) from None
+    if key == "pattern" and not is_matchable(rule[key], nlp):
+        if role != "member":
+            raise source.error(_NEVER_MATCHES, line)
+        warn(str(source.error(_NEVER_MATCHES, line)))
+    elif key == "regex" and rule[key][0] + rule[key][-1] == "^$":
+        problem = (
+            "with ^ and $, this matches only a whole line. \\b marks a word's edge."
+        )
+        warn(str(source.error(problem, line)))
+    return rule
