@@ -270,7 +270,8 @@ def fetch_encoder(
     positions = _positions(checkpoint, shape)
     if len(positions) < _SMALLEST_WINDOW:
         raise files.unsuitable(f"it reads only {len(positions)} pieces at a time")
-    embeddings, scales = quantized(checkpoint.read(WORDS, None, shape.width), 127)
+    blocks = (quantized(b, 127) for b in checkpoint.blocks(WORDS, None, shape.width))
+    embeddings, scales = map(np.concatenate, zip(*blocks, strict=True))
     if size > len(embeddings):
         raise files.unsuitable(
             f"its tokenizer has {size} pieces, and its weights have {len(embeddings)}"

@@ -20,8 +20,6 @@ from spacy_ga_ensemble.pretrained.model_files import (
     library,
 )
 
-_ROWS_AT_ONCE = 4096  # XLM-R's embeddings are too large to copy whole
-
 # From `{x}` and its `{bias}` to `{y}`, by the names in config.json.
 _TANH_GELU = "{y} = com.microsoft.FastGelu({x}, {bias})"
 _SILU = "{y}_in = Add({x}, {bias})\n{y}_on = Sigmoid({y}_in)\n{y} = Mul({y}_in, {y}_on)"
@@ -149,6 +147,7 @@ def session_of(graph: bytes) -> Any:
     # The graphs are fused by hand, and the runtime's further fusions are slower.
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.enable_mem_pattern = False  # it would keep a plan for every batch's shape
+    options.enable_cpu_mem_arena = False  # each layer would keep its own, of 25 MB
     options.log_severity_level = 4  # errors are raised, and need no printing too
     return runtime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
@@ -258,11 +257,7 @@ def quantized(rows: Floats, largest: int) -> tuple[NDArray[np.int8], Floats]:
     """Integers within `largest` of zero, and the scales that restore them."""
     scales = np.maximum(rows.max(axis=1), -rows.min(axis=1)) / np.float32(largest)
     scales[scales < np.finfo(np.float32).tiny] = 1
-    integers = np.empty(rows.shape, dtype=np.int8)
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        part = slice(start, start + _ROWS_AT_ONCE)
-        integers[part] = np.rint(rows[part] / scales[part, None])
-    return integers, scales
+    return np.rint(rows / scales[:, None]).astype(np.int8, order="C"), scales
 
 
 def _spread(rows: Floats, block: int) -> Floats:

@@ -5,6 +5,7 @@ import importlib
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,6 +21,7 @@ CONFIG = "config.json"
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 WORDS = "embeddings.word_embeddings.weight"
+_ROWS_AT_ONCE = 8192
 _WHOLE = "model.safetensors"
 _RENAMED = {
     r"\.gamma$": ".weight",
@@ -127,29 +129,35 @@ def read_object(path: Path) -> dict[str, Any]:
 
 
 class Checkpoint:
-    """A model's weights, read from safetensors files and named as in BERT."""
+    """A model's weights, read from safetensors files and named as in BERT.
+
+    A file is mapped anew for each read, since its pages stay in memory until it closes.
+    """
 
     def __init__(self, files: ModelFiles) -> None:
         self._files = files
-        found: dict[str, tuple[Path, Any]] = {}
+        found: dict[str, Path] = {}
         for path in _paths(files):
-            file = _opened(path)
-            found |= dict.fromkeys(file.keys(), (path, file))
+            found |= dict.fromkeys(_opened(path).keys(), path)
         # A model with a task head has "bert." or the like before the names.
         prefixes = [name.removesuffix(WORDS) for name in found if name.endswith(WORDS)]
         prefix = min(sorted(prefixes), key=len, default="")
         self._places = {
-            _renamed(name.removeprefix(prefix)): (*place, name)
-            for name, place in found.items()
+            _renamed(name.removeprefix(prefix)): (path, name)
+            for name, path in found.items()
             if name.startswith(prefix)
         }
 
     def read(self, name: str, *shape: int | None) -> Floats:
         """`None` in the shape stands for any length."""
+        return np.concatenate(list(self.blocks(name, *shape)))
+
+    def blocks(self, name: str, *shape: int | None) -> Iterator[Floats]:
+        """Its rows, some at a time. XLM-R's embeddings take 770 MB as a whole."""
         if name not in self._places:
             raise self._files.unsuitable(f"its weights lack {name}")
-        path, file, stored_name = self._places[name]
-        stored = file.get_slice(stored_name)
+        path, stored_name = self._places[name]
+        stored = _opened(path).get_slice(stored_name)
         found = tuple(stored.get_shape())
         if len(found) != len(shape) or any(
             not size or wanted not in (None, size)
@@ -162,10 +170,12 @@ class Checkpoint:
             raise self._files.unsuitable(
                 f"{stored_name} is already quantized, to {stored.get_dtype()}"
             )
-        weights = file.get_tensor(stored_name).astype(np.float32, copy=False)
-        if not np.isfinite([weights.min(), weights.max()]).all():
-            raise InputError(f"{stored_name} is not finite.", path)
-        return weights
+        for start in range(0, found[0], _ROWS_AT_ONCE):
+            rows = slice(start, min(start + _ROWS_AT_ONCE, found[0]))
+            weights = _opened(path).get_slice(stored_name)[rows].astype(np.float32)
+            if not np.isfinite([weights.min(), weights.max()]).all():
+                raise InputError(f"{stored_name} is not finite.", path)
+            yield weights
 
     def affine(self, name: str, outputs: int, *inputs: int) -> Affine:
         """A linear layer or, with no `inputs`, a layer norm."""
