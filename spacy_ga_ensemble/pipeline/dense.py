@@ -4,6 +4,7 @@ Each stores its pretrained model once, however many members read it.
 """
 
 import tempfile
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,7 +18,7 @@ from spacy.pipeline import Pipe
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.core.arrays import Ints, Mask, bounds_of
-from spacy_ga_ensemble.core.batch import Dense
+from spacy_ga_ensemble.core.batch import PIECE_TOKENS, Dense
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.pipeline.batch_pipe import SavedInFile
@@ -148,7 +149,7 @@ class FrozenEncoder(DenseSource[Encoder]):
         step = len(main) // _MOST_WORDS_ALONE + 1
         alone = wanted & (np.arange(len(wanted)) % step == 0)
         if twice := training and self.context > 0:
-            read.append(main.select(alone))
+            read.append(encoder.in_passages(main.select(alone), 1))
         states = self._states(read, list(dict.fromkeys(layers.values())), training)
         found: list[dict[str, Dense]] = [{} for _ in texts]
         for part, layer in layers.items():
@@ -188,7 +189,15 @@ class FrozenEncoder(DenseSource[Encoder]):
         return [self._encoded(text, layers) for text in texts]
 
     def _encoded(self, text: Text, layers: Sequence[Layer]) -> dict[Layer, Dense]:
-        encoder, passages = self.pretrained, text.sentence_words()
+        encoder = self.pretrained
+        if len(text) > PIECE_TOKENS:  # a million characters' states take over 1 GB
+            folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+            cache = StateCache(Path(folder.name))
+            (states,) = cache.states(encoder, [text], layers, threads=self.threads)
+            for each in states.values():
+                weakref.finalize(each.table, folder.cleanup)  # they go together
+            return states
+        passages = text.sentence_words()
         words = np.arange(len(text), dtype=np.int32)
         return {
             n: Dense(

@@ -111,11 +111,15 @@ class Member(SavedInFile, BatchPipe):
         if not own or set(own) <= batch.dense.keys():
             return
         names = {each.partition(":")[0] for each in own}
-        models = [member.model for member in enabled_members(self.nlp) if member.model]
+        models = [member.model for member in self._fellows() if member.model]
         others = (i for m in models for i in m.inputs if i.partition(":")[0] in names)
         wanted = sorted({*own, *others} - batch.dense.keys())
         everything = batch.text, np.ones(batch.text.sentence_count, dtype=bool)
         batch.dense |= dense_inputs(self.nlp, wanted, [everything])[0]
+
+    def _fellows(self) -> list["Member"]:
+        """The members that read the same words."""
+        return enabled_members(self.nlp)
 
     def _annotated(
         self, model: MemberModel, docs: Sequence[Doc], batch: DocBatch, read: Batch
@@ -155,6 +159,9 @@ class Recaser(Member):
 
     def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         self.read(docs, batch)
+
+    def _fellows(self) -> list[Member]:
+        return []
 
     def read(self, docs: Sequence[Doc], batch: DocBatch) -> Batch:
         """What members tag in place of the batch, which has the same tokens."""

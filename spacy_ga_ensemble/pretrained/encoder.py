@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints, bounds_of
+from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints, bounds_of, owners_of
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, check_range
 from spacy_ga_ensemble.core.files import hidden_if_local
 from spacy_ga_ensemble.core.storage import (
@@ -57,6 +57,8 @@ _LARGEST_HALF = float(np.finfo(np.float16).max)
 # Enough rows for matrix products at full speed, and few enough to stay in the cache.
 _BATCH_PIECES = 256
 _LARGEST_WINDOW = 512  # attention's cost grows with the square of it
+# In words. A passage's states are held at once, and a book may have no full stop.
+_LONGEST_PASSAGE = 4096
 
 
 class Unpooled(NamedTuple):
@@ -132,7 +134,10 @@ class Encoder:
         pieces, sentences = bounds_of(counts[text.words.ids]), text.sentence_bounds
         most = min(context, len(self.positions) - 2)
         firsts = passages_of(pieces[sentences], pieces[text.document_bounds], most)
-        return replace(text, sentence_bounds=sentences[[*firsts, -1]])
+        bounds = sentences[[*firsts, -1]]
+        offsets = np.arange(len(text)) - bounds[owners_of(bounds)]
+        starts = np.flatnonzero(np.append(offsets % _LONGEST_PASSAGE == 0, True))
+        return replace(text, sentence_bounds=starts.astype(np.int32))
 
     def places(self, passages: Sequence[Sequence[str]]) -> Ints:
         """(words, 4): the start and end of each word's window, and of its own pieces.
