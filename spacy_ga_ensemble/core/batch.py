@@ -29,7 +29,7 @@ class Dense:
     """
 
     table: Halves  # (rows, width), which may be mapped from a file: use `read`
-    rows: Ints  # (tokens,), or (tokens, 4) as `Encoder.places` gives them
+    rows: Ints  # (tokens,)
     origin: str = ""  # equal for vectors that mean the same: one encoder's layer
     alone: Ints | None = None  # for training: `rows` of each sentence without context
 

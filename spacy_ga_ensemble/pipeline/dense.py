@@ -17,12 +17,12 @@ from spacy.language import Language
 from spacy.pipeline import Pipe
 from spacy.tokens import Doc
 
-from spacy_ga_ensemble.core.arrays import Ints, Mask, bounds_of
+from spacy_ga_ensemble.core.arrays import Mask, bounds_of
 from spacy_ga_ensemble.core.batch import PIECE_TOKENS, Dense
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.pipeline.batch_pipe import SavedInFile
-from spacy_ga_ensemble.pretrained.encoder import Encoder, Layer, Unpooled, fetch_encoder
+from spacy_ga_ensemble.pretrained.encoder import Encoder, fetch_encoder
 from spacy_ga_ensemble.pretrained.state_cache import StateCache
 from spacy_ga_ensemble.pretrained.vectors import VectorTable
 
@@ -30,7 +30,7 @@ from spacy_ga_ensemble.pretrained.vectors import VectorTable
 Texts = Sequence[tuple[Text, Mask]]
 _NOT_FETCHED = b"not fetched"  # an empty file would look like a truncated one
 Model = TypeVar("Model", Encoder, VectorTable)
-Cached = Callable[[Encoder, Sequence[Text], Sequence[Layer]], list[dict[Layer, Dense]]]
+Cached = Callable[[Encoder, Sequence[Text], Sequence[int]], list[dict[int, Dense]]]
 _MOST_WORDS_ALONE = 40_000  # of a training text, that are also read without context
 
 
@@ -109,7 +109,6 @@ class FrozenEncoder(DenseSource[Encoder]):
     """`ner_encoder`: a transformer's hidden states, with no fine-tuning.
 
     Its parts are its layers: `encoder:4`, or the last for a bare `encoder`.
-    `encoder:4-pieces` is that layer before its pieces are pooled into words.
     """
 
     file, model_class = "encoder.zip", Encoder
@@ -150,35 +149,33 @@ class FrozenEncoder(DenseSource[Encoder]):
         alone = wanted & (np.arange(len(wanted)) % step == 0)
         if twice := training and self.context > 0:
             read.append(encoder.in_passages(main.select(alone), 1))
-        states = self._states(read, list(dict.fromkeys(layers.values())), training)
+        states = self._states(read, sorted(set(layers.values())), training)
         found: list[dict[str, Dense]] = [{} for _ in texts]
         for part, layer in layers.items():
             origin = f"{encoder.fingerprint}:{layer}"
             origin += f" in {self.context}" if self.context else ""
             for own, (text, wanted), each in zip(found, texts, states, strict=False):
-                table, rows = each[layer].table, each[layer].rows
-                unwanted = np.zeros((len(text), *rows.shape[1:]), dtype=np.int32)
-                rows = _with(unwanted, text.tokens_of(wanted), rows)
-                own[part] = Dense(table, rows, origin)
+                rows = np.zeros(len(text), dtype=np.int32)
+                rows[text.tokens_of(wanted)] = each[layer].rows
+                own[part] = Dense(each[layer].table, rows, origin)
             if twice:
-                first, rows = found[0][part], states[-1][layer].rows
-                rows = _with(first.rows, main.tokens_of(alone), rows)
-                found[0][part] = replace(first, alone=rows)
+                rows = found[0][part].rows.copy()
+                rows[main.tokens_of(alone)] = states[-1][layer].rows
+                found[0][part] = replace(found[0][part], alone=rows)
         return found
 
-    def _layer(self, part: str) -> Layer:
+    def _layer(self, part: str) -> int:
         """A model with fewer layers than were asked for gives its last."""
-        asked, number = self._source[1], part.removesuffix("-pieces")
-        if part and not (number.isdecimal() and int(number) <= asked):
+        asked = self._source[1]
+        if part and not (part.isdecimal() and int(part) <= asked):
             raise EnsembleError(
                 f"{self.name} has the layers 0 to {asked}, and no {part!r}."
             )
-        layer = min(int(number or asked), self.pretrained.layers)
-        return layer if number == part else Unpooled(layer)
+        return min(int(part or asked), self.pretrained.layers)
 
     def _states(
-        self, texts: Sequence[Text], layers: Sequence[Layer], training: bool
-    ) -> list[dict[Layer, Dense]]:
+        self, texts: Sequence[Text], layers: Sequence[int], training: bool
+    ) -> list[dict[int, Dense]]:
         if self.cached is not None:
             return self.cached(self.pretrained, texts, layers)
         if training:
@@ -188,7 +185,7 @@ class FrozenEncoder(DenseSource[Encoder]):
             return cache.states(self.pretrained, texts, layers, threads=self.threads)
         return [self._encoded(text, layers) for text in texts]
 
-    def _encoded(self, text: Text, layers: Sequence[Layer]) -> dict[Layer, Dense]:
+    def _encoded(self, text: Text, layers: Sequence[int]) -> dict[int, Dense]:
         encoder = self.pretrained
         if len(text) > PIECE_TOKENS:  # a million characters' states take over 1 GB
             folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
@@ -197,23 +194,12 @@ class FrozenEncoder(DenseSource[Encoder]):
             for each in states.values():
                 weakref.finalize(each.table, folder.cleanup)  # they go together
             return states
-        passages = text.sentence_words()
-        words = np.arange(len(text), dtype=np.int32)
-        return {
-            n: Dense(
-                table, encoder.places(passages) if isinstance(n, Unpooled) else words
-            )
-            for n, table in encoder.encode(passages, layers, self.threads).items()
-        }
+        tables = encoder.encode(text.sentence_words(), layers, self.threads)
+        rows = np.arange(len(text), dtype=np.int32)
+        return {layer: Dense(table, rows) for layer, table in tables.items()}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"cached": None, "_scratch": None}
-
-
-def _with(rows: Ints, tokens: Mask, own: Ints) -> Ints:
-    rows = rows.copy()
-    rows[tokens] = own
-    return rows
 
 
 @contextmanager

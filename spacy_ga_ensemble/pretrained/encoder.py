@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from os import PathLike
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints, bounds_of, owners_of
+from spacy_ga_ensemble.core.arrays import Floats, Halves, bounds_of, owners_of
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, check_range
 from spacy_ga_ensemble.core.files import hidden_if_local
 from spacy_ga_ensemble.core.storage import (
@@ -59,18 +59,6 @@ _BATCH_PIECES = 256
 _LARGEST_WINDOW = 512  # attention's cost grows with the square of it
 # In words. A passage's states are held at once, and a book may have no full stop.
 _LONGEST_PASSAGE = 4096
-
-
-class Unpooled(NamedTuple):
-    """A layer's state of every piece, for further layers to go on from."""
-
-    layer: int
-
-    def __str__(self) -> str:
-        return f"{self.layer}-pieces"
-
-
-Layer = int | Unpooled
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,8 +106,8 @@ class Encoder:
         encoder._made["file"] = source_name
         return encoder
 
-    def check_layers(self, layers: Sequence[Layer]) -> None:
-        for layer in map(_number, layers):
+    def check_layers(self, layers: Sequence[int]) -> None:
+        for layer in layers:
             if layer not in range(self.layers + 1):
                 raise EnsembleError(
                     f"The encoder {self.source} has the layers 0 to {self.layers}, "
@@ -139,39 +127,30 @@ class Encoder:
         starts = np.flatnonzero(np.append(offsets % _LONGEST_PASSAGE == 0, True))
         return replace(text, sentence_bounds=starts.astype(np.int32))
 
-    def places(self, passages: Sequence[Sequence[str]]) -> Ints:
-        """(words, 4): the start and end of each word's window, and of its own pieces.
-
-        They are rows of an `Unpooled` layer, where windows lie in order, with marks.
-        """
-        return _places(*self._windows(passages))
-
     def encode(
         self,
         passages: Sequence[Sequence[str]],
-        layers: Sequence[Layer],
+        layers: Sequence[int],
         threads: int = 1,
-    ) -> dict[Layer, Halves]:
+    ) -> dict[int, Halves]:
         """For each layer, (words, width): the mean of each word's pieces.
 
         Layer 0 is the embeddings. A passage's states depend on that passage alone.
         """
         self.check_layers(layers)
         check_range("threads", threads, 1)
-        pieces, windows = self._windows(passages)
-        places = _places(pieces, windows)
-        rows = len(places), places[:, 1].max(initial=0)
-        states = {
-            layer: np.empty((rows[isinstance(layer, Unpooled)], self.width), np.float16)
-            for layer in layers
-        }
-        if not windows or not states:
+        words = [word for passage in passages for word in passage]
+        shape = len(words), self.width
+        states = {layer: np.empty(shape, dtype=np.float16) for layer in layers}
+        if not words or not states:
             return states
-        _, sessions = self._started(int(max(map(_number, states))))
+        _, sessions = self._started(int(max(states)))
+        pieces, capacity = self._split(words), len(self.positions) - 2
+        bounds = bounds_of([len(passage) for passage in passages])
         # In order of length, since windows of one length share a step of attention.
-        windows.sort(reverse=True)
+        windows = sorted(windows_of(bounds, pieces.bounds, capacity), reverse=True)
         batches = batched(windows, lambda window: window.pieces, _BATCH_PIECES)
-        run = partial(self._run, sessions, pieces, places, states)
+        run = partial(self._run, sessions, pieces, states)
         if threads == 1:
             list(map(run, batches))
         else:
@@ -182,13 +161,6 @@ class Encoder:
     def _split(self, words: Sequence[str]) -> Pieces:
         most = min(_MOST_PIECES, (len(self.positions) - 2) // 2)
         return self._started(-1)[0].split(words, self.marks[2], most)
-
-    def _windows(
-        self, passages: Sequence[Sequence[str]]
-    ) -> tuple[Pieces, list[Window]]:
-        pieces = self._split([word for passage in passages for word in passage])
-        bounds = bounds_of([len(passage) for passage in passages])
-        return pieces, list(windows_of(bounds, pieces.bounds, len(self.positions) - 2))
 
     def _started(self, last_layer: int) -> tuple[Splitter, list[Any]]:
         try:
@@ -209,25 +181,25 @@ class Encoder:
         self,
         sessions: Sequence[Any],
         pieces: Pieces,
-        places: Ints,
-        states: dict[Layer, Halves],
+        states: dict[int, Halves],
         batch: Sequence[Window],
     ) -> None:
         """Fill in the states of the batch's words. Its windows lie end to end."""
         ids: list[int] = []
         positions: list[int] = []
         words: list[int] = []
-        rows: list[int] = []
         starts = []
+        row = 0
         for size, start, first, last, end in batch:
-            starts.append(places[first:last, 2] + (len(ids) - places[first, 0]))
-            inner = pieces.ids[pieces.bounds[start] : pieces.bounds[end]]
+            offset = pieces.bounds[start]
+            inner = pieces.ids[offset : pieces.bounds[end]]
             ids += [self.marks[0], *inner.tolist(), self.marks[1]]
             positions += range(size + 2)
             words += range(first, last)
-            rows += range(*places[first, :2])
+            starts.append(pieces.bounds[first:last] + (row + 1 - offset))
+            row += size + 2
         wanted = np.array(words)
-        counts = places[wanted, 3] - places[wanted, 2]
+        counts = pieces.bounds[wanted + 1] - pieces.bounds[wanted]
         sizes = [window.pieces + 2 for window in batch]
         shapes = [(sizes.count(size), size) for size in dict.fromkeys(sizes)]
         hidden = self.embeddings[ids] * self.scales[ids, None]
@@ -238,8 +210,6 @@ class Encoder:
             if layer in states:
                 means = _means(hidden, np.concatenate(starts), counts)
                 states[layer][wanted] = means.clip(-_LARGEST_HALF, _LARGEST_HALF)
-            if (unpooled := Unpooled(layer)) in states:
-                states[unpooled][rows] = hidden.clip(-_LARGEST_HALF, _LARGEST_HALF)
 
     def _once(self, name: object, make: Callable[[], Made]) -> Made:
         # Two threads may both make it. A lock could be held for ever after a fork.
@@ -285,21 +255,6 @@ def fetch_encoder(
     graphs = [layer_graph(checkpoint, shape, number) for number in numbers]
     model = embeddings, scales, positions, (embedding_graph(checkpoint, shape), *graphs)
     return Encoder(files.name, files.revision, tokenizer, marks, *model)
-
-
-def _number(layer: Layer) -> int:
-    return layer.layer if isinstance(layer, Unpooled) else layer
-
-
-def _places(pieces: Pieces, windows: Sequence[Window]) -> Ints:
-    places = np.empty((len(pieces.bounds) - 1, 4), dtype=np.int32)
-    row = 0
-    for size, start, first, last, _ in windows:
-        own = pieces.bounds[first : last + 1] + (row + 1 - pieces.bounds[start])
-        places[first:last, :2] = row, row + size + 2
-        places[first:last, 2], places[first:last, 3] = own[:-1], own[1:]
-        row += size + 2
-    return places
 
 
 def _means(rows: Floats, starts: NDArray[Any], counts: NDArray[Any]) -> Floats:

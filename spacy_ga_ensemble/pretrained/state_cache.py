@@ -16,12 +16,12 @@ from struct import Struct
 import numpy as np
 from filelock import BaseFileLock, FileLock
 
-from spacy_ga_ensemble.core.arrays import Halves, bounds_of
+from spacy_ga_ensemble.core.arrays import Halves, bounds_of, ranges_from
 from spacy_ga_ensemble.core.batch import Dense
 from spacy_ga_ensemble.core.errors import InputError
 from spacy_ga_ensemble.core.files import to_evict
 from spacy_ga_ensemble.core.text import Text
-from spacy_ga_ensemble.pretrained.encoder import Encoder, Layer, Unpooled
+from spacy_ga_ensemble.pretrained.encoder import Encoder
 from spacy_ga_ensemble.pretrained.word_pieces import batched
 
 _KEY_BYTES = 16
@@ -46,18 +46,18 @@ class StateCache:
     def __init__(self, folder: Path) -> None:
         self._folder = Path(folder).absolute()  # workers may be in another folder
         self._locks: dict[Path, BaseFileLock] = {}
-        self._used: defaultdict[Path, dict[Layer, dict[bytes, int]]] = defaultdict(dict)
+        self._used: defaultdict[Path, dict[bytes, int]] = defaultdict(dict)
         _tidy(self._folder)
 
     def states(
         self,
         encoder: Encoder,
         texts: Sequence[Text],
-        layers: Sequence[Layer],
+        layers: Sequence[int],
         *,
         threads: int = 1,
         progress: Callable[[int, int], None] = lambda done, total: None,
-    ) -> list[dict[Layer, Dense]]:
+    ) -> list[dict[int, Dense]]:
         """For each text and layer, the states. A text's sentences are its passages.
 
         All texts share one file for a layer. `progress` gets the words done and the
@@ -67,58 +67,45 @@ class StateCache:
         folder = self._folder / encoder.fingerprint
         stores = {layer: _LayerStore(folder, layer, encoder.width) for layer in layers}
         passages = [words for text in texts for words in text.sentence_words()]
-        keys, bounds = list(map(_key, passages)), bounds_of(list(map(len, passages)))
+        keys = list(map(_key, passages))
         words = dict(zip(keys, passages, strict=True))
-        # Each word's rows and each passage's first, if all lay end to end.
-        layouts = dict.fromkeys(layers, (np.arange(bounds[-1], dtype=np.int32), bounds))
-        for layer in (each for each in layers if isinstance(each, Unpooled)):
-            places = encoder.places(passages)
-            layouts[layer] = places, np.append(0, places[bounds[1:] - 1, 1])
-        lengths = {
-            layer: dict(zip(keys, np.diff(firsts).tolist(), strict=True))
-            for layer, (_, firsts) in layouts.items()
-        }
-        self._use(folder, lengths, encoder.width * _HALF.itemsize)
+        lengths = {key: len(own) for key, own in words.items()}
+        self._use(folder, lengths, len(layers) * encoder.width * _HALF.itemsize)
 
         for attempt in range(_MOST_ATTEMPTS + 1):
             # Each time from the files, which may have been deleted meanwhile.
-            rows = {layer: stores[layer].find(lengths[layer]) for layer in stores}
+            rows = {layer: store.find(lengths) for layer, store in stores.items()}
             missing = [k for k in words if any(k not in each for each in rows.values())]
             if not missing:
                 break
             if attempt == _MOST_ATTEMPTS:
                 raise InputError("this cache loses what is written to it.", folder)
-            missing.sort(key=lambda key: len(words[key]))  # for even batches
-            done, total = 0, sum(len(words[key]) for key in missing)
+            missing.sort(key=lengths.__getitem__)  # so that a chunk makes even batches
+            done, total = 0, sum(lengths[key] for key in missing)
             progress(done, total)
             enough = _WORDS_PER_THREAD * threads
-            for chunk in batched(missing, lambda key: len(words[key]), enough):
+            for chunk in batched(missing, lengths.__getitem__, enough):
                 lacking = [n for n in rows if not rows[n].keys() >= set(chunk)]
-                read = [words[key] for key in chunk]
+                read, sizes = [words[k] for k in chunk], [lengths[k] for k in chunk]
                 for layer, states in encoder.encode(read, lacking, threads).items():
-                    sizes = {key: lengths[layer][key] for key in chunk}
-                    new = {key: sizes[key] for key in chunk if key not in rows[layer]}
-                    kept = np.repeat([k in new for k in chunk], list(sizes.values()))
+                    new = {key: lengths[key] for key in chunk if key not in rows[layer]}
+                    kept = np.repeat([key in new for key in chunk], sizes)
                     stores[layer].add(new, states[kept])
-                done += sum(map(len, read))
+                done += sum(sizes)
                 progress(done, total)
 
-        whole = {}
-        for layer, (own, firsts) in layouts.items():
-            shifts = np.array([rows[layer][key] for key in keys]) - firsts[:-1]
-            moved = (own.T + np.repeat(shifts, np.diff(bounds))).T.astype(np.int32)
-            whole[layer] = Dense(stores[layer].table(), moved)
+        whole, bounds = {}, bounds_of(list(map(len, passages)))
+        for layer, store in stores.items():
+            firsts = np.array([rows[layer][key] for key in keys], dtype=np.int64)
+            own = ranges_from(firsts, bounds).astype(np.int32)
+            whole[layer] = Dense(store.table(), own)
         ends = pairwise(bounds_of(list(map(len, texts))))
         return [{n: each.take(slice(*at)) for n, each in whole.items()} for at in ends]
 
-    def _use(
-        self, folder: Path, lengths: Mapping[Layer, dict[bytes, int]], row_bytes: int
-    ) -> None:
+    def _use(self, folder: Path, lengths: Mapping[bytes, int], word_bytes: int) -> None:
         """Note this run's size, and keep the folder from deletion while it lives."""
-        used = self._used[folder]
-        for layer, own in lengths.items():
-            used.setdefault(layer, {}).update(own)
-        size = sum(sum(own.values()) for own in used.values()) * row_bytes
+        self._used[folder].update(lengths)
+        size = sum(self._used[folder].values()) * word_bytes
         # Another run may hold the lock, and a cache that is read-only is still of use.
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
@@ -133,7 +120,7 @@ class _LayerStore:
     if its rows match its checksum, which covers a kill, a full disk and any damage.
     """
 
-    def __init__(self, folder: Path, layer: Layer, width: int) -> None:
+    def __init__(self, folder: Path, layer: int, width: int) -> None:
         self._table = folder / f"{layer}.states"
         self._index = folder / f"{layer}.index"
         self._lock = folder / f"{layer}.lock"

@@ -4,11 +4,11 @@ import shutil
 import joblib
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.text import Text
-from spacy_ga_ensemble.pretrained.encoder import Unpooled, fetch_encoder
+from spacy_ga_ensemble.pretrained.encoder import fetch_encoder
 from spacy_ga_ensemble.pretrained.state_cache import StateCache
 
 pytestmark = pytest.mark.slow
@@ -73,19 +73,6 @@ def test_texts_share_a_mapped_table(tmp_path, encoder):
     assert empty[2].vectors().shape == (0, 32)
     sent = joblib.Parallel(2)([joblib.delayed(getattr)(table, "filename")])
     assert list(map(str, sent)) == [str(table.filename)]
-
-
-def test_the_states_of_pieces_pool_to_those_of_words(tmp_path, encoder):
-    sentences = [*numbered(20), ["aeiost", "a"] * 60, *numbered(3)]
-    encoded_words(tmp_path, encoder, sentences[::2], [2])
-    (found,) = StateCache(tmp_path).states(
-        encoder, [whole(sentences)], [2, Unpooled(2)]
-    )
-    pieces = found[Unpooled(2)]
-    means = [pieces.read(np.arange(a, b)).mean(0, "f4") for _, _, a, b in pieces.rows]
-    assert_allclose(means, found[2].vectors(), atol=0.01)
-    opening, closing, start, end = pieces.rows.T
-    assert ((opening < start) & (end < closing) & (closing - opening <= 64)).all()
 
 
 def test_an_interrupted_run_resumes(tmp_path, encoder):
