@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from spacy_ga_ensemble.analysis.page import report
     from spacy_ga_ensemble.analysis.suggestions import suggest
     from spacy_ga_ensemble.corpus.reading import CorpusOptions, read_corpus
+    from spacy_ga_ensemble.pipeline.redacting import redact
     from spacy_ga_ensemble.pipeline.tagging import tag
     from spacy_ga_ensemble.training.combining import combine, vote
     from spacy_ga_ensemble.training.evolving import evolve
@@ -31,6 +32,7 @@ __all__ = [
     "evaluate",
     "evolve",
     "read_corpus",
+    "redact",
     "report",
     "select_features",
     "suggest",
@@ -48,6 +50,7 @@ _HOMES = {
     "evaluate": "analysis.evaluation",
     "evolve": "training.evolving",
     "read_corpus": "corpus.reading",
+    "redact": "pipeline.redacting",
     "report": "analysis.page",
     "select_features": "training.feature_selection",
     "suggest": "analysis.suggestions",

@@ -1,13 +1,15 @@
 """`evaluate`: scores of a pipeline and its members, or of saved predictions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, starmap
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from spacy.language import Language
+from spacy.tokens import Doc
 from spacy.util import is_package
 
 from spacy_ga_ensemble.core.errors import (
@@ -33,11 +35,13 @@ from spacy_ga_ensemble.core.spans import Spans, is_flat
 from spacy_ga_ensemble.core.text import LabelledText, names_of
 from spacy_ga_ensemble.corpus.corpus import Corpus
 from spacy_ga_ensemble.corpus.doc_batch import DocBatch
+from spacy_ga_ensemble.corpus.raw_text import GIVEN, InputText
 from spacy_ga_ensemble.corpus.reading import CorpusOptions
 from spacy_ga_ensemble.corpus.tokenizing import blank_pipeline
 from spacy_ga_ensemble.corpus.writing.formats import format_for
-from spacy_ga_ensemble.pipeline.annotations import labelled_text
+from spacy_ga_ensemble.pipeline.annotations import entities_of, labelled_text
 from spacy_ga_ensemble.pipeline.converting import predicted_texts
+from spacy_ga_ensemble.pipeline.hider import Hider
 from spacy_ga_ensemble.pipeline.inputs import (
     CorpusArgument,
     at_threshold,
@@ -59,6 +63,25 @@ _SIGNS_OF_A_PIPELINE = ("config.cfg", "meta.json", "vocab")
 
 
 @dataclass(frozen=True)
+class RedactionScore:
+    """What was hidden, under any label. White space is not counted."""
+
+    entities: int
+    hidden_entities: int  # completely
+    hidden_characters: int
+    needless_characters: int  # those that lie in no entity
+
+    @property
+    def recall(self) -> float:
+        return self.hidden_entities / max(self.entities, 1)
+
+    @property
+    def precision(self) -> float:
+        """The share of the hidden characters that belong to entities."""
+        return 1 - self.needless_characters / max(self.hidden_characters, 1)
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """Entity-level scores on the corpus's own tokens: exact matches, unless partial."""
 
@@ -77,11 +100,14 @@ class Evaluation:
     inner: Score | None = None
     outer: Score | None = None
     spans_key: str | None = None
+    redaction: RedactionScore | None = None  # if a recall was given
 
     def to_json(self) -> dict[str, object]:
         """The keys that start with `ents_` or `spans_` are `spacy evaluate`'s."""
         parts = {n: getattr(self, n) for n in ("seen", "new", "inner", "outer")}
         kind = "ents" if self.spans_key is None else f"spans_{self.spans_key}"
+        hidden = self.redaction
+        rates = {"p": hidden.precision, "r": hidden.recall} if hidden else {}
         return {
             **{f"{kind}_{key}": value for key, value in _rates(self.overall).items()},
             f"{kind}_per_type": {name: _rates(s) for name, s in self.labels.items()},
@@ -92,6 +118,7 @@ class Evaluation:
                 name: _rates(s) | asdict(s) for name, s in self.partial_match.items()
             },
             **{name: _rates(s) | asdict(s) for name, s in parts.items() if s},
+            **({"redaction": rates | asdict(hidden)} if hidden else {}),
         }
 
 
@@ -101,6 +128,8 @@ def evaluate(
     *,
     threshold: float | None = None,
     predictions: PathArgument | None = None,
+    recall: float | None = None,
+    labels: str | Collection[str] | None = None,
     work_dir: PathArgument | None = None,
     overwrite: bool = False,
     options: CorpusOptions | None = None,
@@ -110,6 +139,7 @@ def evaluate(
 
     threshold: the least confidence of an entity, in place of the vote's own.
     predictions: where to write the entities that were scored. Its suffix chooses how.
+    recall, labels: also score what `redact` hides with these.
     work_dir: the folder of the vote table, which knows the training entities.
 
     Returns the scores overall, by label and by member, and the errors by kind.
@@ -118,6 +148,9 @@ def evaluate(
     check_probability("threshold", threshold)
     saved = None if isinstance(pipeline, Language) else _predictions_at(pipeline)
     check_not_a_pipeline(corpus)
+    if labels and recall is None:
+        raise EnsembleError(f"{option('labels')} goes with {option('recall')}.")
+    redaction = None
     if predictions is not None:
         format_for(Path(predictions))
         inputs = [ensemble_files(pipeline, work_dir), corpus, options.label_map]
@@ -132,11 +165,17 @@ def evaluate(
             trial = pipeline_trial(nlp, docs, scored=scored, spans_key=key)
         known = chain.from_iterable(nlp.pipe_labels.values())
         check_gold_labels(trial, known, "The pipeline does not know")
+        if recall is not None:
+            with Hider(nlp, recall, labels, key) as hider:
+                texts = hider.in_texts(InputText(d, (), GIVEN, None) for d in docs)
+                spans = (found for _, _, found in texts)
+                redaction = score_redaction(docs, spans, hider.labels, key)
     else:
-        if threshold is not None:
-            raise EnsembleError(
-                f"{option('threshold')} needs a pipeline, not saved predictions."
-            )
+        for name, value in (("threshold", threshold), ("recall", recall)):
+            if value is not None:
+                raise EnsembleError(
+                    f"{option(name)} needs a pipeline, not saved predictions."
+                )
         nlp = blank_pipeline(options.lang)
         training = _training_text(nlp, saved, work_dir)
         docs = docs_of(corpus, options, nlp, on_read)
@@ -145,9 +184,35 @@ def evaluate(
         trial = Trial(gold, batch.text, (), entities)
         check_gold_labels(trial, (), "The predictions never have")
     if predictions is not None:
-        texts = predicted_texts(docs, trial.entities, options.spans_key)
-        format_for(Path(predictions)).write(Path(predictions), texts)
-    return _evaluation(trial, list(_voters(nlp)), training, options.spans_key)
+        written = predicted_texts(docs, trial.entities, options.spans_key)
+        format_for(Path(predictions)).write(Path(predictions), written)
+    scores = _evaluation(trial, list(_voters(nlp)), training, options.spans_key)
+    return replace(scores, redaction=redaction)
+
+
+def score_redaction(
+    docs: Sequence[Doc],
+    hidden: Iterable[Iterable[Sequence[Any]]],
+    labels: Collection[str] = (),
+    spans_key: str | None = None,
+) -> RedactionScore:
+    """hidden: for each Doc, spans that start with their offsets in its text."""
+    totals = np.zeros(4, dtype=int)
+    for doc, spans in zip(docs, hidden, strict=True):
+        is_filled = np.array([not each.isspace() for each in doc.text], dtype=bool)
+        is_shown, is_ordinary = is_filled.copy(), is_filled.copy()
+        for start, end, *_ in spans:
+            is_shown[start:end] = False
+        gold = [
+            e for e in entities_of(doc, spans_key) if e.label_ in (labels or [e.label_])
+        ]
+        unknown = [doc[t.i : t.i + 1] for t in doc if not t.ent_iob]
+        for span in gold + unknown * doc.has_annotation("ENT_IOB"):
+            is_ordinary[span.start_char : span.end_char] = False
+        whole = sum(not is_shown[e.start_char : e.end_char].any() for e in gold)
+        is_hidden = is_filled & ~is_shown
+        totals += len(gold), whole, is_hidden.sum(), (is_hidden & is_ordinary).sum()
+    return RedactionScore(*totals.tolist())
 
 
 def _predictions_at(source: PathArgument) -> Path | None:
@@ -178,10 +243,8 @@ def _training_text(
 
 
 def _voters(nlp: Language) -> Iterator[Voter]:
-    """The weights' label maps come last, as they include those that training added."""
     for vote in votes_in(nlp):
-        yield from (Voter(n, frozenset(), m) for n, m in vote.label_maps.items())
-        yield from vote.weights.electorate.members if vote.weights else ()
+        yield from (Voter(n, frozenset(), m) for n, m in vote.all_label_maps.items())
 
 
 def _evaluation(

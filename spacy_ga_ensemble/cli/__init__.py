@@ -12,6 +12,7 @@ from spacy_ga_ensemble.cli.app import add_commands, app
 add_commands(
     training.train,
     tagging.tag,
+    tagging.redact,
     analysis.evaluate,
     analysis.report,
     analysis.compare,

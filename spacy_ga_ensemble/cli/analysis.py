@@ -49,7 +49,8 @@ _OR_TRAINING = "A labelled corpus. Default: the training text."
     predictions=Flag(
         "--predictions PATH", f"Also write the entities that were found. {FORMATS_HELP}"
     ),
-    **shared("threshold"),
+    recall=Flag("--recall NUMBER", "Also score what `redact` hides at this recall."),
+    **shared("labels", "threshold"),
     work_dir=Flag(
         "--work-dir PATH",
         "The vote table's folder, to score seen and new entities apart. "

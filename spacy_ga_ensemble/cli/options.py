@@ -44,6 +44,11 @@ _SHARED = FLAGS | {
     "id_column": Flag(
         "--id-column NAME", 'The column or field of the id, if it is not "id".'
     ),
+    "labels": Flag(
+        "--labels NAMES",
+        "The labels to hide, such as PER,LOC. Default: all.",
+        repeats=True,
+    ),
     "tool": Flag(
         "--for TOOL", "Write the import format of prodigy, doccano or label-studio."
     ),

@@ -197,6 +197,13 @@ def print_evaluation(result: Evaluation) -> None:
     if result.seen is not None and result.new is not None:
         parts = [("seen in training", result.seen), ("new", result.new)]
         _print_scores("Entity", parts)
+    if hidden := result.redaction:
+        print(
+            f"Redaction hides {hidden.hidden_entities:,} of {hidden.entities:,} "
+            f"entities completely ({hidden.recall:.1%}).\nOf its "
+            f"{hidden.hidden_characters:,} characters, {hidden.needless_characters:,} "
+            f"are hidden needlessly ({1 - hidden.precision:.1%})."
+        )
     errors = [*result.errors_by_label.items(), ("all errors", result.errors)]
     print_table(
         ["Errors", *map(str.capitalize, result.errors)],

@@ -19,7 +19,7 @@ from spacy_ga_ensemble.cli.options import (
     with_flags,
 )
 from spacy_ga_ensemble.cli.summaries import counted, print_corpus
-from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.errors import EnsembleError, printable
 from spacy_ga_ensemble.training.plan import Flag
 
 
@@ -54,6 +54,53 @@ def tag(output: Path | None, **given: Any) -> None:
     print(summary, file=sys.stderr if is_piped else sys.stdout)
     if not is_piped:
         print(f"Wrote {output}")
+
+
+@with_flags(
+    pipeline=PIPELINE,
+    text=Flag(
+        "INPUT", "What `tag` reads: a file, a folder, or - for standard input.", ...
+    ),
+    output=output_flag(
+        "A file or folder of the same kind. Default: standard output.", "-"
+    ),
+    recall=Flag("--recall NUMBER", "The share of entities to hide completely.", 0.95),
+    **shared("labels"),
+    mask=Flag("--mask CHAR", "Put this for each hidden character, and not [LABEL]."),
+    numbered=Flag(
+        "--numbered", "Write [PER_1], with one number for each name of a text.", False
+    ),
+    split=Flag("--split UNIT", f"{SPLIT_HELP} Default: as for `tag`."),
+    **shared("text_column", "overwrite", "code"),
+    **READING,
+)
+def redact(output: Path, **given: Any) -> None:
+    """Hide the entities in a file or folder, to a stated recall."""
+    is_piped = str(output) == "-"
+    with counter("Redacting", "texts", is_hidden=is_piped) as show:
+        result = api.redact(output=output, progress=show, **given)
+    lines = []
+    if expected := result.expected:
+        low, high = expected.interval
+        lines += [
+            f"Expected recall: {expected.recall:.1%} ({low:.1%} to {high:.1%}), from "
+            f"{expected.entities:,} {'new ' * expected.are_new}held-out entities of "
+            f"{', '.join(expected.labels)}.",
+            f"About {expected.needless:.1%} of the ordinary words are hidden too.",
+        ]
+    spans, texts = counted(result.hidden.total(), "span"), counted(result.texts, "text")
+    lines.append(f"Hid {spans} in {texts}.")
+    if result.unchanged:
+        lines.append(f"Left as they were: {_some(result.unchanged)}")
+    if result.left_out:
+        lines.append(f"Not read, and so not in the output: {_some(result.left_out)}")
+    lines += [] if is_piped else [f"Wrote {output}"]
+    print(printable("\n".join(lines)), file=sys.stderr if is_piped else sys.stdout)
+
+
+def _some(names: list[Any], most: int = 100) -> str:
+    more = f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(map(str, names[:most])) + more
 
 
 @with_flags(

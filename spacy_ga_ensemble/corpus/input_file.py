@@ -122,6 +122,7 @@ class InputFile:
     texts: Texts = tuple  # for predictions that leave theirs out
     reading: Reading = field(default_factory=Reading)
     keeps_overlaps: bool = False
+    on_line: Callable[[str], object] = len  # gets each line as it is written
     _held: list[str] = field(default_factory=list, init=False, repr=False)
 
     @property
@@ -276,6 +277,7 @@ class InputFile:
                     count, length = count + 1, length + len(line)
                     if most > 0:
                         self.check_unpacked(length)
+                    self.on_line(line)
                     yield line
             except UnicodeError as error:
                 if isinstance(error, UnicodeDecodeError):

@@ -191,7 +191,7 @@ def records_reading(
 
     asked: its name, if the user gave one.
     """
-    values = iter(values)
+    source.reading.format, values = "json", iter(values)
     first = list(islice(values, 1))
     for line, value in first:
         if isinstance(value, list) and _records_in(value) is None:  # as of tagged words
@@ -219,10 +219,13 @@ def records_reading(
 
 def json_values(source: InputFile) -> Iterator[tuple[int, Any]]:
     """JSONL is streamed, and any other JSON is read whole."""
-    start = source.first_lines[0][1].strip()
-    is_one_a_line = (start[0], start[-1]) in (("{", "}"), ('"', '"'))
-    for line, content in source.stream() if is_one_a_line else [(1, source.text)]:
+    for line, content in source.stream() if is_jsonl(source) else [(1, source.text)]:
         yield from json_records(content, source.path, line)
+
+
+def is_jsonl(source: InputFile) -> bool:
+    start = source.first_lines[0][1].strip()
+    return (start[0], start[-1]) in (("{", "}"), ('"', '"'))
 
 
 def as_json(rows: Iterable[Any]) -> Iterator[tuple[int, Any]]:

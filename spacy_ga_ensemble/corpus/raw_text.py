@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from spacy.tokens import Doc
 
+from spacy_ga_ensemble.core.arrays import Ints
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, option, warn
 from spacy_ga_ensemble.core.files import unpacked_path
 from spacy_ga_ensemble.corpus.corpus import Corpus, Origin, Tokenizer
@@ -70,6 +71,8 @@ class InputText(NamedTuple):
     path: Path
     line: int | None
     starts_document: bool = True
+    row: Mapping[str, Any] | None = None  # its row or record, as the file has it
+    token_lines: Ints | None = None  # of a Doc
 
 
 class RecordIds:
@@ -168,14 +171,14 @@ class TextReader:
         repairs, ids, is_blank = Repairs(self.options.strict), RecordIds(root), True
         for file in files_under(root, repairs, with_spans=False):
             source = self.options.source(file, repairs, Purpose.WORDS)
-            for text in self._texts(source, ids):
+            for text in self.texts_in(source, ids):
                 is_blank = is_blank and not str(text.content).strip()
                 yield text
         if is_blank and self.tokenizer is None:
             raise InputError("there is no text to read.", root)
         repairs.warn()
 
-    def _texts(self, source: InputFile, ids: RecordIds) -> Iterator[InputText]:
+    def texts_in(self, source: InputFile, ids: RecordIds) -> Iterator[InputText]:
         named = self.options.format and self.options.format.lower()
         is_asked = "word" in source.columns or named not in (None, "csv", "json")
         if self.tokenizer and (is_asked or source.suffix in CORPUS_SUFFIXES):
@@ -209,7 +212,9 @@ class TextReader:
         for i, (origin, headings) in enumerate(corpus_headings(docs, ids)):
             line = int(origin.lines[0]) if len(origin.lines) else 0
             is_whole = origin.is_marked or has_spacing[i]
-            yield InputText(docs[i], headings, path, line or None, is_whole)
+            yield InputText(
+                docs[i], headings, path, line or None, is_whole, None, origin.lines
+            )
 
     def _row_texts(
         self, rows: Iterable[Row], name: str, source: InputFile, ids: RecordIds
@@ -224,13 +229,15 @@ class TextReader:
             if id_key is None and self.id_column is not None:
                 asked, names = option("id_column", self.id_column), quoted(list(fields))
                 raise source.error(f"{asked} is not among {names}.", line)
+            row = dict(fields)
             for ours, theirs in (("text", key), ("id", id_key), ("spans", None)):
                 if ours != theirs:
                     set_aside(fields, ours)
             if id_key is not None:
                 fields["id"] = fields.get(id_key)
             text = whole_characters(text, source, line)
-            yield _checked(text, ids.of_next(source.path, fields), source.path, line)
+            heading = ids.of_next(source.path, fields)
+            yield _checked(text, heading, source.path, line)._replace(row=row)
 
     def _plain_texts(self, source: InputFile, ids: RecordIds) -> Iterator[InputText]:
         path = source.path

@@ -4,6 +4,8 @@ Also the log of repairs: everything that reading changed or left out.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +34,8 @@ MAX_PYTHON_LENGTH = 10_000_000
 # A compressed file may unpack to this many bytes, or this many times its size.
 MAX_UNPACKED_BYTES = 200_000_000
 MAX_UNPACKED_RATIO = 200
+
+_is_confidential = ContextVar("is_confidential", default=False)
 
 _EXAMPLES_KEPT = 5
 _LONGEST_QUOTE = 60
@@ -101,8 +105,20 @@ class Passage:
 Record = Sentence | Passage | DocBin
 
 
+@contextmanager
+def confidential() -> Iterator[None]:
+    """Within the block, no message quotes a file."""
+    token = _is_confidential.set(True)
+    try:
+        yield
+    finally:
+        _is_confidential.reset(token)
+
+
 def quoted(value: object) -> str:
     """A value from a file, made short and printable for a message."""
+    if _is_confidential.get():
+        return "(not shown)"
     text = repr(value[:_LONGEST_QUOTE] if isinstance(value, str) else value)
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
 
@@ -142,6 +158,7 @@ class Repairs:
     def add(
         self, kind: RepairKind, path: Path, line: int | None, detail: str = ""
     ) -> None:
+        detail = "" if _is_confidential.get() else detail
         if self._strict and kind.fails_strict:
             fault = f"{kind.fault} ({detail})" if detail else kind.fault
             remedy = f"Without {corpus_option('strict', True)}: {kind.remedy}."

@@ -98,12 +98,16 @@ class Member(SavedInFile, BatchPipe):
 
     def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         model = self.trained_model
-        read = recaser.read(docs, batch) if (recaser := recaser_in(self.nlp)) else batch
-        self.supply(read)
-        spans = self.owner.predict(model, self._annotated(model, docs, batch, read))
+        spans = self.owner.predict(model, self.as_read(docs, batch))
         groups = write_groups(docs, self.name, spans, batch, model=model.fingerprint)
         if self.set_ents:
             set_entities(docs, groups, spans, batch)
+
+    def as_read(self, docs: Sequence[Doc], batch: DocBatch) -> Batch:
+        """What its model tags: the batch recased, and with all of its inputs."""
+        read = recaser.read(docs, batch) if (recaser := recaser_in(self.nlp)) else batch
+        self.supply(read)
+        return self._annotated(self.trained_model, docs, batch, read)
 
     def supply(self, batch: Batch) -> None:
         """Give the batch the inputs that it lacks, with other members' in one pass."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from spacy.language import Language
@@ -45,6 +45,7 @@ from spacy_ga_ensemble.pipeline.overruling import decisions_of
 from spacy_ga_ensemble.pipeline.privacy import guard_saving
 from spacy_ga_ensemble.pipeline.tracked_groups import group_attrs
 from spacy_ga_ensemble.voting.electorate import check_takes_overlaps
+from spacy_ga_ensemble.voting.redaction import REDACTION_FILE, RedactionScores
 from spacy_ga_ensemble.voting.settings import SearchSettings
 from spacy_ga_ensemble.voting.table import VoteTable
 from spacy_ga_ensemble.voting.weights import Explanation, Weights, majority_weights
@@ -111,6 +112,7 @@ class WeightedVote(SavedInFile, BatchPipe):
         self._weights: Weights | None = None
         # Read on first use, since a saved pipeline has its own copy and needs no file.
         self._weights_file = weights_file
+        self.redaction: RedactionScores | None = None
         self._checked: set[tuple[str, object]] = set()  # members' models and labels
 
     @property
@@ -182,6 +184,12 @@ class WeightedVote(SavedInFile, BatchPipe):
     @property
     def label_maps(self) -> Mapping[str, Mapping[str, str]]:
         return self.settings.label_maps
+
+    @property
+    def all_label_maps(self) -> Mapping[str, Mapping[str, str]]:
+        """With those that only the weights have."""
+        voters = self.weights.electorate.members if self.weights else ()
+        return {**self.label_maps, **{each.name: each.label_map for each in voters}}
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -350,13 +358,23 @@ class WeightedVote(SavedInFile, BatchPipe):
         is_untrained = data.strip() == UNTRAINED.strip()
         weights = None if is_untrained else parse_weights(data, source)
         self.set_weights(weights)
+        self.redaction = None
         for name, member in self.nlp.components:
             model = member.model if isinstance(member, Member) else None
             if model and weights and name in weights.models:
                 self._check_model(weights, name, model.fingerprint)
 
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        super().from_disk(path)
+        if (file := Path(path, REDACTION_FILE)).is_file():
+            self.redaction = RedactionScores.from_bytes(file.read_bytes(), file)
+        return self
+
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         super().to_disk(path)
+        Path(path, REDACTION_FILE).unlink(missing_ok=True)
+        if self.redaction is not None:
+            write_whole(Path(path, REDACTION_FILE), self.redaction.to_bytes())
         # A pipeline that sourced this vote has a copy of its config, which setting the
         # threshold could not reach. spaCy has just written that beside this folder.
         file = Path(path).parent / "config.cfg"

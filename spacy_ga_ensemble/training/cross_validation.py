@@ -4,7 +4,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -27,6 +27,7 @@ from spacy_ga_ensemble.taggers.learner import (
     fit_tagger,
     inputs_of,
 )
+from spacy_ga_ensemble.taggers.marginals import marginals_of
 from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.training.data import TrainingData, held_out_fields, viewed
 from spacy_ga_ensemble.training.run import Fit, Run, silent
@@ -231,6 +232,8 @@ def _fit_part(
             else:
                 spans = model.predict(unseen).moved(unseen.tokens)
                 fit = Fit(spans, b"", fitted - started, time.thread_time() - fitted)
+                if (marginals := marginals_of(model, unseen)) is not None:
+                    fit = replace(fit, marginals=marginals.moved(unseen.tokens))
             fits[recipe.name, part] = fit
             del model  # before the next one is fitted
     return fits
@@ -238,9 +241,11 @@ def _fit_part(
 
 def _assembled(fits: Sequence[Fit]) -> Fit:
     predicted = [fit.held_out for fit in fits if fit.held_out is not None]
+    marginals = [fit.marginals for fit in fits if fit.marginals is not None]
     return Fit(
         Spans.concatenate(predicted) if predicted else None,
         fits[0].model,
         sum(fit.fitting_seconds for fit in fits),
         sum(fit.tagging_seconds for fit in fits),
+        Spans.concatenate(marginals) if marginals else None,
     )

@@ -6,7 +6,7 @@ entities overlap each learns one view of them, which the vote's `views` names.
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle
 from typing import Any
@@ -33,6 +33,7 @@ from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.pipeline.annotations import entities_of
 from spacy_ga_ensemble.pipeline.member import Member, Recaser, enabled_members
 from spacy_ga_ensemble.pipeline.weighted_vote import WeightedVote, spans_key_of
+from spacy_ga_ensemble.taggers.marginals import marginals_of
 from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.taggers.recasing import (
     CaseModel,
@@ -60,6 +61,7 @@ from spacy_ga_ensemble.training.run import Fit, Run
 from spacy_ga_ensemble.training.trials import outside_votes
 from spacy_ga_ensemble.voting.electorate import check_takes_overlaps
 from spacy_ga_ensemble.voting.label_maps import LabelMapping
+from spacy_ga_ensemble.voting.redaction import learn_redaction
 from spacy_ga_ensemble.voting.search import SearchResult
 from spacy_ga_ensemble.voting.settings import NO_GOLD
 from spacy_ga_ensemble.voting.strategies import make_strategy
@@ -94,6 +96,8 @@ class Fitting:
     # Docs that a teacher labelled: members learn from them, but are not scored there.
     silver: Sequence[Doc] = ()
     is_untaught: bool = False  # the folds go without it, as the teacher knows the gold
+    # By member, on the text of the latest vote table, which is saved without them.
+    marginals: dict[str, Spans] = field(default_factory=dict)
 
     def gold(self, docs: Sequence[Doc]) -> Gold:
         return Gold(self.nlp, docs, self.members, spans_key_of(self.nlp))
@@ -116,7 +120,11 @@ class Fitting:
         if vote is not None and vote.needs_table:
             table = self.vote_table(vote, vote.folds, gold, dev)
             evolving = partial(self.run.progress, "Evolving")
-            return table, vote.fit(table, self.run.seed, evolving, mapping)
+            result = vote.fit(table, self.run.seed, evolving, mapping)
+            settings = replace(vote.settings, label_maps=vote.all_label_maps)
+            labels = sorted({*vote.labels, *table.corpus.entities.labels})
+            vote.redaction = learn_redaction(table, self.marginals, settings, labels)
+            return table, result
         if vote is not None:
             _check_vote(vote, gold)
             if mapping and mapping.inferred:
@@ -151,6 +159,8 @@ class Fitting:
             model = member.model.fingerprint if member.model else None
             spans = result.held_out.moved(places)
             votes.append(MemberVotes(name, member.labels, spans, *seconds, model))
+            if result.marginals is not None:
+                self.marginals[name] = result.marginals.moved(places)
         votes.sort(key=lambda each: list(vote.members).index(each.name))
         table = VoteTable(gold.labelled, folds, tuple(votes), None, self.is_untaught)
         if dev is None:
@@ -158,6 +168,10 @@ class Fitting:
         votes = fair_votes(self.nlp, vote, others, dev)
         places = _places(dev_read[0], dev)
         votes += [_timed_votes(member, on_dev[0], places) for member in ours.values()]
+        for name, own_text in self.marginals.items():
+            if more := marginals_of(ours[name].trained_model, on_dev[0]):
+                more = more.moved(places).shifted(len(gold.labelled.text))
+                self.marginals[name] = Spans.concatenate([own_text, more])
         return table.with_dev(_one_fold(dev, votes))
 
     def fit_recaser(self, recaser: Recaser, gold: Gold) -> None:

@@ -61,6 +61,7 @@ class Fit:
     model: bytes  # empty unless it was fitted on everything
     fitting_seconds: float  # of CPU time
     tagging_seconds: float  # for the text that was held out
+    marginals: Spans | None = None  # on the text that was held out
 
 
 class FitCache:
@@ -89,6 +90,7 @@ class FitCache:
             return
         state = {
             "held_out": None if fit.held_out is None else vars(fit.held_out),
+            "marginals": None if fit.marginals is None else vars(fit.marginals),
             "model": np.frombuffer(fit.model, dtype=np.uint8),
             "seconds": [fit.fitting_seconds, fit.tagging_seconds],
         }
@@ -126,7 +128,9 @@ def _tidy(folder: Path) -> None:
 
 
 def _restored(state: State) -> Fit:
-    spans = state["held_out"]
-    if spans is not None:
-        spans = Spans(tuple(spans["labels"]), spans["rows"], spans["scores"])
-    return Fit(spans, state["model"].tobytes(), *state["seconds"])
+    spans, marginals = (
+        each and Spans(tuple(each["labels"]), each["rows"], each["scores"])
+        for each in (state["held_out"], state["marginals"])
+    )
+    fitting, tagging = state["seconds"]
+    return Fit(spans, state["model"].tobytes(), fitting, tagging, marginals)

@@ -150,7 +150,7 @@ def read_excel(source: InputFile) -> Iterator[Record]:
 
 
 def data_sheets(source: InputFile) -> Iterator[list[Row]]:
-    sheets = {name: rows for name, rows in _sheets(source).items() if _first(rows)}
+    sheets = {name: rows for name, rows in sheets_of(source).items() if _first(rows)}
     header = _first(max(sheets.values(), key=len, default=[]))
     alike = [name for name, rows in sheets.items() if _first(rows) == header]
     source.chose("sheet", " and ".join(map(quoted, alike)))
@@ -165,7 +165,7 @@ def _first(rows: list[Row]) -> list[str]:
     return next((trimmed(cells) for _, cells in rows if cells), [])
 
 
-def _sheets(source: InputFile) -> dict[str, list[Row]]:
+def sheets_of(source: InputFile) -> dict[str, list[Row]]:
     # openpyxl warns of each feature that it leaves out, such as a drop-down list.
     with (
         _library_errors("an Excel workbook", source),

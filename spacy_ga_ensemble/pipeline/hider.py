@@ -1,0 +1,278 @@
+"""What to hide in a text: a pipeline's entities, and whatever else its recall needs."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, nullcontext
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from spacy_ga_ensemble.core.arrays import Floats, Ints
+from spacy_ga_ensemble.core.compiled import is_worth_compiling, uncompiled
+from spacy_ga_ensemble.core.errors import (
+    InputError,
+    check_choice,
+    check_probability,
+    option,
+    warn,
+)
+from spacy_ga_ensemble.corpus.doc_batch import DocBatch, batches, text_chunks
+from spacy_ga_ensemble.corpus.input_file import InputFile
+from spacy_ga_ensemble.corpus.label_maps import namesake
+from spacy_ga_ensemble.corpus.raw_text import InputText, pieces_of
+from spacy_ga_ensemble.corpus.records import Passage
+from spacy_ga_ensemble.corpus.tokenizing import tokenized
+from spacy_ga_ensemble.corpus.writing.hiding import WORD
+from spacy_ga_ensemble.pipeline.annotations import (
+    entity_setters,
+    read_groups,
+    scored_spans,
+)
+from spacy_ga_ensemble.pipeline.batch_pipe import BatchPipe
+from spacy_ga_ensemble.pipeline.inputs import votes_in
+from spacy_ga_ensemble.pipeline.member import Member, group_of
+from spacy_ga_ensemble.pipeline.token_map import without_entities
+from spacy_ga_ensemble.taggers.marginals import LEAST_MARGINAL, marginals_of
+from spacy_ga_ensemble.voting.redaction import token_scores
+
+_IN_ADDRESS = re.compile("(?<=[/@_=#])(?<!</)")
+_SHORTEST_WORD = 3  # of a name, for it to be looked for alone
+_KEPT_STRINGS = 30_000  # new to the vocab, after which each chunk's are freed
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    label: str
+    name: str  # the words of its entity, or "" while only the scores ask for it
+
+
+class Hider(ExitStack):
+    """Finds the characters to hide, for one recall and some of a pipeline's labels.
+
+    Until it is closed, pruned members run too: they may find what the others miss.
+    """
+
+    def __init__(
+        self,
+        nlp: Language,
+        recall: float,
+        labels: str | Collection[str] | None,
+        key: str | None,
+    ) -> None:
+        super().__init__()
+        check_probability(option("recall"), recall)
+        self._nlp, self._key, self.labels = nlp, key, _chosen(labels, nlp, key)
+        self._vote = vote = next(reversed(votes_in(nlp)), None)
+        self._members = members = {group_of(name, c): c for name, c in nlp.components}
+        stored = vote.redaction if vote else None
+        models = {
+            n: c.model.fingerprint
+            for n, c in members.items()
+            if isinstance(c, Member) and c.model
+        }
+        is_current = stored and stored.models.items() <= models.items()
+        self.expected = (
+            stored.expected(recall, self.labels or stored.labels)
+            if stored and is_current
+            else None
+        )
+        self._stored = stored if self.expected else None
+        if self.expected is None:
+            warn(
+                "The recall is unknown, since this pipeline has no held-out votes, or "
+                "too few on these labels. All that any member finds is hidden."
+            )
+        elif not self.expected.are_new:
+            warn("Few held-out names were new, so the recall on new ones may be lower.")
+        for name in nlp.disabled:
+            if vote and group_of(name, nlp.get_pipe(name)) in vote.members:
+                nlp.enable_pipe(name)
+                self.callback(nlp.disable_pipe, name)
+
+    def in_texts(
+        self, texts: Iterable[InputText]
+    ) -> Iterator[tuple[InputText, str, list[Found]]]:
+        """Each with its characters, and the spans to hide, which do not overlap."""
+        nlp, most = self._nlp, len(self._nlp.vocab.strings) + _KEPT_STRINGS
+        whole = (
+            (t, t.content.text if isinstance(t.content, Doc) else str(t.content))
+            for t in texts
+        )
+        for chunk in text_chunks(whole, lambda pair: len(pair[1])):
+            cuts = [self._cuts(*pair) for pair in chunk]
+            docs = (
+                self._doc(each, text[a:b])
+                for (each, text), own in zip(chunk, cuts, strict=True)
+                for a, b in own
+            )
+            try:
+                with (
+                    nlp.memory_zone()
+                    if len(nlp.vocab.strings) > most
+                    else nullcontext()
+                ):
+                    found = iter(list(self._in_docs(docs)))
+            except (InputError, MemoryError):
+                raise
+            except Exception as error:  # whose message may quote the text
+                problem = f"the pipeline failed near here ({type(error).__name__})."
+                raise InputError(problem, chunk[0][0].path, chunk[0][0].line) from None
+            for (each, text), own in zip(chunk, cuts, strict=True):
+                yield (
+                    each,
+                    text,
+                    [
+                        Found(at + a, at + b, *rest)
+                        for at, _ in own
+                        for a, b, *rest in next(found)
+                    ],
+                )
+
+    def _cuts(self, each: InputText, text: str) -> list[tuple[int, int]]:
+        if isinstance(each.content, Doc) or len(text) <= self._nlp.max_length:
+            return [(0, len(text))]
+        return [(start, start + len(piece)) for start, piece in pieces_of(text)]
+
+    def _doc(self, each: InputText, text: str) -> Doc:
+        nlp = self._nlp
+        if isinstance(each.content, Doc):
+            return without_entities(each.content, nlp.vocab)
+        passage = Passage(text, (), each.line)
+        return tokenized(passage, nlp.tokenizer, nlp.vocab, InputFile(each.path))[0]
+
+    def _in_docs(self, docs: Iterable[Doc]) -> Iterator[list[Found]]:
+        listener = BatchPipe(self._nlp, "redact")
+        for some in batches(docs, self._nlp.batch_size):
+            # The members then leave their features and dense vectors in this batch.
+            batch = listener.owner.batch_for(some, listener)
+            some = list(self._nlp.pipe(some))
+            if not batch.holds(some):
+                batch = listener.owner.new_batch(some)
+            with nullcontext() if is_worth_compiling(len(batch.text)) else uncompiled():
+                labels, scores = self._scores(some, batch)
+            least = self.expected.threshold if self.expected else LEAST_MARGINAL
+            likely = np.flatnonzero(scores.sum(axis=1) >= least)
+            cuts = pairwise(likely.searchsorted(batch.text.document_bounds).tolist())
+            for doc, (a, b) in zip(some, cuts, strict=True):
+                yield self._in_doc(
+                    doc, batch.places[likely[a:b]], scores[likely[a:b]], labels
+                )
+
+    def _scores(self, docs: Sequence[Doc], batch: DocBatch) -> tuple[list[str], Floats]:
+        """(tokens, labels). With no held-out scores, any member's span counts."""
+        vote, stored = self._vote, self._stored
+        known = stored.labels if stored else vote.labels if vote else ()
+        chosen = [i for i, label in enumerate(known) if label in (self.labels or known)]
+        labels, tokens = (
+            [known[i] for i in chosen],
+            np.arange(len(batch.text), dtype=np.int32),
+        )
+        scores = np.zeros((len(tokens), len(labels)), dtype=np.float32)
+        if vote is None or not len(tokens):
+            return labels, scores
+        for i, name in enumerate(stored.members if stored else vote.members):
+            member, spans = self._members.get(name), None
+            if stored and name in stored.models and isinstance(member, Member):
+                spans = marginals_of(member.trained_model, member.as_read(docs, batch))
+            spans = read_groups(docs, name, batch) if spans is None else spans
+            own = token_scores(
+                spans.with_labels(labels, vote.all_label_maps.get(name)), tokens
+            )
+            scores += own * stored.weights[i, chosen] if stored else own
+        return labels, scores
+
+    def _in_doc(
+        self, doc: Doc, places: Ints, scores: Floats, labels: list[str]
+    ) -> list[Found]:
+        """places, scores: those of the tokens that reach the threshold."""
+        text = doc.text
+        spans = [span for span, _ in scored_spans(doc, self._key)]
+        named = [
+            Found(s.start_char, s.end_char, s.label_, text[s.start_char : s.end_char])
+            for s in spans
+        ]
+        named = [each for each in named if each.label in (self.labels or [each.label])]
+        tops = scores.argmax(axis=1).tolist() if len(scores) else []
+        likely = [
+            Found(a, b, labels[top], "")
+            for (_, a, b), top in zip(places.tolist(), tops, strict=True)
+        ]
+        mentions = _mentions(text, named, self._nlp.Defaults.stop_words)
+        return _merged(text, [*named, *mentions, *likely])
+
+
+def _chosen(
+    given: str | Collection[str] | None, nlp: Language, key: str | None
+) -> set[str]:
+    """The labels as the pipeline spells them. None stands for all."""
+    setters = nlp.pipe_names if key else entity_setters(nlp)
+    known = sorted({x for name in setters for x in nlp.pipe_labels.get(name, ())})
+    parts = ",".join([given] if isinstance(given, str) else given or ()).split(",")
+    chosen = {namesake(part.strip(), known) or part.strip() for part in parts} - {""}
+    for label in sorted(chosen) if known else ():
+        check_choice("label", label, known)
+    return chosen
+
+
+def _mentions(
+    text: str, named: Sequence[Found], stop_words: Collection[str]
+) -> Iterator[Found]:
+    """Wherever else the text has a name, or one of its capitalised words.
+
+    Markup and addresses are searched too, where a name may be in lower case.
+    """
+    names: dict[str, dict[tuple[str, ...], Found]] = {}  # by their first words
+    for each in named:
+        words = WORD.findall(each.name)
+        parts = [
+            [w]
+            for w in words
+            if w[0].isupper()
+            and len(w) >= _SHORTEST_WORD
+            and w.lower() not in stop_words
+        ]
+        for part in filter(None, [words, *parts]):
+            key = tuple(map(str.lower, part))
+            names.setdefault(key[0], {}).setdefault(key, each)
+    found = list(WORD.finditer(text)) if names else []
+    words = [word[0].lower() for word in found]
+    for i, word in enumerate(words):
+        for key, (_, _, label, name) in names[word].items() if word in names else ():
+            if tuple(words[i : i + len(key)]) == key:
+                start, end = found[i].start(), found[i + len(key) - 1].end()
+                is_address = _IN_ADDRESS.match(text, start) or text[end : end + 1] in (
+                    "@",
+                    "_",
+                )
+                if (
+                    len(key) > 1
+                    or is_address
+                    or name.islower()
+                    or not found[i][0].islower()
+                ):
+                    yield Found(start, end, label, name)
+
+
+def _merged(text: str, spans: Sequence[Found]) -> list[Found]:
+    """Spans that overlap become one, and so does a likely token with its neighbour."""
+    merged: list[Found] = []
+    for span in sorted(spans, key=lambda each: (each.start, not each.name, -each.end)):
+        if merged:
+            last = merged[-1]
+            is_beside = not (
+                (last.name and span.name) or text[last.end : span.start].strip(" ")
+            )
+            if span.start < last.end or is_beside:
+                lead = last if last.name or not span.name else span
+                merged[-1] = Found(last.start, max(last.end, span.end), *lead[2:])
+                continue
+        merged.append(span)
+    # Punctuation on its own gives nothing away.
+    kept = (s for s in merged if s.name or WORD.search(text, s.start, s.end))
+    return [
+        span._replace(name=span.name or text[span.start : span.end]) for span in kept
+    ]

@@ -1,0 +1,142 @@
+"""What `redact` hides with a trained pipeline, and what it says of its recall."""
+
+import json
+import shutil
+import warnings
+import zipfile
+
+import pytest
+import spacy
+
+import spacy_ga_ensemble as ensemble
+from spacy_ga_ensemble import EnsembleWarning
+from tests.helpers import SAMPLE, refuse, succeed
+
+UNKNOWN = "The recall is unknown"
+
+
+def shares_hidden(pipeline, docs, labels=None, **settings):
+    """Of the entities, completely, and of the other words. It reads the output."""
+    texts = [doc.text for doc in docs]
+    result = ensemble.redact(pipeline, texts, mask="█", labels=labels, **settings)
+    entities, others = [], []
+    for doc, hidden in zip(docs, result.records, strict=True):
+        gone = [set(hidden[t.idx : t.idx + len(t)]) == {"█"} for t in doc]
+        own = [e for e in doc.ents if e.label_ in (labels or [e.label_])]
+        entities += [all(gone[e.start : e.end]) for e in own]
+        others += [gone[t.i] for t in doc if not t.ent_type_]
+    return sum(entities) / len(entities), sum(others) / len(others), result.expected
+
+
+def test_new_text_gets_the_recall(trained, sample):
+    recall, needless, expected = shares_hidden(trained.nlp, sample["test"])
+    assert recall >= 0.95
+    assert 0.95 <= expected.interval[0] < expected.recall <= expected.interval[1]
+    assert expected.are_new
+    assert needless == pytest.approx(expected.needless, abs=0.05)
+    less, fewer, _ = shares_hidden(trained.nlp, sample["test"], recall=0.6)
+    assert less <= recall
+    assert fewer < needless
+
+
+def test_labels_have_a_threshold_of_their_own(trained, sample):
+    recall, _, expected = shares_hidden(
+        trained.nlp, sample["test"], ["PER"], recall=0.9
+    )
+    assert recall >= 0.9
+    assert expected.labels == ("PER",)
+
+
+def test_the_best_recall_that_the_error_gives_can_be_had(trained, tmp_path):
+    notes, output = tmp_path / "notes.txt", tmp_path / "safe.txt"
+    notes.write_text("Maria Okafor flew to Lisbon.\n")
+    printed = refuse("redact", trained.output, notes, "-o", output, "--recall", 1)
+    assert not output.exists()
+    best = printed.partition("The best that it can is ")[2].partition(":")[0]
+    printed = succeed("redact", trained.output, notes, "-o", output, "--recall", best)
+    assert "Expected recall" in printed
+    assert "Okafor" not in output.read_text()
+
+
+def test_a_moved_pipeline_knows_its_recall_and_no_word(trained, sample, tmp_path):
+    moved = shutil.copytree(trained.output, tmp_path / "moved")
+    here, there = (ensemble.redact(each, ["A"]) for each in (trained.nlp, moved))
+    assert here.expected == there.expected is not None
+    with zipfile.ZipFile(moved / "vote" / "redaction.zip") as archive:
+        stored = b"".join(map(archive.read, archive.namelist()))
+    names = {e.text for doc in sample["train"] for e in doc.ents if len(e.text) > 5}
+    assert not any(name.encode() in stored for name in names)
+
+
+def test_with_no_held_out_votes_it_takes_the_union(trained, sample, tmp_path):
+    older = shutil.copytree(trained.output, tmp_path / "older")
+    (older / "vote" / "redaction.zip").unlink()
+    nlp, text = spacy.load(older), " ".join(doc.text for doc in sample["test"])
+    with pytest.warns(EnsembleWarning, match=UNKNOWN):
+        result = ensemble.redact(nlp, [text], mask="█")
+    assert result.expected is None
+    doc = trained.nlp(text)
+    for span in (s for name in ("perceptron", "spelling") for s in doc.spans[name]):
+        assert set(result.records[0][span.start_char : span.end_char]) == {"█"}
+
+
+def test_evaluate_scores_what_redact_hides(trained, sample, tmp_path):
+    # With their spacing, both commands read the same tokens.
+    docs = [trained.nlp.make_doc(doc.text) for doc in sample["test"]]
+    for doc, gold in zip(docs, sample["test"], strict=True):
+        spans = (doc.char_span(e.start_char, e.end_char, e.label_) for e in gold.ents)
+        doc.set_ents([span for span in spans if span])
+    score = ensemble.evaluate(trained.nlp, docs, recall=0.95).redaction
+    hidden = ensemble.redact(trained.nlp, [d.text for d in docs], mask="█").records
+    masked = [
+        token
+        for doc, text in zip(docs, hidden, strict=True)
+        for token in doc
+        if text[token.idx] == "█"
+    ]
+    assert score.recall == shares_hidden(trained.nlp, docs)[0]
+    assert score.hidden_characters == sum(map(len, masked))
+    assert score.needless_characters == sum(len(t) for t in masked if not t.ent_type)
+    output = tmp_path / "scores.json"
+    printed = succeed(
+        "evaluate",
+        trained.output,
+        SAMPLE / "test.conll",
+        "--recall",
+        0.95,
+        "-o",
+        output,
+    )
+    assert f"({json.loads(output.read_text())['redaction']['r']:.1%})" in printed
+
+
+@pytest.mark.slow
+def test_every_kind_of_member_counts(trained, sample, tiny_encoder, tmp_path):
+    staff, outside = tmp_path / "staff.jsonl", spacy.blank("en")
+    staff.write_text(
+        '{"label": "PER", "pattern": "yesterday"}\n{"label": "CASE", "pattern": "x17"}'
+    )
+    outside.add_pipe("entity_ruler").add_patterns(
+        [{"label": "LOC", "pattern": "Lisbon"}]
+    )
+    outside.to_disk(tmp_path / "outside")
+    with warnings.catch_warnings(action="ignore"):
+        result = ensemble.train(
+            sample["train"],
+            tmp_path / "model",
+            lang="en",
+            encoder=str(tiny_encoder),
+            members={"staff": str(staff), "outside": str(tmp_path / "outside")},
+            jobs=1,
+        )
+    disabled = result.nlp.disabled
+    assert shares_hidden(result.nlp, sample["test"], recall=0.9)[0] >= 0.9
+    (text,) = ensemble.redact(
+        result.nlp, ["We saw x17 and yesterday."], recall=0.9
+    ).records
+    assert "[CASE]" in text
+    assert "yesterday" not in text
+    assert result.nlp.disabled == disabled
+    before = ensemble.redact(result.output, ["A"], recall=0.9).expected
+    ensemble.evolve(result.output, strategy="majority")
+    assert ensemble.redact(result.output, ["A"], recall=0.9).expected == before
