@@ -65,7 +65,7 @@ def tag(output: Path | None, **given: Any) -> None:
         "A file or folder of the same kind. Default: standard output.", "-"
     ),
     recall=Flag("--recall NUMBER", "The share of entities to hide completely.", 0.95),
-    **shared("labels"),
+    **shared("labels", "always", "never"),
     mask=Flag("--mask CHAR", "Put this for each hidden character, and not [LABEL]."),
     numbered=Flag(
         "--numbered", "Write [PER_1], with one number for each name of a text.", False

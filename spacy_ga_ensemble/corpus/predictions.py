@@ -78,7 +78,7 @@ def read_text(path: str | PathLike[str], options: CorpusOptions) -> Corpus:
     for file, own in groupby(texts, lambda raw: raw.path):
         passages = (
             Passage(str(text), [], line, kept={**fields, "id": name})
-            for text, [(name, fields)], _, line, _ in own
+            for text, [(name, fields)], _, line, *_ in own
         )
         builder.add(passages, options.source(file, repairs, Purpose.WORDS))
     return builder.finish()

@@ -22,6 +22,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.spans import OUTSIDE, Spans, in_view
 from spacy_ga_ensemble.core.text import LabelledText, Strings, Text
 from spacy_ga_ensemble.corpus.doc_batch import END_CHAR, START_CHAR, TOKEN, DocBatch
+from spacy_ga_ensemble.corpus.records import quoted
 from spacy_ga_ensemble.pipeline.tracked_groups import TrackedGroups, group_attrs
 
 # In a span group's attrs: its component also made these spans the Doc's entities.
@@ -275,8 +276,9 @@ def annotated_text(
             if found is None and doc.text.strip():
                 raise EnsembleError(
                     f"The {name!r} features of {needed_by} need {place}, and the text "
-                    f"{doc[:8].text!r} has none. Training takes them from the corpus, "
-                    "and tagging from an earlier component. Or drop those features."
+                    f"{quoted(doc[:8].text)} has none. Training takes them from the "
+                    "corpus, and tagging from an earlier component. Or drop those "
+                    "features."
                 )
             values += found or [""] * len(doc)
         annotations[name] = Strings.from_list(values).take(batch.kept)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from spacy.tokens import Doc
 from spacy_ga_ensemble.core.arrays import Floats, Ints
 from spacy_ga_ensemble.core.compiled import is_worth_compiling, uncompiled
 from spacy_ga_ensemble.core.errors import (
+    EnsembleError,
     InputError,
     check_choice,
     check_probability,
@@ -34,12 +35,13 @@ from spacy_ga_ensemble.pipeline.annotations import (
 from spacy_ga_ensemble.pipeline.batch_pipe import BatchPipe
 from spacy_ga_ensemble.pipeline.inputs import votes_in
 from spacy_ga_ensemble.pipeline.member import Member, group_of
+from spacy_ga_ensemble.pipeline.overruling import decisions_of
 from spacy_ga_ensemble.pipeline.token_map import without_entities
 from spacy_ga_ensemble.taggers.marginals import LEAST_MARGINAL, marginals_of
 from spacy_ga_ensemble.voting.redaction import token_scores
 
 _IN_ADDRESS = re.compile("(?<=[/@_=#])(?<!</)")
-_SHORTEST_WORD = 3  # of a name, for it to be looked for alone
+_CODE = re.compile(r"[@/\d]")  # the words of an address or a number are no names
 _KEPT_STRINGS = 30_000  # new to the vocab, after which each chunk's are freed
 
 
@@ -116,7 +118,7 @@ class Hider(ExitStack):
                     else nullcontext()
                 ):
                     found = iter(list(self._in_docs(docs)))
-            except (InputError, MemoryError):
+            except (EnsembleError, MemoryError):
                 raise
             except Exception as error:  # whose message may quote the text
                 problem = f"the pipeline failed near here ({type(error).__name__})."
@@ -189,20 +191,21 @@ class Hider(ExitStack):
         self, doc: Doc, places: Ints, scores: Floats, labels: list[str]
     ) -> list[Found]:
         """places, scores: those of the tokens that reach the threshold."""
-        text = doc.text
+        text, rules = doc.text, decisions_of(doc)
         spans = [span for span, _ in scored_spans(doc, self._key)]
+        entities = [(s.start_char, s.end_char, s.label_) for s in spans]
         named = [
-            Found(s.start_char, s.end_char, s.label_, text[s.start_char : s.end_char])
-            for s in spans
+            Found(start, end, label, text[start:end])
+            for start, end, label, *_ in chain(rules.always, entities)
+            if label in (self.labels or [label])
         ]
-        named = [each for each in named if each.label in (self.labels or [each.label])]
         tops = scores.argmax(axis=1).tolist() if len(scores) else []
-        likely = [
-            Found(a, b, labels[top], "")
-            for (_, a, b), top in zip(places.tolist(), tops, strict=True)
+        wider = [
+            Found(start, end, labels[top], "")
+            for (_, start, end), top in zip(places.tolist(), tops, strict=True)
         ]
-        mentions = _mentions(text, named, self._nlp.Defaults.stop_words)
-        return _merged(text, [*named, *mentions, *likely])
+        wider += _mentions(text, named, self._nlp.Defaults.stop_words)
+        return _merged(text, named + [x for x in wider if not rules.forbids(*x[:3])])
 
 
 def _chosen(
@@ -228,14 +231,14 @@ def _mentions(
     names: dict[str, dict[tuple[str, ...], Found]] = {}  # by their first words
     for each in named:
         words = WORD.findall(each.name)
-        parts = [
-            [w]
-            for w in words
-            if w[0].isupper()
-            and len(w) >= _SHORTEST_WORD
-            and w.lower() not in stop_words
-        ]
-        for part in filter(None, [words, *parts]):
+        parts = (
+            []
+            if _CODE.search(each.name)
+            else [w for w in words if w[0].isupper() and w[2:]]
+        )
+        for part in filter(
+            None, [words, *([w] for w in parts if w.lower() not in stop_words)]
+        ):
             key = tuple(map(str.lower, part))
             names.setdefault(key[0], {}).setdefault(key, each)
     found = list(WORD.finditer(text)) if names else []

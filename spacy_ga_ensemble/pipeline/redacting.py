@@ -40,6 +40,8 @@ from spacy_ga_ensemble.pipeline.inputs import (
     load_pipeline,
     with_pipeline_key,
 )
+from spacy_ga_ensemble.pipeline.overruling import added_rules
+from spacy_ga_ensemble.pipeline.rule_files import RuleSources
 from spacy_ga_ensemble.pipeline.work_folder import ensemble_files
 from spacy_ga_ensemble.voting.redaction import ExpectedRecall
 
@@ -69,6 +71,8 @@ def redact(
     *,
     recall: float = 0.95,
     labels: str | Collection[str] | None = None,
+    always: RuleSources = (),
+    never: RuleSources = (),
     mask: str | None = None,
     numbered: bool = False,
     text_column: str | int | None = None,
@@ -83,6 +87,7 @@ def redact(
     output: a file or folder of the same kind, or "-" for standard output.
     recall: the share of entities to hide completely. One out of reach is an error.
     labels: those to hide. By default, all.
+    always, never: rules whose matches are, or are not, hidden, beside the pipeline's.
     mask: a character to put for each hidden one, in place of a label such as [PER].
     numbered: write [PER_1], with the same number for the same name within a text.
 
@@ -100,7 +105,7 @@ def redact(
     is_folder = bool(root and root.is_dir())
     if root and output is not None:
         _check_kind(root, Path(output))
-        inputs = [ensemble_files(pipeline), text]
+        inputs = [ensemble_files(pipeline), text, always, never]
         check_outputs(
             [(output, stamped_by("redact"))],
             inputs,
@@ -118,6 +123,7 @@ def redact(
     )
     with ExitStack() as stack:
         key = with_pipeline_key(options, nlp, must_write=True).spans_key
+        stack.enter_context(added_rules(nlp, always, never))
         hider = stack.enter_context(Hider(nlp, recall, labels, key))
         stack.enter_context(confidential())
         result, changed = Redaction(hider.expected), dict[str, bool]()

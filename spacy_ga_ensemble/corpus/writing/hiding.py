@@ -53,7 +53,7 @@ class Redacted:
 
     def between(self, start: int, end: int) -> str:
         """What becomes of these characters. Layout within a part stays."""
-        pieces = []
+        pieces: list[str] = []
         for first, last, stand_in in self._parts_in(start, end):
             pieces += self.text[start:first], self._new(self.text[first:last], stand_in)
             start = last

@@ -102,7 +102,7 @@ class Rewriter:
         return text.in_copy([raw])[0]
 
     def _row(self, pairs: Sequence[Pair], raw: str) -> str:
-        each, pieces, done = pairs[0][0], [], 0
+        each, pieces, done = pairs[0][0], list[str](), 0
         assert each.row is not None
         new_row = self._hidden(dict(each.row), pairs)
         for old, new in zip(each.row.values(), new_row.values(), strict=True):
@@ -124,7 +124,7 @@ class Rewriter:
         if len(values) == 1 and isinstance(values[0], dict):  # it may wrap the records
             for name, value in new[0].items():
                 self.changed.setdefault(name, value != values[0].get(name))
-        found, pieces, done = list(_SCALAR.finditer(body)), [], 0
+        found, pieces, done = list(_SCALAR.finditer(body)), list[str](), 0
         if len(found) != len(before := list(_scalars(values))):
             problem = "a record has a field twice, and only one of them would be read."
             raise self.source.error(problem, pairs[0][0].line)
@@ -271,7 +271,7 @@ class Rewriter:
             assert isinstance(old, Doc)
             words = text.in_copy([token.text for token in old])
             doc = Doc(old.vocab, words, [bool(token.whitespace_) for token in old])
-            doc.from_array(attributes, old.to_array(attributes))
+            doc.from_array(attributes, old.to_array(attributes))  # type: ignore[arg-type]
             doc.has_unknown_spaces, doc.cats = old.has_unknown_spaces, old.cats
             for token in (t for t in doc if t.text != old[t.i].text):
                 token.lemma_ = token.norm_ = token.text

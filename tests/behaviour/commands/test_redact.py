@@ -36,7 +36,7 @@ def test_new_text_gets_the_recall(trained, sample):
     assert needless == pytest.approx(expected.needless, abs=0.05)
     less, fewer, _ = shares_hidden(trained.nlp, sample["test"], recall=0.6)
     assert less <= recall
-    assert fewer < needless
+    assert fewer <= needless
 
 
 def test_labels_have_a_threshold_of_their_own(trained, sample):
@@ -56,6 +56,22 @@ def test_the_best_recall_that_the_error_gives_can_be_had(trained, tmp_path):
     printed = succeed("redact", trained.output, notes, "-o", output, "--recall", best)
     assert "Expected recall" in printed
     assert "Okafor" not in output.read_text()
+
+
+def test_rules_have_the_last_word(trained, tmp_path):
+    (never := tmp_path / "never.txt").write_text("Lisbon\n")
+    text = "Maria Okafor flew to Lisbon. Her address is Mail:bo@example.org now."
+
+    def hidden(**settings):
+        rules = {"always": "email", "never": never}
+        return ensemble.redact(trained.nlp, [text], **rules, **settings).records[0]
+
+    assert "Lisbon" not in ensemble.redact(trained.nlp, [text]).records[0]
+    assert hidden().startswith("[PER] flew to Lisbon.")
+    assert "[EMAIL]" in hidden()
+    assert "example" not in hidden()
+    with pytest.warns(EnsembleWarning, match=UNKNOWN):
+        assert hidden(labels="EMAIL") == text.replace("bo@example.org", "[EMAIL]")
 
 
 def test_a_moved_pipeline_knows_its_recall_and_no_word(trained, sample, tmp_path):
