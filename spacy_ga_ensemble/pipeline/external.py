@@ -20,6 +20,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.scoring import Entity
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.doc_batch import DocBatch
+from spacy_ga_ensemble.corpus.records import quoted
 from spacy_ga_ensemble.corpus.writing.tagged import TextSpan
 from spacy_ga_ensemble.pipeline.batch_pipe import BatchPipe
 from spacy_ga_ensemble.pipeline.systems import (
@@ -108,7 +109,7 @@ class ExternalMember(BatchPipe):
             if unaligned and not self._warned:
                 self._warned = True
                 warn(
-                    f"{self.name!r} found {unaligned[0][:60]!r}, which does "
+                    f"{self.name!r} found {quoted(unaligned[0])}, which does "
                     f"not align with this pipeline's tokens (alignment_mode = "
                     f"{self.alignment_mode!r}). Such spans are counted in "
                     f"doc.spans[{self.name!r}].attrs['unaligned']."
