@@ -5,13 +5,14 @@ import os
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
 import joblib
 from joblib.parallel import get_active_backend
+from threadpoolctl import threadpool_limits
 
 from spacy_ga_ensemble.core.errors import EnsembleError, option
 
@@ -40,6 +41,18 @@ def workers(
 def local_cores() -> int:
     """How many of this machine's cores the enclosing `workers` allows."""
     return min(joblib.effective_n_jobs(None), joblib.cpu_count())
+
+
+@contextmanager
+def in_threads() -> Iterator[None]:
+    """Within it, the enclosing `workers` are threads, unless they are a cluster's."""
+    with ExitStack() as stack:
+        if not hasattr(get_active_backend()[0], "send_once"):
+            jobs = joblib.effective_n_jobs(None)
+            stack.enter_context(joblib.parallel_config("threading", n_jobs=jobs))
+            # Or the first task to end would lift the limit that the others set.
+            stack.enter_context(threadpool_limits(1))
+        yield
 
 
 def sent_once(value: Value) -> Value:

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -16,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from spacy_ga_ensemble.core.arrays import Ints, Keys
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.hashing import key_of
-from spacy_ga_ensemble.core.parallel import sent_once
+from spacy_ga_ensemble.core.parallel import in_threads, sent_once
 from spacy_ga_ensemble.core.spans import OUTERMOST, Spans, View
 from spacy_ga_ensemble.core.storage import State, digest_of
 from spacy_ga_ensemble.features.feature_set import FeatureSet, FittedSource
@@ -139,12 +140,15 @@ def fit_members(
             [r for r in recipes if (r.name, part) not in fits], parts
         )
     ]
-    parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
-    for finished in parallel(tasks) if tasks else ():
-        for place, fit in finished.items():
-            run.cache.put(keys[place], fit)
-        fits |= finished
-        report(len(fits), len(keys))
+    # Heads spend their time outside Python, and a process takes 200 MB more.
+    only_heads = all(inputs_of(r.learner) and not _own_code(r.learner) for r in recipes)
+    with in_threads() if only_heads else nullcontext():
+        parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
+        for finished in parallel(tasks) if tasks else ():
+            for place, fit in finished.items():
+                run.cache.put(keys[place], fit)
+            fits |= finished
+            report(len(fits), len(keys))
     return {
         recipe.name: _assembled([fits[recipe.name, part] for part in parts])
         for recipe in recipes
