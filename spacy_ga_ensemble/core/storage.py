@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -86,9 +86,12 @@ class StoredFormat:
 
     def dump(self, state: State) -> bytes:
         """The same state always gives the same bytes."""
-        buffer = io.BytesIO()
+        self.write(state, buffer := io.BytesIO())
+        return buffer.getvalue()
+
+    def write(self, state: State, target: BinaryIO) -> None:
         method = zipfile.ZIP_DEFLATED if self.compressed else zipfile.ZIP_STORED
-        with zipfile.ZipFile(buffer, "w", method, compresslevel=1) as archive:
+        with zipfile.ZipFile(target, "w", method, compresslevel=1) as archive:
 
             def store(array: NDArray[Any]) -> dict[str, str]:
                 name = f"{len(archive.namelist())}.npy"
@@ -98,7 +101,6 @@ class StoredFormat:
 
             contents = json.dumps(self.header() | state, default=store)
             archive.writestr(zipfile.ZipInfo(_CONTENTS), contents)
-        return buffer.getvalue()
 
     def load(
         self,

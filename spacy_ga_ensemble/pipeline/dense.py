@@ -20,6 +20,7 @@ from spacy.tokens import Doc
 from spacy_ga_ensemble.core.arrays import Mask, bounds_of
 from spacy_ga_ensemble.core.batch import PIECE_TOKENS, Dense
 from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.core.files import writing_whole
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.pipeline.batch_pipe import SavedInFile
 from spacy_ga_ensemble.pretrained.encoder import Encoder, fetch_encoder
@@ -73,6 +74,10 @@ class DenseSource(Generic[Model], SavedInFile, Pipe):
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
         return _NOT_FETCHED if self._model is None else self._model.to_bytes()
+
+    def release(self) -> None:
+        """Free the model's memory, in a pipeline that has been saved."""
+        self._model = None
 
     def load(self, data: bytes, source: str | Path) -> None:
         is_stored = data != _NOT_FETCHED
@@ -197,6 +202,13 @@ class FrozenEncoder(DenseSource[Encoder]):
         tables = encoder.encode(text.sentence_words(), layers, self.threads)
         rows = np.arange(len(text), dtype=np.int32)
         return {layer: Dense(table, rows) for layer, table in tables.items()}
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        """Not by way of its bytes, which would be a second copy in memory."""
+        if self._model is None:
+            return super().to_disk(path)
+        with writing_whole(Path(path, self.file)) as file:
+            return self._model.write(file)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"cached": None, "_scratch": None}

@@ -4,12 +4,13 @@ It reads a *passage* at a time: one or more whole sentences of a document. A pas
 one window, unless it is a sentence too long for that.
 """
 
+import io
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,8 +96,12 @@ class Encoder:
         return Encoder, tuple(getattr(self, f.name) for f in fields(self) if f.init)
 
     def to_bytes(self) -> bytes:
+        self.write(buffer := io.BytesIO())
+        return buffer.getvalue()
+
+    def write(self, file: BinaryIO) -> None:
         origin = {"source": hidden_if_local(self.source), "revision": self.revision}
-        return _FORMAT.dump(origin | self._model())
+        _FORMAT.write(origin | self._model(), file)
 
     @classmethod
     def from_bytes(cls, data: bytes, source_name: str | PathLike[str]) -> "Encoder":

@@ -134,6 +134,8 @@ def train(plan: TrainPlan) -> TrainingResult:
                 stack.enter_context(saving_table(work, table, sources))
         hide_paths(nlp, None if plan.no_gold else work)
         save_pipeline(nlp, output, strings)
+    for source in dense_sources(nlp).values():
+        source.release()  # before the saved one is loaded
     return TrainingResult(spacy.load(output), output, search)
 
 
