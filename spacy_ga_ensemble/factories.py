@@ -19,7 +19,6 @@ from spacy.tokens import Span
 from spacy_ga_ensemble.core.errors import EnsembleError, check_count
 from spacy_ga_ensemble.corpus.token_rules import MARK_TOKENIZER, OWN_TOKENIZER
 from spacy_ga_ensemble.taggers import settings
-from spacy_ga_ensemble.taggers.settings import DEFAULT_LAYERS
 from spacy_ga_ensemble.voting.settings import VOTE_FACTORY, SearchSettings
 
 if TYPE_CHECKING:
@@ -135,6 +134,7 @@ _register("maxent_ner", "classifiers:MaxEnt", settings.MaxEntSettings)
 _register("neural_ner", "neural:NeuralCrf", settings.NeuralCrfSettings)
 _register("perceptron_ner", "perceptron:Perceptron", settings.PerceptronSettings)
 _register("recurrent_ner", "recurrent:RecurrentCrf", settings.RecurrentCrfSettings)
+_register("span_ner", "span_classifier:SpanClassifier", settings.SpanClassifierSettings)
 _register("svm_ner", "classifiers:Svm", settings.SvmSettings)
 _register(
     "boosted_c45_ner",
@@ -313,7 +313,7 @@ def _ner_encoder(
     nlp: Language,
     name: str,
     model: str | None = None,
-    layers: int = DEFAULT_LAYERS,
+    layers: int = 6,
     revision: str | None = None,
     threads: int = 1,
     context: int = 0,

@@ -97,7 +97,7 @@ class Refitting:
             labelled = replace(
                 labelled, text=replace(own, annotations=given.annotations)
             )
-        data = training_data(nlp, labelled, members)
+        data = training_data(nlp, labelled, members, table.folds[~table.dev_sentences])
         self.data, (self.test,) = with_inputs(nlp, data, members, test)
 
 

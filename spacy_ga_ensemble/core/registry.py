@@ -27,6 +27,7 @@ _BUILT_IN = (
     "taggers.neural",
     "taggers.perceptron",
     "taggers.recurrent",
+    "taggers.span_classifier",
     "taggers.stepwise",
     "taggers.tagger",
     "pretrained.clusters",

@@ -3,6 +3,7 @@
 Each stores its pretrained model once, however many members read it.
 """
 
+import re
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -113,7 +114,8 @@ def dense_inputs(
 class FrozenEncoder(DenseSource[Encoder]):
     """`ner_encoder`: a transformer's hidden states, with no fine-tuning.
 
-    Its parts are its layers: `encoder:4`, or the last for a bare `encoder`.
+    Its parts are its layers: `encoder:4`, `encoder:50%` of the way up, or the last for
+    a bare `encoder`.
     """
 
     file, model_class = "encoder.zip", Encoder
@@ -171,6 +173,8 @@ class FrozenEncoder(DenseSource[Encoder]):
 
     def _layer(self, part: str) -> int:
         """A model with fewer layers than were asked for gives its last."""
+        if share := re.fullmatch(r"(\d\d?|100)%", part):
+            return round(self.pretrained.layers * int(share[1]) / 100)
         asked = self._source[1]
         if part and not (part.isdecimal() and int(part) <= asked):
             raise EnsembleError(

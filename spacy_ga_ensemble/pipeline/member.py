@@ -30,7 +30,7 @@ from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.taggers.recasing import CaseModel
 
 _UNTRAINED = b"untrained"  # an empty file would look like a truncated one
-AUGMENTATIONS = ("tokenizer", "lowercase")
+AUGMENTATIONS = ("tokenizer", "lowercase", "names")
 
 KnownLabels = tuple[str, ...] | None  # None if nothing says
 

@@ -55,6 +55,7 @@ class TrainingTable:
     sentence_bounds: Ints
     entities: Spans
     dense: Mapping[str, Dense] = field(default_factory=dict)
+    copies: int = 0  # of the text, with its names swapped
 
     @classmethod
     def of(
@@ -101,6 +102,10 @@ class TrainingTable:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def passes(self, epochs: int) -> float:
+        """For the costly learners. A pass over copies is partly one over the text."""
+        return epochs / (1 + self.copies) ** 0.5
+
     def tags(self, scheme: str) -> tuple[TagSet, Ints]:
         """The tag set of its labels in this scheme, and each token's gold tag."""
         tags = TagSet(self.entities.labels, scheme)
@@ -143,13 +148,13 @@ class Epoch(NamedTuple):
 
 
 def epochs_over(
-    sentence_bounds: Ints, epochs: int, random: np.random.Generator
+    sentence_bounds: Ints, epochs: float, random: np.random.Generator
 ) -> Iterator[Epoch]:
     sentences = len(sentence_bounds) - 1
     factor = np.clip(
         (_LARGE_CORPUS / sentence_bounds[-1]) ** 0.5, 1, _MOST_EPOCHS_FACTOR
     )
-    count = round(epochs * factor)
+    count = max(round(epochs * factor), 1)
     for epoch in range(count):
         progress = (epoch + np.arange(sentences) / sentences) / count
         yield Epoch(

@@ -13,6 +13,7 @@ from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State, StoredFormat, digest_of, require
 from spacy_ga_ensemble.features.feature_set import FeatureIndex, FeatureSet, pieces_of
 from spacy_ga_ensemble.features.source import Column, FeatureRecipe
+from spacy_ga_ensemble.taggers.span_classifier import SpanTagger
 from spacy_ga_ensemble.taggers.tagger import SummingTagger, Tagger, sum_features
 
 _FORMAT = StoredFormat("member model", 1, compressed=True)
@@ -49,7 +50,7 @@ class MemberModel:
 
     def _predict(self, batch: Batch) -> Spans:
         tagger, bounds = self.tagger, batch.text.sentence_bounds
-        if isinstance(tagger, SummingTagger):
+        if isinstance(tagger, SummingTagger | SpanTagger):
             layer = tagger.index, tagger.weights, tagger.bias
             sums = sum_features(batch, self.features, *layer)
             return tagger.decode(sums, 0, batch)

@@ -85,17 +85,7 @@ class ProjectedTagger(SummingTagger, kind="projected"):
 
     def scores(self, sums: Floats, first: int, batch: Batch) -> Floats:
         own = sums[:, first : first + len(self.bias)].copy()
-        for name, (origin, mean, weights) in self.inputs.items():
-            dense = batch.dense[name]
-            if (dense.origin, dense.table.shape[1]) != (origin, len(mean)):
-                raise EnsembleError(
-                    f"A member was trained on another {name!r} than this pipeline now "
-                    "has. Restore the files of one training, or train again."
-                )
-            for start in range(0, len(own), _TOKENS_AT_ONCE):
-                at = slice(start, start + _TOKENS_AT_ONCE)
-                vectors = _centred(dense, dense.rows[at], mean)
-                add_product(own[at], vectors, weights)
+        add_inputs(own, self.inputs, batch)
         return self.inner.scores(own, 0, batch)
 
     def to_state(self) -> State:
@@ -110,13 +100,30 @@ class ProjectedTagger(SummingTagger, kind="projected"):
         require(state["kind"] in ("neural", "recurrent"), "it has no hidden layer")
         kind = look_up_stored(TAGGERS, state["kind"])
         inner = kind.from_state(state["inner"], column_count)
-        inputs = {}
-        for name, each in state["inputs"].items():
-            mean = checked_array(each, "mean", np.float32, (None,))
-            shape = len(mean), len(inner.bias)
-            weights = checked_array(each, "weights", np.float32, shape)
-            inputs[name] = Projection(each["origin"], mean, weights)
-        return cls.around(inner, inputs)
+        return cls.around(inner, checked_projections(state, len(inner.bias)))
+
+
+def add_inputs(sums: Floats, inputs: Mapping[str, Projection], batch: Batch) -> None:
+    for name, (origin, mean, weights) in inputs.items():
+        dense = batch.dense[name]
+        if (dense.origin, dense.table.shape[1]) != (origin, len(mean)):
+            raise EnsembleError(
+                f"A member was trained on another {name!r} than this pipeline now "
+                "has. Restore the files of one training, or train again."
+            )
+        for start in range(0, len(sums), _TOKENS_AT_ONCE):
+            at = slice(start, start + _TOKENS_AT_ONCE)
+            vectors = _centred(dense, dense.rows[at], mean)
+            add_product(sums[at], vectors, weights)
+
+
+def checked_projections(state: State, width: int) -> dict[str, Projection]:
+    inputs = {}
+    for name, each in state["inputs"].items():
+        mean = checked_array(each, "mean", np.float32, (None,))
+        weights = checked_array(each, "weights", np.float32, (len(mean), width))
+        inputs[name] = Projection(each["origin"], mean, weights)
+    return inputs
 
 
 class HeadCrf(HeadCrfSettings):
@@ -136,22 +143,13 @@ class HeadCrf(HeadCrfSettings):
         steps = Steps.of(tags)
         random = np.random.default_rng(seed)
         trainer = self.trainer(len(tags), random)
-        inputs = {
-            n: ProjectionTrainer(table.dense[n], self.width, random)
-            for n in self.inputs
-        }
-        embeddings = new_embeddings(table, self.width)
+        inputs = InputTrainer(table, self.inputs, self.width, self.dropout, random)
         transitions = new_transitions(steps, tags)
-        no_bias = np.zeros(self.width, dtype=np.float32)
         sentences = cut_short(table.sentence_bounds, gold)
-        for epoch in epochs_over(sentences, self.epochs, random):
-            for turn, tokens, bounds in _batches(epoch, sentences):
+        for epoch in epochs_over(sentences, table.passes(self.epochs), random):
+            for turn, tokens, bounds in minibatches(epoch, sentences):
                 wanted, pace = gold[tokens], 1 - epoch.progress[turn]
-                kept = table.ids[tokens]
-                drop_features(kept, float(self.dropout), epoch.seed + turn, kept)
-                embedded = sum_rows(embeddings.weights, no_bias, kept)
-                for each in inputs.values():
-                    embedded += each.forward(tokens)
+                embedded = inputs.forward(tokens, epoch.seed + turn)
                 scores, backprop = trainer.forward(embedded, bounds)
                 handicap(scores, wanted, float(self.margin), float(self.miss_margin))
                 of_scores, of_steps = lattice_gradients(
@@ -159,15 +157,49 @@ class HeadCrf(HeadCrfSettings):
                 )
                 of_embedded, of_network = backprop(of_scores)
                 trainer.optimizer.update(of_network, pace)
-                for each in inputs.values():
-                    each.update(of_embedded, pace)
-                _update_tokens(embeddings, kept, of_embedded, pace * _EMBEDDING_PACE)
+                inputs.update(of_embedded, pace)
                 update_transitions(transitions, of_steps, pace)
         lattice = Lattice.of_steps(tags, transitions.weights, self.temperature)
-        features = final_embeddings(table, embeddings, self.dropout)
+        features = final_embeddings(table, inputs.embeddings, self.dropout)
         tagger = trainer.tagger(*features, lattice)
-        projections = {name: each.projection() for name, each in inputs.items()}
-        return ProjectedTagger.around(tagger, projections) if inputs else tagger
+        projections = inputs.projections()
+        return ProjectedTagger.around(tagger, projections) if projections else tagger
+
+
+class InputTrainer:
+    """Learns a token's first layer: its features' embeddings plus its projections."""
+
+    def __init__(
+        self,
+        table: TrainingTable,
+        names: tuple[str, ...],
+        width: int,
+        dropout: float,
+        random: np.random.Generator,
+    ) -> None:
+        self.embeddings = new_embeddings(table, width)
+        self._ids, self._dropout = table.ids, float(dropout)
+        self._no_bias = np.zeros(width, dtype=np.float32)
+        self._dense = {
+            n: ProjectionTrainer(table.dense[n], width, random) for n in names
+        }
+
+    def forward(self, tokens: Keys, seed: int) -> Floats:
+        self._kept = self._ids[tokens]
+        drop_features(self._kept, self._dropout, seed, self._kept)
+        embedded = sum_rows(self.embeddings.weights, self._no_bias, self._kept)
+        for each in self._dense.values():
+            embedded += each.forward(tokens)
+        return embedded
+
+    def update(self, gradient: Floats, pace: float) -> None:
+        """Given the gradient of what the latest `forward` returned."""
+        for each in self._dense.values():
+            each.update(gradient, pace)
+        _update_tokens(self.embeddings, self._kept, gradient, pace * _EMBEDDING_PACE)
+
+    def projections(self) -> dict[str, Projection]:
+        return {name: each.projection() for name, each in self._dense.items()}
 
 
 class HeadTrainer:
@@ -252,7 +284,7 @@ def _centred(dense: Dense, rows: Ints, mean: Floats) -> Floats:
     return sum_rows(dense.read(rows).view(np.uint16), -mean, each)
 
 
-def _batches(epoch: Epoch, sentences: Ints) -> Iterator[tuple[int, Keys, Ints]]:
+def minibatches(epoch: Epoch, sentences: Ints) -> Iterator[tuple[int, Keys, Ints]]:
     """Each one's place in the epoch, its tokens, and its sentences' bounds."""
     size = min(max(len(epoch.order) // _FEWEST_BATCHES, 1), _BATCH_SENTENCES)
     for turn in range(0, len(epoch.order), size):

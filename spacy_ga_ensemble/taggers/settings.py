@@ -10,7 +10,7 @@ from typing import Any
 
 from spacy_ga_ensemble.core.errors import check_count, check_range, check_switches
 
-DEFAULT_LAYERS = 6  # of an encoder
+DEFAULT_LAYERS = 12  # of an encoder that `train` adds
 MAX_BEAM = 256
 
 
@@ -111,6 +111,16 @@ class RecurrentCrfSettings(HeadCrfSettings):
     width: int = _within(1, 1024, default=48)
     miss_margin: float = _within(0, 10, default=4.0)
     inputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SpanClassifierSettings(_Checked):
+    epochs: int = _within(1, default=6)
+    width: int = _within(1, 1024, default=128)
+    margin: float = _within(0, 10, default=1.0)
+    miss_margin: float = _within(0, 10, default=1.0)
+    dropout: float = _within(0, 0.9, default=0.3)
+    inputs: tuple[str, ...] = ("encoder",)
 
 
 @dataclass(frozen=True)

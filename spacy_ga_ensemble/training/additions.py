@@ -1,6 +1,5 @@
 """The members and features that a plan adds to its config."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -23,7 +22,7 @@ from spacy_ga_ensemble.voting.settings import NO_GOLD, VOTE_FACTORY
 
 Settings = dict[str, Any]
 
-_NETWORKS = ("neural_ner", "recurrent_ner", "dense_ner")
+_NETWORKS = ("neural_ner", "recurrent_ner", "dense_ner", "span_ner")
 _EVERYTHING = ["standard", "first_pass"]
 # No memory of labels, so these heads lean on the encoder for names that are new.
 _SPELLING = [
@@ -35,12 +34,14 @@ _SPELLING = [
 ]
 _CONTEXT = 300  # the most pieces of neighbouring sentences that are read together
 _LSTM = {"factory": "recurrent_ner", "epochs": 6, "miss_margin": 3.0}
-# An encoder's heads. Their inputs are given in sixths of its layers.
+# An encoder's heads. Their inputs are percentages of its depth, which only the model
+# knows. None reads the last layer alone, which is poor in a sentence-embedding model.
 _HEADS: dict[str, Settings] = {
-    "head": {"factory": "dense_ner", "inputs": (3, 6), "features": _EVERYTHING},
-    "lstm": {**_LSTM, "inputs": (0, 5), "features": _EVERYTHING},
-    "plain_lstm": {**_LSTM, "inputs": (4, 6), "features": _SPELLING, "width": 64},
+    "head": {"factory": "dense_ner", "inputs": (50, 100), "features": _EVERYTHING},
+    "lstm": {**_LSTM, "inputs": (0, 83), "features": _EVERYTHING},
+    "spans": {"factory": "span_ner", "inputs": (33, 67, 100), "features": _SPELLING},
 }
+_RECASER_LAYERS = 4, 6  # no deeper, since it has the whole corpus encoded once more
 # With a pretrained model, these take the place of the `accuracy` preset's last three.
 _EVIDENCE_MEMBERS = ("evidence", "evidence_perceptron", "trees")
 _LSTM_FEATURES = {
@@ -186,12 +187,13 @@ def _add_encoders(config: Config, vote: str, plan: TrainPlan) -> None:
         encoder["context"] = _CONTEXT
         name = _add_before_vote(config, vote, "encoder", encoder)
         for kind, head in _HEADS.items():
-            read = {math.ceil(layers * sixths / 6) for sixths in head["inputs"]}
-            settings = head | {"inputs": sorted(f"{name}:{layer}" for layer in read)}
+            inputs = [f"{name}:{share}%" for share in head["inputs"]]
+            settings = head | {"inputs": inputs, "augment": ["tokenizer", "names"]}
             _add_before_vote(config, vote, f"{name}_{kind}", settings, votes=True)
+        read = {f"{name}:{min(layer, layers)}" for layer in _RECASER_LAYERS}
         for each in config["components"].values():
             if each.get("factory") == "ner_recaser":
-                each.setdefault("inputs", sorted(f"{name}:{layer}" for layer in read))
+                each.setdefault("inputs", sorted(read))
 
 
 def _can_take_vectors(config: Config, pipeline: str) -> bool:
@@ -210,8 +212,8 @@ def _add_vectors(config: Config, vote: str, pipeline: str) -> None:
         config, vote, "vectors", {"factory": "ner_vectors", "pipeline": pipeline}
     )
     for each, settings in config.interpolate()["components"].items():
-        if settings.get("factory") in ("recurrent_ner", "dense_ner"):
-            usual = ["encoder"] * (settings["factory"] == "dense_ner")
+        if settings.get("factory") in ("recurrent_ner", "dense_ner", "span_ner"):
+            usual = ["encoder"] * (settings["factory"] != "recurrent_ner")
             inputs = settings.get("inputs", usual)
             config["components"][each]["inputs"] = [*inputs, name]
     for kind, features in {"context": _EVERYTHING, "spelling": _SPELLING}.items():

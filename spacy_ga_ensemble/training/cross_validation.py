@@ -31,6 +31,7 @@ from spacy_ga_ensemble.taggers.learner import (
 from spacy_ga_ensemble.taggers.marginals import marginals_of
 from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.training.data import TrainingData, held_out_fields, viewed
+from spacy_ga_ensemble.training.name_swaps import SwappedCopy
 from spacy_ga_ensemble.training.run import Fit, Run, silent
 
 # What each source's `read` returned.
@@ -76,7 +77,8 @@ class Fitter:
             feature_set = FeatureSet(features, self._fitted)
             fields = partial(self._fields, feature_set)
             table = TrainingTable.of(feature_set, self._parts, self._batches, fields)
-            self._latest = feature_set, table
+            copies = sum(isinstance(part, SwappedCopy) for part in self._parts)
+            self._latest = feature_set, replace(table, copies=copies)
         return self._latest
 
     def _fields(self, features: FeatureSet, part: int, at: slice, piece: Batch) -> Keys:

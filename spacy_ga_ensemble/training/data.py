@@ -4,7 +4,7 @@ Beside the gold there are other spellings of it, to match the text that will be 
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -62,9 +62,9 @@ class TrainingData:
         variants = dict(zip(self.variants, others, strict=True))
         return TrainingData(main, variants, dict(zip(parts, views, strict=True)))
 
-    def with_variants(self, names: Iterable[str]) -> "TrainingData":
-        """Only these variants, of those that there are."""
-        kept = {name: self.variants[name] for name in names if name in self.variants}
+    def with_variants(self, kinds: Collection[str]) -> "TrainingData":
+        """Only the variants of these kinds. A name is a kind, and any `:NUMBER`."""
+        kept = {n: v for n, v in self.variants.items() if n.partition(":")[0] in kinds}
         return TrainingData(self.main, kept, self.given)
 
     def digest(self, annotations: Iterable[str] = ()) -> str:

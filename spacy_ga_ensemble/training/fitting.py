@@ -29,7 +29,7 @@ from spacy_ga_ensemble.core.spans import (
     in_view,
     is_flat,
 )
-from spacy_ga_ensemble.core.text import Text
+from spacy_ga_ensemble.core.text import LabelledText, Text
 from spacy_ga_ensemble.pipeline.annotations import entities_of
 from spacy_ga_ensemble.pipeline.member import Member, Recaser, enabled_members
 from spacy_ga_ensemble.pipeline.weighted_vote import WeightedVote, spans_key_of
@@ -131,7 +131,8 @@ class Fitting:
                 names = [name for name in vote.members if name in mapping.inferred]
                 table = _one_fold(gold, outside_votes(self.nlp, vote, names, gold))
                 vote.set_label_maps(mapping.maps(table, vote.settings))
-        self._fit_members(self._data(self._as_read(gold.docs))[0], None)
+        labelled = self._with_silver(self._as_read(gold.docs))
+        self._fit_members(self._data(labelled)[0], None)
         return None
 
     def vote_table(
@@ -145,12 +146,14 @@ class Fitting:
         # First, since a mistake among these should not wait for training to end.
         votes = fair_votes(self.nlp, vote, others, gold)
         read, *dev_read = (self._as_read(each.docs) for each in (gold, dev) if each)
-        data, on_dev = self._data(read, *(each.labelled.text for each in dev_read))
         places = _places(read, gold)
         firsts = places[read.labelled.text.sentence_bounds[:-1]]
         own = folds[owners_of(gold.labelled.text.sentence_bounds)[firsts]]
-        silver = data.main.text.sentence_count - len(own)
+        dev_texts = [each.labelled.text for each in dev_read]
+        labelled = self._with_silver(read, *dev_texts)
+        silver = labelled.text.sentence_count - len(own)
         padded = np.pad(own, (0, silver), constant_values=NEVER_HELD_OUT)
+        data, on_dev = self._data(labelled, padded, *dev_texts)
         fitted = self._cross_validate(data, padded)
         for name, member in ours.items():
             result = fitted[name]
@@ -182,14 +185,12 @@ class Fitting:
             recaser.set_model(None)
             return
         lowered = replace(labelled, text=caseless(labelled.text))
-        data = training_data(self.nlp, lowered, own.members)
-        data, _ = with_inputs(self.nlp, data, own.members)
-        own._fit_members(data, None, "Learning letter case")
+        own._fit_members(own._data(lowered)[0], None, "Learning letter case")
         model = recaser.trained_model
         habits = habits_of(labelled, model.tagger.labels)
         recaser.set_model(CaseModel(model.features, model.tagger, habits))
 
-    def _data(self, gold: Gold, *others: Text) -> tuple[TrainingData, list[Batch]]:
+    def _with_silver(self, gold: Gold, *others: Text) -> LabelledText:
         labelled = gold.labelled
         if self.silver:
             both = self._as_read([*gold.docs, *self.silver]).labelled
@@ -198,7 +199,12 @@ class Fitting:
             kept = np.array([each not in scored for each in both.text.sentences()])
             kept[: labelled.text.sentence_count] = True
             labelled = both.select(kept)
-        data = training_data(self.nlp, labelled, self.members)
+        return labelled
+
+    def _data(
+        self, labelled: LabelledText, folds: Ints | None = None, *others: Text
+    ) -> tuple[TrainingData, list[Batch]]:
+        data = training_data(self.nlp, labelled, self.members, folds)
         return with_inputs(self.nlp, data, self.members, *others)
 
     def _cross_validate(self, data: TrainingData, folds: Ints) -> dict[str, Fit]:

@@ -10,6 +10,7 @@ import numpy as np
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from spacy_ga_ensemble.core.arrays import Ints
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import (
     MAX_LABELS,
@@ -41,6 +42,7 @@ from spacy_ga_ensemble.pipeline.member import Member
 from spacy_ga_ensemble.pipeline.token_map import without_entities
 from spacy_ga_ensemble.taggers.learner import inputs_of
 from spacy_ga_ensemble.training.data import TrainingData, lower_cased, retokenized
+from spacy_ga_ensemble.training.name_swaps import swapped_copies
 
 # A tag in a cell or a string of its own, or a list of spans or of tag numbers.
 _SIGN_OF_LABELS = re.compile(
@@ -160,7 +162,10 @@ def first_docs(
 
 
 def training_data(
-    nlp: Language, labelled: LabelledText, members: Sequence[Member]
+    nlp: Language,
+    labelled: LabelledText,
+    members: Sequence[Member],
+    folds: Ints | None = None,
 ) -> TrainingData:
     """The gold text, with the variants that any of the members asks for."""
     check_labels(labelled)
@@ -173,7 +178,10 @@ def training_data(
         "lowercase": lambda: lower_cased(labelled),
     }
     wanted = {kind for member in members for kind in member.augment}
-    variants = {kind: makers[kind]() for kind in sorted(wanted)}
+    variants = {kind: makers[kind]() for kind in sorted(wanted & makers.keys())}
+    if "names" in wanted:
+        copies = swapped_copies(labelled, folds)
+        variants |= {f"names:{number}": each for number, each in enumerate(copies)}
     return TrainingData(labelled, {k: v for k, v in variants.items() if v})
 
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 
 import pytest
 import spacy
@@ -74,14 +75,14 @@ def fitted(nlp, docs):
     return nlp
 
 
-@pytest.mark.parametrize("factory", ["dense_ner", "recurrent_ner"])
+@pytest.mark.parametrize("factory", ["dense_ner", "recurrent_ner", "span_ner"])
 def test_a_member_learns_from_the_states(factory, tiny_encoder, sample):
     def f1(inputs):
         nlp = with_head(tiny_encoder, factory, inputs=inputs, epochs=15)
         fitted(nlp, sample["train"])
         return spacy_ga_ensemble.evaluate(nlp, sample["train"]).overall.f1
 
-    without = f1([]) if factory == "recurrent_ner" else 0  # dense_ner cannot do without
+    without = f1([]) if factory == "recurrent_ner" else 0  # the others need inputs
     assert f1(["encoder:0", "encoder"]) > without + 0.1
 
 
@@ -92,6 +93,37 @@ def test_the_heads_differ_and_the_encoder_is_stored_once(encoded, sample):
     assert len({json.dumps(head) for head in heads}) == len(heads) > 2
     assert len(list(encoded.output.rglob("encoder.zip"))) == 1
     assert spacy_ga_ensemble.evaluate(encoded.output, sample["test"]).overall.f1 > 0.6
+
+
+def test_a_share_of_the_depth_is_of_the_layers_that_the_model_has(tiny_encoder, sample):
+    def found(inputs):
+        nlp = spacy.blank("en")
+        config = {"model": str(tiny_encoder), "layers": 12}
+        nlp.add_pipe("ner_encoder", "encoder", config=config)
+        nlp.add_pipe("span_ner", config={"inputs": inputs})
+        doc = fitted(nlp, sample["dev"])(sample["dev"][0].text)
+        return list(doc.spans["span_ner"].attrs["scores"])
+
+    assert (
+        found(["encoder:33%", "encoder:67%"]) == found(["encoder:1", "encoder:2"]) != []
+    )
+
+
+def test_an_entity_too_long_for_the_span_head_wins_the_vote(
+    tiny_encoder, sample, tmp_path
+):
+    title = "Act on " + "the " * 26 + "League"
+    text = f"The {title} said so."
+    long = [spacy.blank("en")(f"{'On Monday ' * (n % 3)}{text}") for n in range(12)]
+    for doc in long:
+        doc.ents = [doc.char_span(doc.text.index(title), len(doc.text) - 9, "ORG")]
+    docs = [doc for pair in zip(long, cycle(sample["dev"])) for doc in pair]
+    nlp = spacy_ga_ensemble.train(
+        docs, tmp_path / "model", lang="en", encoders=[tiny_encoder], jobs=1
+    ).nlp
+    doc = nlp(text)
+    assert title not in [span.text for span in doc.spans["encoder_spans"]]
+    assert [span.text for span in doc.ents] == [title]
 
 
 def test_it_stands_alone_from_disk_from_bytes_and_pickled(encoded, texts, expected):
