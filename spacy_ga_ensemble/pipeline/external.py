@@ -1,9 +1,13 @@
 """`external_ner`: an outside system as a member.
 
 Docs are cut into passages, and the character spans that the system finds in them are
-aligned with the Docs' tokens. The pipeline's meta notes which model the system was.
+aligned with the Docs' tokens. A model from a folder is copied into the saved pipeline,
+and the pipeline's meta notes which model any other was.
 """
 
+import io
+import tempfile
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
@@ -11,18 +15,22 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import srsly
 from spacy.attrs import IDX, LENGTH
 from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup
+from spacy.util import load_config
 
 from spacy_ga_ensemble.core.arrays import Ints
-from spacy_ga_ensemble.core.errors import EnsembleError, warn
+from spacy_ga_ensemble.core.errors import EnsembleError, InputError, warn
+from spacy_ga_ensemble.core.files import hidden, is_hidden, replacing, write_whole
 from spacy_ga_ensemble.core.scoring import Entity
 from spacy_ga_ensemble.core.spans import OUTSIDE
 from spacy_ga_ensemble.corpus.doc_batch import DocBatch
 from spacy_ga_ensemble.corpus.records import quoted
 from spacy_ga_ensemble.corpus.writing.tagged import TextSpan
 from spacy_ga_ensemble.pipeline.batch_pipe import BatchPipe
+from spacy_ga_ensemble.pipeline.privacy import guard_saving
 from spacy_ga_ensemble.pipeline.systems import (
     FunctionSystem,
     Passage,
@@ -30,10 +38,12 @@ from spacy_ga_ensemble.pipeline.systems import (
     System,
 )
 from spacy_ga_ensemble.pipeline.tracked_groups import TrackedGroups
+from spacy_ga_ensemble.pipeline.weighted_vote import WeightedVote
 
 _ALIGNMENT_MODES = ("expand", "contract", "strict")
 # spaCy reads meta.json before it calls a factory, and a component's own files after.
 _META_KEY = "external_models"
+COPY = "copy"  # in the component's folder
 _KINDS = {"pipeline": "spaCy pipeline", "transformer": "Hugging Face model"}
 
 
@@ -46,10 +56,11 @@ class OutsideModel(NamedTuple):
 class ExternalMember(BatchPipe):
     """Writes an outside system's entities to `doc.spans[name]`.
 
-    It is only ever run, so it has nothing to fit and nothing to save but its config.
+    It is only ever run, so it has nothing to fit.
     """
 
     labels: tuple[str, ...] = ()  # as mapped; empty if the system does not say
+    folder: Path | None = None  # that the model was loaded from
 
     def __init__(
         self,
@@ -73,21 +84,100 @@ class ExternalMember(BatchPipe):
         self._warned = False
         self._system: System | None = None
         self._own_labels: tuple[Sequence[str], Sequence[str]] | None = None
+        self._note: dict[str, Any]
         self._note = note = nlp.meta.get(_META_KEY, {}).get(name, {})
         # A factory cannot tell whether a member that is being loaded will be disabled,
         # so the model of a saved one waits until it is known to be needed.
-        is_saved = (
-            isinstance(model, OutsideModel) and note.get("source") == model.source
-        )
-        if is_saved and nlp.path is None:
+        source = model.source if isinstance(model, OutsideModel) else ""
+        is_saved = note.get("source") == source and nlp.path is None
+        self._is_replaced = bool(note) and not is_saved and not is_hidden(source)
+        if is_saved:
             self._map_labels(tuple(note["labels"]), tuple(note.get("mapped_tags", ())))
-        else:
+        elif not is_hidden(source):
             self._loaded()
 
+    @property
+    def is_left_out(self) -> bool:
+        """Whether it has no model, as it was saved without its copy."""
+        return not self._system and is_hidden(getattr(self._model, "source", ""))
+
+    @property
+    def is_pruned(self) -> bool:
+        votes = (c for _, c in self.nlp.components if isinstance(c, WeightedVote))
+        return self.name in self.nlp.disabled and any(
+            self.name in {*vote.members} - {*vote.weights.electorate.names}
+            for vote in votes
+            if vote.weights
+        )
+
+    @property
+    def saved_settings(self) -> dict[str, Any]:
+        """Those that differ in a saved config: no private path, and a fixed commit."""
+        if not (isinstance(self._model, OutsideModel) and self._system):
+            return {}
+        if self.folder:
+            return {self._model.setting: self._note["source"]}
+        return {"revision": self._system.commit} if self._system.commit else {}
+
+    def save_copy(self, folder: Path) -> None:
+        """If the model is from a folder."""
+        if self.folder and self._system:
+            with replacing(folder) as new:
+                self._system.save(new)
+
+    def load_copy(self, folder: Path) -> None:
+        """Now, even if it is disabled, since the folder may change or go."""
+        if folder.is_dir() and not self._is_replaced:
+            self._system = None
+            self._loaded(folder)
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        """A pipeline that sourced this is out of reach, but its files are beside it."""
+        path = Path(path)
+        config_file, meta_file = path.parent / "config.cfg", path.parent / "meta.json"
+        meta: Any = srsly.read_json(meta_file) if meta_file.is_file() else {}
+        if not (self.is_pruned and path.name in meta.get("disabled", ())):
+            self.save_copy(path / COPY)
+        if self.saved_settings and config_file.is_file():
+            config = load_config(config_file)
+            config["components"].get(path.name, {}).update(self.saved_settings)
+            write_whole(config_file, config.to_bytes(interpolate=False))
+        if self._note and meta:
+            needs = (
+                {"requirements": self._system.requirements()} if self._system else {}
+            )
+            list_requirements(meta, {path.name: self._note | needs})
+            write_whole(meta_file, srsly.json_dumps(meta, indent=2).encode())
+
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
-        """It has no files, but by now spaCy has disabled what it will."""
+        """By now spaCy has disabled what it will."""
+        self.load_copy(Path(path, COPY))
         if self.name not in self.nlp.disabled:
             self._loaded()
+        return self
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        packed = io.BytesIO()
+        with (
+            tempfile.TemporaryDirectory() as root,
+            zipfile.ZipFile(packed, "w") as zipped,
+        ):
+            if not self.is_pruned:
+                self.save_copy(Path(root, COPY))
+            for file in sorted(filter(Path.is_file, Path(root).rglob("*"))):
+                entry = zipfile.ZipInfo(file.relative_to(root).as_posix())
+                zipped.writestr(entry, file.read_bytes())
+        return packed.getvalue()
+
+    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        with tempfile.TemporaryDirectory() as root:
+            try:
+                zipfile.ZipFile(io.BytesIO(data)).extractall(root)
+            except zipfile.BadZipFile as error:
+                raise InputError(
+                    "its copy of the model is damaged.", self.name
+                ) from error
+            self.load_copy(Path(root, COPY))
         return self
 
     def memory_zone(self, mem: object = None) -> AbstractContextManager[None]:
@@ -131,10 +221,10 @@ class ExternalMember(BatchPipe):
                     found[i].append(span)
         return found
 
-    def _loaded(self) -> System:
+    def _loaded(self, copy: Path | None = None) -> System:
         if self._system is None:
             if isinstance(self._model, OutsideModel):
-                system = self._load(self._model)
+                system = self._load(self._model, copy)
             else:
                 system = FunctionSystem(self.name, self._model)
             if (system.labels, system.mapped_tags) != self._own_labels:
@@ -151,17 +241,27 @@ class ExternalMember(BatchPipe):
         for label in self.labels:
             self.nlp.vocab.strings.add(label)
 
-    def _load(self, model: OutsideModel) -> System:
+    def _load(self, model: OutsideModel, copy: Path | None) -> System:
         """Warn if it is not the model that was noted, and note the one that it is."""
         member, earlier = self.name, self._note
         source, kind = model.source, _KINDS[model.setting]
-        # A relative path also works from elsewhere, while the model stays in place.
-        places = [Path(source).expanduser()]
-        if earlier.get("source") == source and "folder" in earlier:
-            places.append(Path(earlier["folder"]))
+        if is_hidden(source) and not copy:
+            raise EnsembleError(
+                f"The member {member!r} has no copy of its {kind}: it was pruned, or "
+                f"{member}/{COPY} is missing. Give the model's name or folder as "
+                f"`{model.setting}` under [components.{member}] in the config."
+            )
+        places = [copy or Path(source).expanduser()]
+        if earlier.get("source") == source and not copy:
+            model = model._replace(revision=model.revision or earlier.get("commit"))
+            if "folder" in earlier:  # where an earlier release found a relative path
+                places.append(Path(earlier["folder"]))
+            elif not places[0].is_absolute():  # a name, whatever folder has it too
+                places = []
         folder = next((place for place in places if place.is_dir()), None)
+        source = str(copy or source)
         try:
-            system = self._system_at(model, str(folder or source))
+            system = self._system_at(model, folder or source)
         except EnsembleError as error:
             problem = str(error).rstrip(".")
             raise EnsembleError(
@@ -176,25 +276,30 @@ class ExternalMember(BatchPipe):
                 f"or give its name or folder as `{model.setting}` under "
                 f"[components.{member}] in the config."
             ) from error
-        note = {"source": source, "version": system.version, "labels": [*system.labels]}
+        note: dict[str, Any] = {
+            "source": hidden(model.source) if folder else source,
+            "version": system.version,
+            "labels": [*system.labels],
+        }
         for key in ("version", "labels"):
             if earlier.get(key) not in (None, note[key]):
-                commit = earlier.get("commit")
                 warn(
                     f"The member {member!r} was saved with a {kind} of {key} "
                     f"{earlier[key]}, and {source!r} now has {note[key]}. The vote's "
                     "weights may no longer suit it."
-                    + (f' To go back, set revision = "{commit}".' if commit else "")
                 )
         for key in ("commit", "mapped_tags"):
             if value := getattr(system, key):
                 note[key] = value
-        if folder and not places[0].is_absolute():
-            note["folder"] = str(folder.resolve())
+        if "requirements" in earlier:  # so that saving can take them off the list
+            note["requirements"] = earlier["requirements"]
+        self._note, self.folder = note, folder
+        if folder:
+            guard_saving(self.nlp)
         self.nlp.meta[_META_KEY] = self.nlp.meta.get(_META_KEY, {}) | {member: note}
         return system
 
-    def _system_at(self, model: OutsideModel, place: str) -> System:
+    def _system_at(self, model: OutsideModel, place: str | Path) -> System:
         if model.setting == "pipeline":
             return SpacySystem(place)
         try:
@@ -204,7 +309,21 @@ class ExternalMember(BatchPipe):
                 f"{error}; install spacy_ga_ensemble with its `transformers` extra"
             ) from error
         saved_labels = self._note.get("labels", ())
-        return TransformerSystem(place, model.revision, self._given_map, saved_labels)
+        return TransformerSystem(
+            str(place), model.revision, self._given_map, saved_labels
+        )
+
+
+def list_requirements(meta: dict[str, Any], notes: Mapping[str, Any]) -> None:
+    """Add these notes to the meta, and have it require what enabled members need."""
+    earlier = meta.get(_META_KEY, {})
+    if not (notes := earlier | notes):
+        return
+    ours = {each for own in earlier.values() for each in own.get("requirements", ())}
+    needed = {each for each in meta.get("requirements", ()) if each not in ours}
+    for name in notes.keys() & meta["pipeline"]:
+        needed.update(notes[name].get("requirements", ()))
+    meta |= {_META_KEY: notes, "requirements": sorted(needed)}
 
 
 def _known_labels(

@@ -1,7 +1,7 @@
 """Keeping the training words, and the paths of private files, out of what is saved.
 
 A component holds a copy of each file that it has read, so it needs the path no more.
-An `external_ner` holds no copy of its model, and keeps the path.
+What it cannot hold, the meta lists as a requirement.
 """
 
 import copy
@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,11 @@ def hide_paths(nlp: Language, work: Path | None = None) -> None:
         for role in ("always", "never") if settings["factory"] == "ner_rules" else ():
             shown = [each if each in READY else hidden(each) for each in settings[role]]
             nlp.get_pipe_config(name)[role] = shown
+    for name, component in nlp.components:
+        nlp.get_pipe_config(name).update(getattr(component, "saved_settings", {}))
+        if nlp.get_pipe_meta(name).factory == "ner_encoder":
+            needed = {*nlp.meta.get("requirements", ()), requirement_of("encoder")}
+            nlp.meta["requirements"] = sorted(needed)
     own, before = _component_paths(nlp), nlp.config.interpolate()
     if work is not None and own:
         noted = _noted_paths(work) | {new: path for path, new in own.items()}
@@ -99,6 +105,10 @@ def hide_paths(nlp: Language, work: Path | None = None) -> None:
             wanted = _replaced(value, own) if setting == key else value
             if after["components"][name][setting] != wanted:
                 nlp.get_pipe_config(name)[setting] = wanted
+
+
+def requirement_of(extra: str) -> str:
+    return f"spacy_ga_ensemble[{extra}]>={version('spacy_ga_ensemble')}"
 
 
 def restore_paths(nlp: Language, name: str, work: Path) -> bool:

@@ -10,17 +10,20 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import spacy
 from spacy.language import Language
 from spacy.tokens import Doc
+from spacy.util import get_package_version
 
 from spacy_ga_ensemble.core.arrays import Ints
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.corpus.tokenizing import piped
 from spacy_ga_ensemble.corpus.writing.tagged import TextSpan
 from spacy_ga_ensemble.pipeline.annotations import entity_setters, scored_spans
+from spacy_ga_ensemble.pipeline.privacy import guard_saving
 from spacy_ga_ensemble.pipeline.weighted_vote import WeightedVote
 
 
@@ -44,6 +47,14 @@ class System:
 
     def memory_zone(self) -> AbstractContextManager[None]:
         return nullcontext()
+
+    def save(self, folder: Path) -> None:
+        """The model that is in memory, whatever has become of its files."""
+        raise NotImplementedError
+
+    def requirements(self) -> list[str]:
+        """What must be installed to load it again."""
+        return []
 
 
 class FunctionSystem(System):
@@ -149,8 +160,10 @@ class SpacySystem(System):
     # spaCy's parser and `ner` need about 1 GB for each 100,000 characters.
     longest_passage = 100_000
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str | Path) -> None:
+        """source: a package's name, or a folder."""
         self._nlp = spacy.load(source)
+        self._package = source if isinstance(source, str) else None
         if not self._nlp.pipe_names:
             raise ValueError("it has no components")
         self._nlp.max_length = sys.maxsize  # the host has accepted the text
@@ -163,6 +176,18 @@ class SpacySystem(System):
 
     def memory_zone(self) -> AbstractContextManager[None]:
         return self._zone.entered()
+
+    def save(self, folder: Path) -> None:
+        guard_saving(self._nlp)  # its vocab has every word that it has read
+        self._nlp.to_disk(folder)
+
+    def requirements(self) -> list[str]:
+        from spacy.cli.package import get_third_party_dependencies
+
+        if self._package:
+            return [f"{self._package}=={get_package_version(self._package)}"]
+        own = self._nlp.meta.get("requirements", [])
+        return [*own, *get_third_party_dependencies(self._nlp.config)]
 
     def find(self, passages: Sequence[Passage]) -> list[list[TextSpan]]:
         with self._zone.call():

@@ -1,7 +1,7 @@
 """Copies of labelled Docs for a pipeline to tag, and the way back to their tokens."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -53,12 +53,17 @@ def _tokens_at(extents: Keys, characters: Keys) -> Ints:
     return extents[1].searchsorted(characters, "right").astype(np.int32)
 
 
-def without_entities(doc: Doc, vocab: Vocab, keep: Iterable[str] = ()) -> Doc:
+def without_entities(
+    doc: Doc,
+    vocab: Vocab,
+    keep: Iterable[str] = (),
+    respell: Callable[[str], str] = str,
+) -> Doc:
     """A copy with the Doc's tokens and other inputs, and these span groups."""
     strings = doc.vocab.strings
     tokens: Any = doc.to_array([ORTH, SPACY])
     words, spaces = tokens.T.tolist()
-    copy = Doc(vocab, words=[strings[word] for word in words], spaces=spaces)
+    copy = Doc(vocab, words=[respell(strings[word]) for word in words], spaces=spaces)
     inputs: Any = doc.to_array([SENT_START, *_INPUT_STRINGS])
     for name in set(inputs[:, 1:].ravel().tolist()):
         vocab.strings.add(strings[name])

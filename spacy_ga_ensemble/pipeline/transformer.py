@@ -5,6 +5,7 @@ Its outputs are read as BILOU tags, and each word takes the tag of its first pie
 
 import hashlib
 import re
+import shutil
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -24,6 +25,7 @@ from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.corpus.label_maps import tag_number
 from spacy_ga_ensemble.corpus.tags import TagSpelling
 from spacy_ga_ensemble.corpus.writing.tagged import TextSpan
+from spacy_ga_ensemble.pipeline.privacy import requirement_of
 from spacy_ga_ensemble.pipeline.systems import Passage, System
 
 _AS_BILOU = {"B": "B", "I": "I", "E": "L", "S": "U"}
@@ -170,11 +172,25 @@ class TransformerSystem(System):
             raise ValueError(f"it has no weights for {min(report['missing_keys'])}")
         self.version = _fingerprint(model)
         self.commit = _commit(source, revision)
+        if Path(source).is_dir():
+            for tensor in model.parameters():  # which are mapped from the file
+                tensor.data = tensor.data.clone()
+            model.config.name_or_path = ""
         on_gpu = get_current_ops().device_type == "gpu"  # after `spacy.prefer_gpu()`
         # Half precision is several times slower on most CPUs.
         self._model = (model.to("cuda") if on_gpu else model.float()).eval()
         limits = self._tokenizer.model_max_length, _positions(model), _LONGEST_WINDOW
         self._window = min(limit for limit in limits if limit and limit > 0)
+
+    def save(self, folder: Path) -> None:
+        self._model.save_pretrained(folder)
+        with _tokenizing:
+            self._tokenizer.save_pretrained(folder)
+        for file in folder.glob("*.safetensors"):  # written for their owner alone
+            shutil.copymode(folder / "config.json", file)
+
+    def requirements(self) -> list[str]:
+        return [requirement_of("transformers")]
 
     def find(self, passages: Sequence[Passage]) -> Iterator[list[TextSpan]]:
         with _tokenizing:

@@ -26,7 +26,9 @@ from spacy_ga_ensemble.voting.weights import Weights
 # The sources name their files as they were given, which holds in one folder only.
 _PATHS_FILE = "corpus-paths.json"
 _WORK_FILES = (_PATHS_FILE, SOURCES_FILE, TABLE_FILE)
+_FINGERPRINT = "[0-9a-f]" * 16
 _PENDING = "pending-"
+_PRUNED = "pruned-"
 _WORK_DIR = option("work_dir")
 
 
@@ -91,8 +93,14 @@ def saving_table(work: Path, table: VoteTable, sources: Sources) -> Iterator[Non
     table.save(pending / TABLE_FILE)
     yield
     _move_in(pending)
-    for stale in _pending(work):
+    others = {*work.glob(_PRUNED + _FINGERPRINT)} - {pruned_in(work, table)}
+    for stale in (*_pending(work), *others):
         shutil.rmtree(stale, ignore_errors=True)
+
+
+def pruned_in(work: Path, table: VoteTable) -> Path:
+    """Where the models of pruned members wait, each under its member's name."""
+    return work / f"{_PRUNED}{table.fingerprint()}"
 
 
 def saved_table(
@@ -131,7 +139,7 @@ def missing_table(
 
 
 def _pending(work: Path) -> list[Path]:
-    return list(work.glob(_PENDING + "[0-9a-f]" * 16))
+    return list(work.glob(_PENDING + _FINGERPRINT))
 
 
 def _move_in(pending: Path) -> None:

@@ -25,6 +25,7 @@ from spacy_ga_ensemble.corpus.corpus import Corpus
 from spacy_ga_ensemble.corpus.doc_batch import DocBatch
 from spacy_ga_ensemble.corpus.reading import CorpusOptions
 from spacy_ga_ensemble.corpus.tokenizing import blank_pipeline
+from spacy_ga_ensemble.pipeline.external import ExternalMember
 from spacy_ga_ensemble.pipeline.inputs import (
     PIPELINE_FIRST,
     CorpusArgument,
@@ -35,7 +36,12 @@ from spacy_ga_ensemble.pipeline.inputs import (
     with_pipeline_key,
 )
 from spacy_ga_ensemble.pipeline.weighted_vote import WeightedVote
-from spacy_ga_ensemble.pipeline.work_folder import missing_table, saved_table, work_of
+from spacy_ga_ensemble.pipeline.work_folder import (
+    missing_table,
+    pruned_in,
+    saved_table,
+    work_of,
+)
 from spacy_ga_ensemble.training.combining import Systems, read_table, voting_systems
 from spacy_ga_ensemble.training.trials import pipeline_trial
 from spacy_ga_ensemble.voting.search import SearchResult
@@ -170,6 +176,13 @@ class Ensemble:
             if self.is_nested or options.spans_key is not None:
                 options = with_pipeline_key(options, nlp)
             docs = docs_of(test, options, nlp, on_read)
+            for name, member in nlp.components:
+                if (
+                    isinstance(member, ExternalMember)
+                    and member.is_left_out
+                    and self.table
+                ):
+                    member.load_copy(pruned_in(self.work, self.table) / name)
             trial = pipeline_trial(nlp, docs, self.vote, spans_key=options.spans_key)
         known = [label for member in trial.members for label in member.labels]
         known += weights.labels if weights else ()

@@ -8,6 +8,7 @@ finds either the earlier entities or the new ones.
 
 import configparser
 import json
+import shutil
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -17,11 +18,18 @@ from spacy.util import load_config, load_meta
 from thinc.api import Config
 
 from spacy_ga_ensemble.core.errors import InputError, check_probability
-from spacy_ga_ensemble.core.files import PathArgument, recover, write_whole
+from spacy_ga_ensemble.core.files import (
+    PathArgument,
+    is_hidden,
+    recover,
+    replacing,
+    write_whole,
+)
 from spacy_ga_ensemble.core.outputs import check_writable
 from spacy_ga_ensemble.core.parallel import workers
+from spacy_ga_ensemble.pipeline.external import COPY, list_requirements
 from spacy_ga_ensemble.pipeline.weighted_vote import idle_components
-from spacy_ga_ensemble.pipeline.work_folder import work_of
+from spacy_ga_ensemble.pipeline.work_folder import pruned_in, work_of
 from spacy_ga_ensemble.training.ensemble import Ensemble
 from spacy_ga_ensemble.voting.search import SearchResult, learn_vote
 from spacy_ga_ensemble.voting.settings import VOTE_FACTORY, SearchSettings
@@ -96,6 +104,14 @@ def evolve(
     off = set(config["nlp"]["disabled"])
     off_after = off - set(idle_components(components, name, was_pruned))
     off_after |= set(idle_components(components, name, result.pruned))
+    waiting = pruned_in(saved.work, saved.table)
+    for member in sorted(off - off_after):
+        _copy(waiting / member, folder / member / COPY)
+        sources = (components[member].get(key) for key in ("pipeline", "transformer"))
+        is_copied = any(is_hidden(source) for source in sources if source)
+        if is_copied and not (folder / member / COPY).is_dir():
+            problem = f"the model of {member}, which is no longer pruned, is missing."
+            raise InputError(f"{problem} Train again.", waiting / member)
     overriding = None if configured is None else threshold
     if overriding == configured:
         _rewrite(folder, config, name, off & off_after, configured)
@@ -104,7 +120,19 @@ def evolve(
         _rewrite(folder, config, name, off & off_after, None)
     save_weights(result.weights, file)
     _rewrite(folder, config, name, off_after, overriding)
+    for member in off_after.intersection(result.pruned):
+        if _copy(folder / member / COPY, waiting / member):
+            with replacing(folder / member) as emptied:  # in one step
+                emptied.mkdir()
     return result
+
+
+def _copy(model: Path, target: Path) -> bool:
+    """Whole or not at all. Returns whether there is such a model."""
+    if model.is_dir() and not target.is_dir():
+        with replacing(target) as new:
+            shutil.copytree(model, new)
+    return model.is_dir()
 
 
 def _config_and_vote(folder: Path) -> tuple[Config, str]:
@@ -145,4 +173,5 @@ def _rewrite(
     meta = load_meta(folder / "meta.json")
     if off != set(meta.get("disabled", ())):
         meta |= {"disabled": disabled, "pipeline": [n for n in names if n not in off]}
+        list_requirements(meta, {})
         write_whole(folder / "meta.json", json.dumps(meta, indent=2).encode())

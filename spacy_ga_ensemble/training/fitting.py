@@ -144,7 +144,7 @@ class Fitting:
         ours = {m.name: m for m in self.members if m.name in vote.members}
         others = [name for name in vote.members if name not in ours]
         # First, since a mistake among these should not wait for training to end.
-        votes = fair_votes(self.nlp, vote, others, gold)
+        votes = fair_votes(self.nlp, vote, others, gold, folds)
         read, *dev_read = (self._as_read(each.docs) for each in (gold, dev) if each)
         places = _places(read, gold)
         firsts = places[read.labelled.text.sentence_bounds[:-1]]

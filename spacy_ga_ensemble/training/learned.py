@@ -1,5 +1,7 @@
-"""What a saved pipeline has learned from, as the vote table beside it shows."""
+"""What an outside member has learned from, and votes that do not rest on that."""
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,34 +11,104 @@ import numpy as np
 from spacy.language import Language
 from spacy.pipeline import SpanRuler
 
-from spacy_ga_ensemble.core.arrays import Ints
+from spacy_ga_ensemble.core.arrays import Ints, owners_of
 from spacy_ga_ensemble.core.errors import InputError, warn
+from spacy_ga_ensemble.core.folds import NOTABLE_SHARE
+from spacy_ga_ensemble.core.scoring import score
 from spacy_ga_ensemble.core.spans import Spans, in_view, is_flat
-from spacy_ga_ensemble.core.text import Text
+from spacy_ga_ensemble.core.text import LabelledText, Text
 from spacy_ga_ensemble.pipeline.external import ExternalMember
 from spacy_ga_ensemble.pipeline.member import group_of
+from spacy_ga_ensemble.pipeline.token_map import without_entities
 from spacy_ga_ensemble.pipeline.weighted_vote import WeightedVote
 from spacy_ga_ensemble.pipeline.work_folder import saved_table, work_of
 from spacy_ga_ensemble.training.gold import Gold
 from spacy_ga_ensemble.training.trials import outside_votes
+from spacy_ga_ensemble.voting.label_maps import inferred_map
+from spacy_ga_ensemble.voting.leakage import DOUBTFUL_F1
+from spacy_ga_ensemble.voting.search import SearchResult
 from spacy_ga_ensemble.voting.table import MemberVotes, Trial
 from spacy_ga_ensemble.voting.weights_file import WEIGHTS_FILE, load_weights
 
 
 def fair_votes(
-    nlp: Language, vote: WeightedVote, names: Sequence[str], gold: Gold
+    nlp: Language,
+    vote: WeightedVote,
+    names: Sequence[str],
+    gold: Gold,
+    folds: Ints | None = None,  # a dev set has none
 ) -> list[MemberVotes]:
-    """`outside_votes`, with held-out ones wherever a member has learned the text."""
+    """`outside_votes`, with held-out ones wherever a member has learned the text.
+
+    A member that still looks as if it had also tags a disguised copy.
+    """
     rulers = {group_of(n, c) for n, c in nlp.components if isinstance(c, SpanRuler)}
-    configs, fair = nlp.config.interpolate()["components"], []
+    components, text, fair = dict(nlp.components), gold.labelled.text, []
     for votes in outside_votes(nlp, vote, names, gold):
-        source = configs.get(votes.name, {}).get("pipeline")
-        if source and isinstance(member := nlp.get_pipe(votes.name), ExternalMember):
-            own = training_trial(Path(source).expanduser())
-            if own is not None:
-                votes = _held_out(votes, gold.labelled.text, own, member.label_map)
-        fair.append(replace(votes, is_rules=votes.name in rulers))
+        member = components.get(votes.name)
+        folder = member.folder if isinstance(member, ExternalMember) else None
+        saved_f1, own = folder and _saved_f1(folder), folder and training_trial(folder)
+        if member and own:
+            votes = _held_out(votes, text, own, member.label_map)
+            if (places_in(own.text, text) < 0).mean() < NOTABLE_SHARE:
+                votes = replace(votes, saved_f1=saved_f1)
+            else:
+                saved_f1 = None
+        if votes.name in rulers:
+            votes = replace(votes, is_rules=True)
+        elif member and folds is not None and _f1(votes, gold.labelled) >= DOUBTFUL_F1:
+            (again,) = outside_votes(
+                nlp, vote, [votes.name], _disguised(nlp, gold, folds)
+            )
+            votes = replace(votes, disguised=again.spans, saved_f1=saved_f1)
+        fair.append(votes)
     return fair
+
+
+def _f1(votes: MemberVotes, gold: LabelledText) -> float:
+    """On the labels that it knows, by whatever name."""
+    label_map = inferred_map(votes, gold, {}, "drop")
+    labels = sorted({*label_map.values()} & {*gold.entities.labels})
+    found = votes.spans.with_labels(labels, label_map)
+    return score(found, gold.entities.with_labels(labels), gold.unknown).f1
+
+
+def _saved_f1(pipeline: Path) -> float | None:
+    for file in sorted(pipeline.glob(f"*/{WEIGHTS_FILE}")):
+        with suppress(InputError, OSError):
+            search = SearchResult.of(load_weights(file))
+            if search and (
+                kept := {**search.members, **search.strategies}.get(search.kept)
+            ):
+                return None if search.estimates else kept.f1
+    return None
+
+
+def _disguised(nlp: Language, gold: Gold, folds: Ints) -> Gold:
+    """The text with each word that only one fold has respelt, in the same shape.
+
+    Those words are new to the members that are fitted here, and now to any other too.
+    """
+    text, folds_of = gold.labelled.text, defaultdict(set)
+    owners = folds[owners_of(text.sentence_bounds)].tolist()
+    for word, fold in zip(text.words.to_list(), owners, strict=True):
+        folds_of[word.casefold()].add(fold)
+    alike = defaultdict(list)
+    for character in sorted(set("".join(text.words.distinct))):
+        if character.isalnum():
+            alike[unicodedata.category(character)].append(character)
+    following = {
+        ord(character): own[(i + 1) % len(own)]
+        for own in alike.values()
+        for i, character in enumerate(own)
+    }
+
+    def respell(word: str) -> str:
+        is_rare = len(folds_of[word.casefold()]) == 1
+        return word.translate(following) if is_rare else word
+
+    docs = [without_entities(doc, nlp.vocab, respell=respell) for doc in gold.docs]
+    return Gold(nlp, docs, [])
 
 
 def training_trial(pipeline: Path) -> Trial | None:

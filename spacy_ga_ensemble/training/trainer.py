@@ -28,6 +28,7 @@ from spacy_ga_ensemble.corpus.places import Sources, differing_labels
 from spacy_ga_ensemble.corpus.raw_text import stream_texts
 from spacy_ga_ensemble.features.word_lists import WordList
 from spacy_ga_ensemble.pipeline.dense import dense_sources, keeping_states
+from spacy_ga_ensemble.pipeline.external import COPY, ExternalMember
 from spacy_ga_ensemble.pipeline.inputs import docs_of, load_pipeline, votes_in
 from spacy_ga_ensemble.pipeline.member import (
     Member,
@@ -43,7 +44,12 @@ from spacy_ga_ensemble.pipeline.weighted_vote import (
     disable_pruned,
     spans_key_of,
 )
-from spacy_ga_ensemble.pipeline.work_folder import check_work, saving_table, work_of
+from spacy_ga_ensemble.pipeline.work_folder import (
+    check_work,
+    pruned_in,
+    saving_table,
+    work_of,
+)
 from spacy_ga_ensemble.training.config import (
     Built,
     build_pipeline,
@@ -115,7 +121,7 @@ def train(plan: TrainPlan) -> TrainingResult:
 
     Returns the pipeline as it was saved, and the held-out scores if its vote learns.
     """
-    output, inputs = Path(plan.output), inputs_of(plan)
+    output, inputs = Path(plan.output), _kept_inputs(plan)
     work = work_of(output, plan.work_dir)
     _check_output(output, work, inputs, overwrite=plan.overwrite)
     check_work(output, plan.work_dir, inputs, overwrite=plan.overwrite)
@@ -132,11 +138,22 @@ def train(plan: TrainPlan) -> TrainingResult:
             table, search = fitted or (None, None)
             if table is not None:
                 stack.enter_context(saving_table(work, table, sources))
+                for name, member in nlp.components:
+                    if isinstance(member, ExternalMember) and member.is_pruned:
+                        member.save_copy(pruned_in(work, table) / name)
         hide_paths(nlp, None if plan.no_gold else work)
         save_pipeline(nlp, output, strings)
     for source in dense_sources(nlp).values():
         source.release()  # before the saved one is loaded
     return TrainingResult(spacy.load(output), output, search)
+
+
+def _kept_inputs(plan: TrainPlan) -> list[object]:
+    """An earlier result may be a member of what replaces it, which then holds it."""
+    output = Path(plan.output).resolve()
+    held = {output, *output.glob(f"*/{COPY}")} if _earlier_files(output) else set()
+    members = [m for m in plan.members if Path(m).expanduser().resolve() not in held]
+    return [members if each is plan.members else each for each in inputs_of(plan)]
 
 
 def run_of(plan: TrainPlan, nlp: Language) -> Run:

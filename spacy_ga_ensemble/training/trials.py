@@ -66,6 +66,7 @@ def pipeline_trial(
         (name, component)
         for name, component in nlp.components
         if name in enabled or group_of(name, component) in names
+        if not getattr(component, "is_left_out", False)
     ]
     due = _due_members(components)
     due = {name: due[name] for name in names or due}

@@ -48,7 +48,12 @@ from spacy_ga_ensemble.voting.label_maps import (
     match_labels,
     shared_labels,
 )
-from spacy_ga_ensemble.voting.leakage import fair_part
+from spacy_ga_ensemble.voting.leakage import FairPart, fair_part
+from spacy_ga_ensemble.voting.rule_members import (
+    trusted_labels,
+    useful_rules,
+    warn_of_lost_matches,
+)
 from spacy_ga_ensemble.voting.settings import NO_GOLD, SearchSettings
 from spacy_ga_ensemble.voting.strategies import make_strategy
 from spacy_ga_ensemble.voting.summary import MEMBER, Summary, summarise
@@ -201,6 +206,7 @@ def learn_vote(
         result = _search_with_gold(table, unlabelled, settings, seed, progress)
     if threshold is not None and result.summary.rows:
         result = _cautioned(result, ["The scores leave out the threshold."])
+    warn_of_lost_matches(table, result.weights)
     weights = replace(result.weights, keeps_scores=True).with_threshold(threshold)
     return replace(result, weights=weights, label_maps=settings.label_maps).recorded()
 
@@ -212,23 +218,38 @@ def _search_with_gold(
     seed: int,
     progress: Progress | None,
 ) -> SearchResult:
-    fair, cautions = fair_part(table, settings)
-    if fair is None and settings.strategy != "majority":
+    fair = fair_part(table, settings)
+    members, may_overrule = match_labels(table, settings), _may_overrule(settings)
+    trusted = trusted_labels(table, members) if may_overrule else {}
+    useful = {*trusted, *useful_rules(table, members)}
+    prunable = [n for n in table.names if settings.may_prune(n) and n not in useful]
+    settings = replace(settings, prune=prunable)
+    if not (may_overrule and settings.fallback):
+        fair = fair._replace(leader=None)
+    if fair.table is None and settings.strategy != "majority":
         settings = replace(settings, strategy=NO_GOLD, parameters={})
     name, beta = settings.strategy, settings.beta
     strategy = make_strategy(name, settings.parameters)
-    members, rule = match_labels(table, settings), strategy.rule or settings.rule
+    rule = strategy.rule or settings.rule
     labels, overlaps = gold_labels(table), overlaps_in([table.corpus.entities])
     electorate = Electorate(rule, labels, members, settings.min_votes, overlaps)
-    problem = Problem(fair or table, electorate, beta, unlabelled)
-    if fair is not None:
-        return _cautioned(_search(problem, table, settings, seed, progress), cautions)
-    weights = replace(strategy.weights(problem, seed), **_origin(table, electorate))
-    reason = f"Kept {name}, which learns nothing from the gold."
-    result = SearchResult(
-        weights=weights, strategy=name, beta=beta, kept=name, reason=reason
-    )
-    return _cautioned(result, cautions)
+    problem = Problem(fair.table or table, electorate, beta, unlabelled)
+    if fair.table is not None:
+        result = _search(problem, table, fair, settings, seed, progress)
+    else:
+        weights = replace(strategy.weights(problem, seed), **_origin(table, electorate))
+        reason = f"Kept {name}, which learns nothing from the gold."
+        result = SearchResult(
+            weights=weights, strategy=name, beta=beta, kept=name, reason=reason
+        )
+    weights = replace(result.weights, trusted=trusted)
+    return _cautioned(replace(result, weights=weights), fair.cautions)
+
+
+def _may_overrule(settings: SearchSettings) -> bool:
+    """Whether the user wants the best vote, and not one that keeps to a rule."""
+    strategy = make_strategy(settings.strategy, settings.parameters)
+    return strategy.may_fall_back and (settings.min_votes or 1) == 1
 
 
 def _cautioned(result: SearchResult, cautions: Sequence[str]) -> SearchResult:
@@ -246,6 +267,7 @@ def _origin(table: VoteTable, electorate: Electorate) -> dict[str, Any]:
 def _search(
     problem: Problem,
     whole: VoteTable,
+    fair: FairPart,
     settings: SearchSettings,
     seed: int,
     progress: Progress | None,
@@ -273,6 +295,9 @@ def _search(
     counts = {name: problem.counts(entities) for name, entities in found.items()}
 
     kept, is_member, reason = choose(problem, settings, strategy, counts)
+    if fair.leader in problem.electorate.names:
+        kept, is_member = fair.leader, True
+        reason = f"Kept {kept}: it has learned from this gold too, and is far ahead."
     tally: Tally
     if is_member:
         if settings.prune:
@@ -294,15 +319,16 @@ def _search(
     )
     kinds = dict.fromkeys(found, "baseline") | {settings.strategy: "strategy"}
     spans |= {(name, kinds[name]): entities for name, entities in found.items()}
-    scored, summary = dev | (not table.is_untaught), Summary()
+    unscored = _UNTAUGHT if table.is_untaught else fair.unscored
+    scored, summary = dev | (not unscored), Summary()
     if scored.any():
         tokens = table.corpus.text.tokens_of(scored)
         spans = {key: each.within(tokens) for key, each in spans.items()}
         key = kept, MEMBER if is_member else kinds[kept]
         summary = summarise(whole, table.select(scored), spans, key, settings.beta)
-    if table.is_untaught:
+    if unscored:
         advice = "These scores are on the dev set alone." if dev.any() else _NO_SCORE
-        summary = replace(summary, cautions=[_UNTAUGHT + advice, *summary.cautions])
+        summary = replace(summary, cautions=[unscored + advice, *summary.cautions])
         reason = f"Kept {kept}."
     return SearchResult(
         weights=weights,

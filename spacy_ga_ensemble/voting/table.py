@@ -63,11 +63,19 @@ class MemberVotes:
     tag_seconds: float = 0.0  # CPU time to tag the table's text
     model: str | None = None  # the fingerprint of its final model, if it is one of ours
     is_rules: bool = False
+    # Only for one that may have learned the text: its votes on a copy whose rare words
+    # are respelt, and the held-out F1 that it was saved with.
+    disguised: Spans | None = None
+    saved_f1: float | None = None
 
     @property
     def is_fitted(self) -> bool:
         """Whether it was fitted for this table, and so saw no text that it votes on."""
         return bool(self.fit_seconds or self.model)
+
+    def within(self, tokens: Mask) -> "MemberVotes":
+        disguised = None if self.disguised is None else self.disguised.within(tokens)
+        return replace(self, spans=self.spans.within(tokens), disguised=disguised)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +111,7 @@ class VoteTable:
 
     def select(self, sentences: Mask) -> "VoteTable":
         tokens = self.corpus.text.tokens_of(sentences)
-        members = [replace(m, spans=m.spans.within(tokens)) for m in self.members]
+        members = [member.within(tokens) for member in self.members]
         corpus, folds = self.corpus.select(sentences), self.folds[sentences]
         return replace(self, corpus=corpus, folds=folds, members=tuple(members))
 
@@ -131,6 +139,8 @@ class VoteTable:
                 member.tag_seconds + on_dev[member.name].tag_seconds,
                 member.model,
                 member.is_rules,
+                member.disguised,
+                member.saved_f1,
             )
             for member in self.members
         ]
@@ -161,8 +171,8 @@ class VoteTable:
             "dev_fold": self.dev_fold,
             "is_untaught": self.is_untaught,
             "members": [
-                vars(each) | {"spans": _spans_state(each.spans)}
-                for each in self.members
+                {k: _spans_state(v) if isinstance(v, Spans) else v for k, v in own}
+                for own in (vars(each).items() for each in self.members)
             ],
         }
         write_whole(path, _FORMAT.dump(state))
@@ -223,6 +233,8 @@ def _build_table(state: State) -> VoteTable:
             float(member["tag_seconds"]),
             _strings([member.get("model") or ""])[0] or None,
             bool(member.get("is_rules")),
+            member.get("disguised") and _build_spans(member["disguised"], len(ids)),
+            member.get("saved_f1") and float(member["saved_f1"]),
         )
         for member in state["members"]
     ]

@@ -11,7 +11,13 @@ import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Mask
 from spacy_ga_ensemble.core.scoring import Entity
-from spacy_ga_ensemble.core.spans import ANY_OVERLAP, OUTSIDE, Spans
+from spacy_ga_ensemble.core.spans import (
+    ANY_OVERLAP,
+    OUTSIDE,
+    Spans,
+    in_view,
+    inner_spans,
+)
 from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.corpus.label_maps import mapped_labels
@@ -91,6 +97,8 @@ class Weights:
     models: Mapping[str, str] = field(default_factory=dict)
     # Whether a share of the votes is scaled by the scores that the voters gave.
     keeps_scores: bool = False
+    # By rule member, the labels whose matches come out even where they lose the vote.
+    trusted: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def electorate(self) -> Electorate:
@@ -109,12 +117,30 @@ class Weights:
         _, entities = self._election(spans, text)
         if self._least_confidence:
             entities = entities.take(self._sure_enough(entities))
-        if not self.majority_labels:
-            return entities
-        others = self._majority.vote(spans, text)
+        if self.majority_labels:
+            entities = self._joined(entities, self._majority.vote(spans, text), text)
+        for member in (m for m in self.electorate.members if m.name in self.trusted):
+            labels = sorted(self.trusted[member.name])
+            matches = spans[member.name].with_labels(labels, member.label_map)
+            if len(matches):
+                entities = self._joined(self._lost(matches, entities), entities, text)
+        return entities
+
+    def _joined(self, first: Spans, second: Spans, text: Text) -> Spans:
         if not self.electorate.overlaps:
-            others = _left_free(others, entities, text)
-        return Spans.concatenate([entities, others])
+            second = _left_free(second, first, text)
+        return Spans.concatenate([first, second])
+
+    def _lost(self, matches: Spans, entities: Spans) -> Spans:
+        """Those that are not yet entities, with no confidence.
+
+        A listed name may be part of a longer one, if the others know such names.
+        """
+        matches = Spans.from_triples(set(matches) - set(entities), matches.labels)
+        is_shared = np.isin(matches.labels, self.electorate.labels)[matches.label_ids]
+        matches = matches.take(~(is_shared & inner_spans(matches, entities)))
+        unscored = replace(matches, scores=np.full(len(matches), np.nan, np.float32))
+        return unscored.take(in_view(matches))
 
     def explain(self, spans: Mapping[str, Spans], text: Text) -> list[Explanation]:
         """The vote on every candidate, in order of start."""
@@ -122,6 +148,9 @@ class Weights:
         found = list(self._explanations(spans, text, final))
         if self.majority_labels:
             found += self._majority._explanations(spans, text, final)
+        for i, each in enumerate(found if self.trusted else ()):
+            if not each.accepted and (each.start, each.end, each.label) in final:
+                found[i] = replace(each, outcome="accepted", confidence=None)
         return sorted(found, key=lambda explanation: explanation.start)
 
     def uncounted(self, member: str, labels: Iterable[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Weights as JSON that people can read and edit.
 
 Version 1 lacks cues and overlaps. Version 2 lacks `keeps_scores`, and the calibration's
-`floor` and its coefficient for `scores`.
+`floor` and its coefficient for `scores`. Version 3 lacks `trusted`.
 """
 
 import json
@@ -37,7 +37,7 @@ from spacy_ga_ensemble.voting.weights import Weights
 
 WEIGHTS_FILE = "weights.json"
 UNTRAINED = b"null\n"  # what a vote without weights saves
-_FORMAT = StoredFormat("vote weights", 3)
+_FORMAT = StoredFormat("vote weights", 4)
 _START = re.compile(rb'\s*\{\s*"format":\s*"vote weights"')
 _MAX_WEIGHT = 1e6
 # JSON strings hold no raw line break, so this matches only whole lists of numbers.
@@ -81,6 +81,8 @@ def dump_weights(weights: Weights) -> bytes:
     }
     for name, fingerprint in weights.models.items():
         members[name]["model"] = fingerprint
+    for name, labels in weights.trusted.items():
+        members[name]["trusted"] = labels
     cues = tally.cues if isinstance(tally, WeightedTally) else None
     state = _FORMAT.header() | {
         "rule": electorate.rule,
@@ -178,6 +180,7 @@ def parse_weights(data: bytes, source: str | PathLike[str]) -> Weights:
             dict(state.get("search", {})),
             _models(state["members"]),
             keeps_scores,
+            _trusted(state["members"]),
         )
 
 
@@ -185,6 +188,15 @@ def _models(members: State) -> dict[str, str]:
     models = {name: own["model"] for name, own in members.items() if own.get("model")}
     require(all(type(each) is str for each in models.values()), "a model is not text")
     return models
+
+
+def _trusted(members: State) -> dict[str, tuple[str, ...]]:
+    trusted = {
+        k: _names(own.get("trusted", []), "trusted") for k, own in members.items()
+    }
+    known = all({*own} <= {*members[name]["labels"]} for name, own in trusted.items())
+    require(known, "a member is trusted on a label that it lacks")
+    return {name: labels for name, labels in trusted.items() if labels}
 
 
 def _overlaps(state: State) -> frozenset[Overlap]:

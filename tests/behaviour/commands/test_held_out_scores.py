@@ -1,5 +1,6 @@
 """What `train` and `combine` print can be acted on, whatever the file is like."""
 
+import json
 import random
 import re
 import shutil
@@ -227,12 +228,15 @@ def test_a_member_is_weighed_by_its_own_held_out_votes_or_by_a_dev_set(train, tm
 
 
 def test_a_member_that_is_far_ahead_is_questioned(train):
-    gold, outside = arbitrary(range(90)), spacy.blank("en")
-    patterns = [{"label": s[1][1][2:], "pattern": s[1][0]} for s in gold]
-    del patterns[::6]
-    outside.add_pipe("entity_ruler").add_patterns(patterns)
+    outside, cases = spacy.blank("en"), {"PER": "IS_UPPER", "LOC": "IS_LOWER"}
+    outside.add_pipe("entity_ruler").add_patterns(
+        [
+            {"label": label, "pattern": [{case: True, "IS_ALPHA": False}]}
+            for label, case in cases.items()
+        ]
+    )
     outside.to_disk("outside")
-    assert "outside is far ahead" in train(gold, "--member", "outside")
+    assert "outside is far ahead" in train(shaped(range(90)), "--member", "outside")
 
 
 def test_rules_that_are_always_right_keep_their_weight(train, tmp_path):
@@ -282,3 +286,52 @@ def test_a_teacher_does_not_label_the_sentences_that_are_scored(train, tmp_path)
         printed = train(gold, "--teacher", "teacher", "--unlabelled", "raw.txt")
         scores[end] = row(printed, "member")[2]
     assert scores["."] < 65 < 70 < scores["!"]
+
+
+def shaped(numbers):
+    """A name's letter case gives its label away, but for one in ten."""
+    return [
+        [("at", "O"), (name, f"B-{label}"), (".", "O")]
+        for sentence, i in zip(arbitrary(numbers), numbers, strict=True)
+        for label in [sentence[1][1][2:]]
+        for name in [f"N{i}" if (label == "PER") == bool(i % 10) else f"n{i}"]
+    ]
+
+
+@pytest.mark.parametrize("kept", ["work folder", "scores", "nothing"])
+def test_a_strong_member_that_has_seen_the_gold_is_not_outvoted(train, tmp_path, kept):
+    config, weights = tmp_path / "my.cfg", tmp_path / "base/vote/weights.json"
+    config.write_text(CONFIG.replace('["words"]', '["words", "shapes"]'))
+    train(shaped(range(300)), name="base")
+    if kept != "work folder":
+        shutil.rmtree("base.work")
+    if kept == "nothing":
+        weights.write_text(json.dumps(json.loads(weights.read_text()) | {"search": {}}))
+    others = (
+        f'[components.{name}]\nfactory = "perceptron_ner"\nfeatures = ["words"]\n'
+        for name in "ab"
+    )
+    config.write_text(
+        CONFIG.replace('["member"', '["a", "b", "member"') + "".join(others)
+    )
+    printed = train(shaped(range(90)), "--member", "base")
+    new = write(tmp_path / "new.conll", shaped(range(1000, 1200)))
+    scores, alone = ensemble.evaluate("model", new), ensemble.evaluate("base", new)
+    assert scores.members["member"].f1 < 0.65
+    assert scores.overall.f1 > alone.overall.f1 - 0.03 > 0.7
+    if kept == "work folder":
+        assert row(printed, "base")[2] < 95
+    else:
+        assert "No score is given" in printed
+    assert printed.splitlines()[-2] in succeed("evolve", "model")
+
+
+def test_a_member_that_only_remembers_the_gold_does_not_take_the_vote(train, tmp_path):
+    gold, outside = shaped(range(150)), spacy.blank("en")
+    patterns = [{"label": s[1][1][2:], "pattern": s[1][0]} for s in gold[15:]]
+    outside.add_pipe("entity_ruler").add_patterns(patterns)
+    outside.to_disk("outside")
+    assert "No score is given" in train(gold, "--member", "outside")
+    new = write(tmp_path / "new.conll", shaped(range(1000, 1100)))
+    scores = ensemble.evaluate("model", new)
+    assert scores.overall.f1 >= scores.members["member"].f1 > 0.4

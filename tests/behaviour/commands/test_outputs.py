@@ -211,7 +211,6 @@ def test_python_functions_have_the_same_rule():
     "options",
     [
         "--teacher model --unlabelled a.conll",
-        "--member model",
         "--vectors model",
         "--encoder model",
         "--gazetteer model/vocab/strings.json",

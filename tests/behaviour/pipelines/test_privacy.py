@@ -144,6 +144,10 @@ def test_an_encoder_from_a_folder(private, tiny_encoder, tmp_path):
     encoder = shutil.copytree(tiny_encoder, private / "encoder")
     train(private / "train.conll", tmp_path / "model", encoders=[encoder], jobs=1)
     assert leaks(tmp_path / "model") == []
+    shutil.rmtree(encoder)
+    nlp = spacy.load(tmp_path / "model")
+    assert entities(nlp(TEXT)) == [("Ada", "PER"), ("Oslo", "LOC")]
+    assert "[encoder]" in nlp.meta["requirements"][0]
 
 
 def test_members_are_fitted_again_with_the_paths_in_the_work_folder(

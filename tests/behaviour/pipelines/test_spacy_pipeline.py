@@ -1,5 +1,4 @@
 import pickle
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -7,7 +6,7 @@ import pytest
 import spacy
 from spacy.language import Language
 
-from spacy_ga_ensemble import EnsembleError, EnsembleWarning
+from spacy_ga_ensemble import EnsembleWarning
 
 pytestmark = pytest.mark.slow
 
@@ -83,29 +82,6 @@ def test_a_long_text_goes_in_parts(tmp_path, sentence):
     assert len(doc.spans["other"]) == 7000
     assert len(lengths) == 2
     assert max(lengths) <= 100_000
-
-
-def test_a_relative_path_reloads_from_another_folder(rules, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    host_of("rules").to_disk("host")
-    monkeypatch.chdir("host")
-    assert found(spacy.load(tmp_path / "host")(TEXT)) == EXPECTED
-
-
-def test_a_missing_model_is_named_and_can_be_replaced(rules, tmp_path):
-    host_of(rules).to_disk(tmp_path / "host")
-    moved = shutil.move(rules, tmp_path / "moved")
-    with pytest.raises(EnsembleError, match=r"'other' needs .*rules' \(version 1.0.0"):
-        spacy.load(tmp_path / "host")
-    override = {"components.other.pipeline": str(moved)}
-    assert found(spacy.load(tmp_path / "host", config=override)(TEXT)) == EXPECTED
-
-
-def test_another_version_of_the_model_gets_a_warning(rules, tmp_path):
-    host_of(rules).to_disk(tmp_path / "host")
-    save_rules(rules, "2.0.0")
-    with pytest.warns(EnsembleWarning, match=r"1\.0\.0.*2\.0\.0"):
-        spacy.load(tmp_path / "host")
 
 
 @pytest.fixture

@@ -118,7 +118,7 @@ def test_a_member_that_adds_nothing_is_neither_run_nor_loaded(train, tmp_path):
     nlp = spacy.load(tmp_path / "model")
     assert nlp.pipe_names == ["tagger", "vote"]
     assert set(nlp("Ada saw the sea.").spans) == {"tagger", "vote"}
-    (tmp_path / "away").rename(pipeline)
+    assert "--always" in result.stderr
     ensemble.evolve(tmp_path / "model", prune=False)
     assert len(spacy.load(tmp_path / "model")("the sea").spans["useless"]) == 1
 

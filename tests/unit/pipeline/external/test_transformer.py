@@ -65,6 +65,18 @@ def host_of(source, **settings):
     return nlp
 
 
+def saved_by_path(model, folder, **noted):
+    """As an earlier release saved a host: with the model's path, and no copy."""
+    host_of(model).to_disk(folder)
+    shutil.rmtree(folder / "bert")
+    config = spacy.util.load_config(folder / "config.cfg")
+    config["components"]["bert"]["transformer"] = str(model)
+    config.to_disk(folder / "config.cfg", interpolate=False)
+    meta = json.loads((folder / "meta.json").read_text())
+    meta["external_models"]["bert"] |= {"source": str(model), **noted}
+    (folder / "meta.json").write_text(json.dumps(meta))
+
+
 def renamed(model_folder, folder, names):
     """A copy of the model, with these names for its tags in the order of `TAGS`."""
     shutil.copytree(model_folder, folder, dirs_exist_ok=True)
@@ -158,10 +170,7 @@ def test_numbered_tags_need_a_map(model_folder, tmp_path):
 @pytest.mark.filterwarnings("error::spacy_ga_ensemble.EnsembleWarning")
 def test_a_pipeline_keeps_the_labels_that_it_was_saved_with(model_folder, tmp_path):
     folder = renamed(model_folder, tmp_path / "model", TAGS)
-    nlp = host_of(folder)
-    # As an earlier release noted such a model.
-    nlp.meta["external_models"]["bert"] |= {"labels": NUMBERED, "version": None}
-    nlp.to_disk(tmp_path / "host")
+    saved_by_path(folder, tmp_path / "host", labels=NUMBERED, version=None)
     renamed(model_folder, folder, NUMBERED)
     assert found(spacy.load(tmp_path / "host")("Oslo")) == [("Oslo", "LABEL_5")]
 
@@ -170,7 +179,7 @@ def test_changed_weights_give_a_warning(model_folder, tmp_path):
     from transformers import AutoModelForTokenClassification
 
     folder = renamed(model_folder, tmp_path / "model", TAGS)
-    host_of(folder).to_disk(tmp_path / "host")
+    saved_by_path(folder, tmp_path / "host")
     model = AutoModelForTokenClassification.from_pretrained(folder)
     model.classifier.weight.data *= 2
     model.save_pretrained(folder)
@@ -253,18 +262,32 @@ def test_a_lone_space_mark_is_the_first_piece_in_any_window(tmp_path, kind, size
     assert found(doc) == [(word, "WORD") for word in words]
 
 
-def test_a_disabled_member_loads_its_model_only_if_it_runs(model_folder, tmp_path):
-    folder = renamed(model_folder, tmp_path / "model", TAGS)
+def test_a_folder_is_carried_with_the_models_files_alone(model_folder, tmp_path):
+    blobs, folder = renamed(model_folder, tmp_path / "blobs", TAGS), tmp_path / "hush"
+    folder.mkdir()
+    for file in blobs.iterdir():  # as in the hub's cache
+        (folder / file.name).symlink_to(file)
+    for name in (".git", "checkpoint-9"):
+        (folder / name).mkdir()
+        (folder / name / "file").write_text("hush")
+    (folder / "train.txt").write_text("hush")
     nlp = host_of(folder)
-    nlp.add_pipe("ner_sentencizer", first=True)
+    scores = nlp("Oslo").spans["bert"].attrs["scores"]
+    with (blobs / "model.safetensors").open("r+b") as file:
+        file.write(bytes((blobs / "model.safetensors").stat().st_size))
     nlp.disable_pipe("bert")
     nlp.to_disk(tmp_path / "host")
-    folder.rename(tmp_path / "away")
+    shutil.rmtree(blobs)
+    files = [file for file in (tmp_path / "host").rglob("*") if file.is_file()]
+    assert not [f for f in files if f.is_symlink() or b"hush" in f.read_bytes()]
+    assert len({file.stat().st_mode for file in files}) == 1
     again = spacy.load(tmp_path / "host")
-    assert "bert" not in again("Oslo").spans
-    (tmp_path / "away").rename(folder)
     again.enable_pipe("bert")
-    assert found(again("Oslo")) == [("Oslo", "LOC")]
+    again.to_disk(tmp_path / "host")
+    assert "[transformers]" in spacy.load(tmp_path / "host").meta["requirements"][0]
+    copy = again.from_config(again.config).from_bytes(again.to_bytes())
+    for each in (again, copy):
+        assert each("Oslo").spans["bert"].attrs["scores"] == scores
 
 
 def test_train_adds_a_numbered_model_and_maps_its_labels(model_folder, tmp_path):
@@ -300,7 +323,7 @@ def test_a_missing_extra_is_named(monkeypatch, tmp_path):
         host_of(tmp_path)
 
 
-def test_the_commit_of_a_model_from_the_hub_is_recorded(
+def test_a_model_from_the_hub_is_pinned_to_its_commit(
     model_folder, tmp_path, monkeypatch
 ):
     commit, cached = "c0ffee00" * 5, tmp_path / "models--some--model"
@@ -309,5 +332,11 @@ def test_the_commit_of_a_model_from_the_hub_is_recorded(
     (cached / "refs" / "main").write_text(commit)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    assert host_of("some/model").meta["external_models"]["bert"]["commit"] == commit
-    assert "commit" not in host_of(model_folder).meta["external_models"]["bert"]
+    host_of("some/model", revision="main").to_disk(tmp_path / "host")
+    renamed(model_folder, cached / "snapshots" / commit[::-1], TAGS[::-1])
+    (cached / "refs" / "main").write_text(commit[::-1])
+    assert found(host_of("some/model")("Oslo")) == [("Oslo", "LENGTH")]
+    again = spacy.load(tmp_path / "host")
+    assert found(again("Oslo")) == [("Oslo", "LOC")]
+    assert again.get_pipe_config("bert")["revision"] == commit
+    assert not list((tmp_path / "host").rglob("*.safetensors"))
