@@ -156,10 +156,14 @@ def _suspects(
         if not folds:
             continue
         f1 = _total(own, folds).f1
-        rivals = [(m, _total(scores(m, labels), folds).f1) for m in train.members]
+        rivals = [
+            (m, _total(scores(m, labels), folds).f1)
+            for m in train.members
+            if m is not votes
+        ]
         fair = [theirs for m, theirs in rivals if m.is_fitted or theirs < SUSPICIOUS_F1]
         # Where all are in doubt, none gains on another.
-        is_easy = max(max(fair, default=f1), votes.saved_f1 or 0) >= f1 - _NEAR
+        is_easy = max(*fair or [f1], votes.saved_f1 or 0) >= f1 - _NEAR
         is_specialist = 2 * sum(each.gold for each in own) < len(gold.entities)
         # Rules, or a specialist in a few labels, may well be right every time.
         yield votes.name, f1, folds, is_easy or is_specialist or votes.is_rules

@@ -203,7 +203,9 @@ def _build_spans(state: State, token_count: int) -> Spans:
     rows = checked_array(state, "rows", np.int32, (None, 3))
     scores = None
     if state["scores"] is not None:
-        scores = checked_array(state, "scores", np.float32, (len(rows),))
+        scores = state["scores"]  # where NaN says that a span has none
+        known = {"scores": np.where(np.isnan(scores), np.float32(1), scores)}
+        checked_array(known, "scores", np.float32, (len(rows),))
     spans = Spans(_strings(state["labels"]), rows, scores)
     placed = (spans.starts < spans.ends) & (spans.ends <= token_count)
     labelled = spans.label_ids < len(spans.labels)

@@ -56,7 +56,7 @@ class Explanation:
     votes: tuple[Vote, ...]
     # What the document's other mentions add. The candidate's voters share it.
     mentions: float = 0.0
-    rule: str | None = None  # the `always` or `never` rule that decided, if one did
+    rule: str | None = None  # the rule that decided, if one did
 
     @property
     def accepted(self) -> bool:
@@ -150,7 +150,9 @@ class Weights:
             found += self._majority._explanations(spans, text, final)
         for i, each in enumerate(found if self.trusted else ()):
             if not each.accepted and (each.start, each.end, each.label) in final:
-                found[i] = replace(each, outcome="accepted", confidence=None)
+                found[i] = replace(
+                    each, outcome="accepted", confidence=None, rule="trusted rules"
+                )
         return sorted(found, key=lambda explanation: explanation.start)
 
     def uncounted(self, member: str, labels: Iterable[str]) -> list[str]:

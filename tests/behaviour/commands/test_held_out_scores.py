@@ -294,14 +294,14 @@ def shaped(numbers):
         [("at", "O"), (name, f"B-{label}"), (".", "O")]
         for sentence, i in zip(arbitrary(numbers), numbers, strict=True)
         for label in [sentence[1][1][2:]]
-        for name in [f"N{i}" if (label == "PER") == bool(i % 10) else f"n{i}"]
+        for name in [f"NAME{i}" if (label == "PER") == bool(i % 10) else f"name{i}"]
     ]
 
 
 @pytest.mark.parametrize("kept", ["work folder", "scores", "nothing"])
 def test_a_strong_member_that_has_seen_the_gold_is_not_outvoted(train, tmp_path, kept):
     config, weights = tmp_path / "my.cfg", tmp_path / "base/vote/weights.json"
-    config.write_text(CONFIG.replace('["words"]', '["words", "shapes"]'))
+    config.write_text(CONFIG.replace('["words"]', '["words", "shapes"]\nepochs = 30'))
     train(shaped(range(300)), name="base")
     if kept != "work folder":
         shutil.rmtree("base.work")
@@ -323,7 +323,7 @@ def test_a_strong_member_that_has_seen_the_gold_is_not_outvoted(train, tmp_path,
         assert row(printed, "base")[2] < 95
     else:
         assert "No score is given" in printed
-    assert printed.splitlines()[-2] in succeed("evolve", "model")
+    assert re.search("Kept .*", printed)[0] in succeed("evolve", "model")
 
 
 def test_a_member_that_only_remembers_the_gold_does_not_take_the_vote(train, tmp_path):
@@ -332,6 +332,7 @@ def test_a_member_that_only_remembers_the_gold_does_not_take_the_vote(train, tmp
     outside.add_pipe("entity_ruler").add_patterns(patterns)
     outside.to_disk("outside")
     assert "No score is given" in train(gold, "--member", "outside")
+    assert "No score is given" in succeed("evolve", "model")
     new = write(tmp_path / "new.conll", shaped(range(1000, 1100)))
     scores = ensemble.evaluate("model", new)
     assert scores.overall.f1 >= scores.members["member"].f1 > 0.4

@@ -11,7 +11,6 @@ import pytest
 import spacy
 from spacy.cli.package import package
 from spacy.cli.train import train as spacy_train
-from spacy.language import Language
 from spacy.tokens import DocBin
 
 import spacy_ga_ensemble as ensemble
@@ -99,7 +98,7 @@ def test_nested_ensembles_move_and_outlive_their_members():
     nlp = spacy.load(shutil.move("outer", "moved"))
     shutil.rmtree("moved")
     nlp.to_disk("again")
-    copy = Language.from_config(nlp.config).from_bytes(nlp.to_bytes())
+    copy = nlp.from_config(nlp.config).from_bytes(nlp.to_bytes())
     for each in (nlp, spacy.load("again"), copy):
         assert entities(each(TEXT)) == EXPECTED
     assert [entities(d) for d in copy.pipe([TEXT] * 2, n_process=2)] == [EXPECTED] * 2
@@ -190,7 +189,9 @@ def installed(pipeline, name, monkeypatch):
     monkeypatch.syspath_prepend(Path("site").resolve())
     # spaCy lists the installed pipelines once, when it is imported.
     found = entry_points().select(group="spacy_models")
-    monkeypatch.setattr(spacy.util.registry.models, "get_all", lambda: found.names)
+    monkeypatch.setattr(
+        spacy.util.registry.models, "get_all", lambda: dict.fromkeys(found.names)
+    )
     return f"en_{name}"
 
 

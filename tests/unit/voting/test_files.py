@@ -76,7 +76,7 @@ def test_weights_round_trip(result):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda s: s.update(version=4), "Upgrade"),
+        (lambda s: s.update(version=99), "Upgrade"),
         (lambda s: s.update(format="other"), "not a vote weights file"),
         (lambda s: s.update(threshold=2), "threshold"),
         (lambda s: s.update(cues={"weather": 1}), "no cue 'weather'"),
