@@ -3,6 +3,7 @@
 Each stores its pretrained model once, however many members read it.
 """
 
+import math
 import re
 import tempfile
 import weakref
@@ -18,7 +19,7 @@ from spacy.language import Language
 from spacy.pipeline import Pipe
 from spacy.tokens import Doc
 
-from spacy_ga_ensemble.core.arrays import Mask, bounds_of
+from spacy_ga_ensemble.core.arrays import Mask, bounds_of, owners_of
 from spacy_ga_ensemble.core.batch import PIECE_TOKENS, Dense
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.files import writing_whole
@@ -34,6 +35,7 @@ _NOT_FETCHED = b"not fetched"  # an empty file would look like a truncated one
 Model = TypeVar("Model", Encoder, VectorTable)
 Cached = Callable[[Encoder, Sequence[Text], Sequence[int]], list[dict[int, Dense]]]
 _MOST_WORDS_ALONE = 40_000  # of a training text, that are also read without context
+_NEAR, _LEAST_NEAR = 3, 0.02  # in sentences, and as a share of the words
 
 
 # `Generic` comes first, since older spaCy's `Pipe` ends the `__init_subclass__` calls.
@@ -216,6 +218,33 @@ class FrozenEncoder(DenseSource[Encoder]):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"cached": None, "_scratch": None}
+
+
+def drop_idle_context(nlp: Language, text: Text) -> None:
+    """Have enabled encoders read sentences alone, unless the text's follow each other.
+
+    The saved config says so too. Unrelated neighbours only add noise and time.
+    """
+    for name, each in nlp.pipeline:
+        if isinstance(each, FrozenEncoder) and not _is_running_text(text):
+            each.context = nlp.get_pipe_config(name)["context"] = 0
+
+
+def _is_running_text(text: Text) -> bool:
+    """Whether a word that is in just two sentences tends to be in neighbours.
+
+    Its share is 0.06 to 0.3 in running text, and that of chance in shuffled text.
+    """
+    count, sentences = text.sentence_count, owners_of(text.sentence_bounds)
+    documents = owners_of(text.document_bounds)[text.sentence_bounds[:-1]]
+    pairs = np.unique(text.words.ids.astype(np.int64) * count + sentences)
+    words, places = np.divmod(pairs, count)
+    first, second = places[np.bincount(words)[words] == 2].reshape(-1, 2).T
+    near = (second - first <= _NEAR) & (documents[first] == documents[second])
+    steps = range(1, _NEAR + 1)
+    neighbours = sum((documents[n:] == documents[:-n]).sum() for n in steps)
+    chance = neighbours / max(math.comb(count, 2), 1)
+    return bool(near.sum() > (2 * chance + _LEAST_NEAR) * len(near))
 
 
 @contextmanager

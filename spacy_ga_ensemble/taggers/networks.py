@@ -57,6 +57,7 @@ _MASKS = 1024  # drawing a new one for each token would take as long as the rest
 _LEAST_DEVIATION = 0.01  # of the mean one, so that a constant unit stays small
 
 _EMBEDDING_PACE = 0.5
+_MOST_WEIGHTS = 16_000_000  # of features, where dense inputs know the words too
 _BATCH_SENTENCES = 16
 _FEWEST_BATCHES = 16  # in an epoch; a small corpus gets smaller ones
 _NEGLIGIBLE_GRADIENT = 1e-5  # squared
@@ -178,6 +179,8 @@ class InputTrainer:
         random: np.random.Generator,
     ) -> None:
         self.embeddings = new_embeddings(table, width)
+        # The rest are the rarest. Their rows stay zero, and so take no memory.
+        self._features = _MOST_WEIGHTS // width if names else len(table.index)
         self._ids, self._dropout = table.ids, float(dropout)
         self._no_bias = np.zeros(width, dtype=np.float32)
         self._dense = {
@@ -186,6 +189,7 @@ class InputTrainer:
 
     def forward(self, tokens: Keys, seed: int) -> Floats:
         self._kept = self._ids[tokens]
+        self._kept[self._kept >= self._features] = -1
         drop_features(self._kept, self._dropout, seed, self._kept)
         embedded = sum_rows(self.embeddings.weights, self._no_bias, self._kept)
         for each in self._dense.values():

@@ -27,7 +27,11 @@ from spacy_ga_ensemble.corpus.label_maps import load_label_map
 from spacy_ga_ensemble.corpus.places import Sources, differing_labels
 from spacy_ga_ensemble.corpus.raw_text import stream_texts
 from spacy_ga_ensemble.features.word_lists import WordList
-from spacy_ga_ensemble.pipeline.dense import dense_sources, keeping_states
+from spacy_ga_ensemble.pipeline.dense import (
+    dense_sources,
+    drop_idle_context,
+    keeping_states,
+)
 from spacy_ga_ensemble.pipeline.external import COPY, ExternalMember
 from spacy_ga_ensemble.pipeline.inputs import docs_of, load_pipeline, votes_in
 from spacy_ga_ensemble.pipeline.member import (
@@ -181,6 +185,7 @@ def _fit(
         gold = Gold(nlp, docs, enabled_members(nlp), spans_key_of(nlp))
         if vote is not None:
             add_inner_members(nlp, vote, gold.labelled.entities)
+        drop_idle_context(nlp, gold.labelled.text)
         members, recaser = enabled_members(nlp), recaser_in(nlp)
         resources = read_resources([recipe_of(m) for m in (*members, recaser) if m])
         _check_word_lists(resources, Batch(gold.labelled.text))
