@@ -151,6 +151,18 @@ def test_one_pass_serves_every_member(encoded, sentences_encoded):
     assert list(map(len, sentences_encoded)) == [9]
 
 
+def test_the_recaser_has_only_its_own_layers_computed(encoded, monkeypatch):
+    asked, encode = [], Encoder.encode
+
+    def noting(encoder, passages, layers, threads):
+        asked.append(len(layers))
+        return encode(encoder, passages, layers, threads)
+
+    monkeypatch.setattr(Encoder, "encode", noting)
+    encoded.nlp("ADA REED LEFT THE CITY ON MONDAY, AND THEN SHE FLEW TO OSLO.")
+    assert asked == [1, 3]
+
+
 def test_tagging_needs_only_the_runtime(encoded, texts, expected):
     script = (
         "import sys; sys.modules.update(dict.fromkeys(sys.argv[3:])); import spacy; "

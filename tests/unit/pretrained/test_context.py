@@ -12,7 +12,11 @@ from numpy.testing import assert_array_equal
 from spacy_ga_ensemble.core.batch import Batch, Dense
 from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.text import Text
-from spacy_ga_ensemble.pipeline.dense import dense_inputs, keeping_states
+from spacy_ga_ensemble.pipeline.dense import (
+    dense_inputs,
+    drop_idle_context,
+    keeping_states,
+)
 
 CONTEXT = 20
 
@@ -110,6 +114,31 @@ def test_a_fold_also_has_each_sentence_alone(nlp, encoder, tmp_path):
 def test_a_copy_of_some_sentences_costs_only_those(nlp, encoder):
     found = states(nlp, [[["a"], ["e", "i"], ["o"]]], [True, False, True])
     assert_array_equal(found.vectors([0, 3]), encoder.encode([["a", "o"]], [3])[3])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("count", [60, 3000])
+@pytest.mark.parametrize(
+    ("shuffled", "per_document", "kept"),
+    [(False, 10, True), (False, 3000, True), (True, 10, False), (False, 1, False)],
+)
+def test_only_running_text_keeps_context(seed, count, shuffled, per_document, kept):
+    """Each run of five sentences has a topic, whose words are a tenth of theirs."""
+    random = np.random.default_rng(seed)
+    sentences = [
+        [
+            *map(str, random.zipf(1.2, 18)),
+            *(f"{n // 5}:{i}" for i in random.choice(5, 2)),
+        ]
+        for n in range(count)
+    ]
+    if shuffled:
+        random.shuffle(sentences)
+    documents = [sentences[n : n + per_document] for n in range(0, count, per_document)]
+    nlp = pipeline("never/fetched", context=CONTEXT)
+    drop_idle_context(nlp, Text.from_documents(documents))
+    saved = nlp.config["components"]["encoder"]["context"]
+    assert nlp.get_pipe("encoder").context == saved == CONTEXT * kept
 
 
 def test_a_long_texts_states_are_on_disk_while_in_use(nlp, tmp_path, monkeypatch):
