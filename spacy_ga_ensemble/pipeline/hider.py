@@ -1,6 +1,7 @@
 """What to hide in a text: a pipeline's entities, and whatever else its recall needs."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from itertools import chain, pairwise
@@ -40,7 +41,7 @@ from spacy_ga_ensemble.pipeline.token_map import without_entities
 from spacy_ga_ensemble.taggers.marginals import LEAST_MARGINAL, marginals_of
 from spacy_ga_ensemble.voting.redaction import token_scores
 
-_IN_ADDRESS = re.compile("(?<=[/@_=#])(?<!</)")
+_AFTER_SIGN = re.compile("(?<=[/@_=#])(?<!</)")
 _CODE = re.compile(r"[@/\d]")  # the words of an address or a number are no names
 _KEPT_STRINGS = 30_000  # new to the vocab, after which each chunk's are freed
 
@@ -200,12 +201,14 @@ class Hider(ExitStack):
             if label in (self.labels or [label])
         ]
         tops = scores.argmax(axis=1).tolist() if len(scores) else []
-        wider = [
+        likely = [
             Found(start, end, labels[top], "")
             for (_, start, end), top in zip(places.tolist(), tops, strict=True)
+            if not rules.forbids(start, end, labels[top])
         ]
-        wider += _mentions(text, named, self._nlp.Defaults.stop_words)
-        return _merged(text, named + [x for x in wider if not rules.forbids(*x[:3])])
+        others = _mentions(text, named + likely, self._nlp.Defaults.stop_words)
+        allowed = [each for each in others if not rules.forbids(*each[:3])]
+        return _merged(text, named + likely + allowed)
 
 
 def _chosen(
@@ -222,41 +225,35 @@ def _chosen(
 
 
 def _mentions(
-    text: str, named: Sequence[Found], stop_words: Collection[str]
+    text: str, hidden: Sequence[Found], stop_words: Collection[str]
 ) -> Iterator[Found]:
-    """Wherever else the text has a name, or one of its capitalised words.
+    """Wherever else the text has a hidden name, or a hidden word with a capital.
 
     Markup and addresses are searched too, where a name may be in lower case.
     """
-    names: dict[str, dict[tuple[str, ...], Found]] = {}  # by their first words
-    for each in named:
-        words = WORD.findall(each.name)
-        parts = (
-            []
-            if _CODE.search(each.name)
-            else [w for w in words if w[0].isupper() and w[2:]]
-        )
-        for part in filter(
-            None, [words, *([w] for w in parts if w.lower() not in stop_words)]
-        ):
-            key = tuple(map(str.lower, part))
-            names.setdefault(key[0], {}).setdefault(key, each)
+    names: dict[tuple[str, ...], Found] = {}
+    for each in hidden:
+        own = WORD.findall(text, each.start, each.end)
+        if each.name[1:] and own:
+            names.setdefault(tuple(map(str.lower, own)), each)
+        for word in () if _CODE.search(text, each.start, each.end) else own:
+            if word[0].isupper() and word[2:] and word.lower() not in stop_words:
+                names.setdefault((word.lower(),), each)
+    lengths = defaultdict(set)
+    for key in names:
+        lengths[key[0]].add(len(key))
     found = list(WORD.finditer(text)) if names else []
     words = [word[0].lower() for word in found]
     for i, word in enumerate(words):
-        for key, (_, _, label, name) in names[word].items() if word in names else ():
-            if tuple(words[i : i + len(key)]) == key:
-                start, end = found[i].start(), found[i + len(key) - 1].end()
-                is_address = _IN_ADDRESS.match(text, start) or text[end : end + 1] in (
-                    "@",
-                    "_",
+        for length in lengths.get(word, ()):
+            if len(key := tuple(words[i : i + length])) == length and key in names:
+                start, end = found[i].start(), found[i + length - 1].end()
+                label, name = names[key][2:]
+                is_address = (
+                    _AFTER_SIGN.match(text, start) or text[end : end + 1] == "@"
                 )
-                if (
-                    len(key) > 1
-                    or is_address
-                    or name.islower()
-                    or not found[i][0].islower()
-                ):
+                is_alike = found[i][0] == name or not found[i][0].islower()
+                if length > 1 or is_address or is_alike:
                     yield Found(start, end, label, name)
 
 
@@ -264,16 +261,13 @@ def _merged(text: str, spans: Sequence[Found]) -> list[Found]:
     """Spans that overlap become one, and so does a likely token with its neighbour."""
     merged: list[Found] = []
     for span in sorted(spans, key=lambda each: (each.start, not each.name, -each.end)):
-        if merged:
-            last = merged[-1]
-            is_beside = not (
-                (last.name and span.name) or text[last.end : span.start].strip(" ")
-            )
-            if span.start < last.end or is_beside:
-                lead = last if last.name or not span.name else span
-                merged[-1] = Found(last.start, max(last.end, span.end), *lead[2:])
-                continue
-        merged.append(span)
+        last = merged[-1] if merged else span
+        is_apart = (last.name and span.name) or text[last.end : span.start].strip(" ")
+        if merged and (span.start < last.end or not is_apart):
+            lead = last if last.name or not span.name else span
+            merged[-1] = Found(last.start, max(last.end, span.end), *lead[2:])
+        else:
+            merged.append(span)
     # Punctuation on its own gives nothing away.
     kept = (s for s in merged if s.name or WORD.search(text, s.start, s.end))
     return [

@@ -3,11 +3,11 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from spacy.language import Language
 
@@ -163,33 +163,34 @@ def _rewrite(
 ) -> list[Path]:
     """Returns a folder's files that were not read, and so are not in the output."""
     repairs, ids = Repairs(reader.options.strict), RecordIds(root)
-    is_folder, is_piped = root.is_dir(), str(output) == "-"
     if not (files := files_under(root, Repairs(), with_spans=False)):
         raise InputError("there is no text to read.", root)
-    with replacing(output) if is_folder else nullcontext(output) as new:
-        for file in files:
-            rewriter = Rewriter(
-                reader.options.source(file, repairs, Purpose.WORDS), changed
-            )
-            target = new / file.relative_to(root) if is_folder else new
-            with (
-                nullcontext(sys.stdout.buffer)
-                if is_piped
-                else writing_whole(target) as out
-            ):
-                texts = reader.texts_in(rewriter.source, ids)
-                rewriter.write(redacted(texts), out, target)
-                out.flush()
-    if not is_piped:
+
+    def rewrite(
+        file: Path, name: Path, opened: AbstractContextManager[BinaryIO]
+    ) -> None:
+        rewriter = Rewriter(
+            reader.options.source(file, repairs, Purpose.WORDS), changed
+        )
+        with opened as out:
+            rewriter.write(redacted(reader.texts_in(rewriter.source, ids)), out, name)
+            out.flush()
+
+    if root.is_dir():
+        with replacing(output) as new:
+            for file in files:
+                target = new / file.relative_to(root)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                rewrite(file, target, target.open("wb"))
+    elif str(output) == "-":
+        rewrite(root, output, nullcontext(sys.stdout.buffer))
+    else:
+        rewrite(root, output, writing_whole(output))
         stamp(output, "redact")
     repairs.warn()
     if any(repair.kind is TITLE for repair in repairs):
         changed["the title above the header"] = False
-    return (
-        sorted({each for each in root.rglob("*") if each.is_file()} - set(files))
-        if is_folder
-        else []
-    )
+    return sorted(set(filter(Path.is_file, root.rglob("*"))) - set(files))
 
 
 def _check_mask(mask: str | None, numbered: bool) -> None:

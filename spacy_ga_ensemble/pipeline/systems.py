@@ -4,7 +4,6 @@ These are a user's function and a spaCy pipeline. `transformer` has the third.
 """
 
 import math
-import reprlib
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,6 +19,7 @@ from spacy.util import get_package_version
 
 from spacy_ga_ensemble.core.arrays import Ints
 from spacy_ga_ensemble.core.errors import EnsembleError
+from spacy_ga_ensemble.corpus.records import quoted
 from spacy_ga_ensemble.corpus.tokenizing import piped
 from spacy_ga_ensemble.corpus.writing.tagged import TextSpan
 from spacy_ga_ensemble.pipeline.annotations import entity_setters, scored_spans
@@ -78,7 +78,7 @@ class FunctionSystem(System):
 
     def _listed(self, answer: Any, place: str) -> list[Any]:
         if not isinstance(answer, Iterable) or isinstance(answer, str):
-            raise self._error(f"gave {reprlib.repr(answer)} {place}")
+            raise self._error(f"gave {quoted(answer)} {place}")
         return list(answer)
 
     def _checked(self, span: Any, text: str) -> TextSpan:
@@ -86,10 +86,10 @@ class FunctionSystem(System):
             case (Integral(), Integral(), str(), *rest) if len(rest) <= 1:
                 start, end, label, score = TextSpan(*span)
             case _:
-                raise self._error(f"gave {reprlib.repr(span)} as a span")
+                raise self._error(f"gave {quoted(span)} as a span")
         if not 0 <= start < end <= len(text):
             raise self._error(
-                f"gave the range {start} to {end} for the text {reprlib.repr(text)}, "
+                f"gave the range {start} to {end} for the text {quoted(text)}, "
                 f"which has {len(text):,} characters"
             )
         if not label.strip():

@@ -190,8 +190,8 @@ class Records:
         return repr(new) if is_python else json.dumps(new, ensure_ascii=False)
 
     def _in_record(self, old: dict[Any, Any], own: Redacted | None, depth: int) -> Any:
-        is_outer = own is None and (own := self._text_in(old.values())) is not None
-        depth, new = 0 if is_outer else depth, {}
+        found = None if own and depth else self._text_in(old.values())
+        own, depth, new = found or own, 0 if found else depth, {}
         for name, value in old.items():
             inner = depth + 1 if depth or _quotes(str(name), value) else 0
             new[name] = self.hidden(value, own, inner)
@@ -199,7 +199,7 @@ class Records:
         if depth or names_for("label", names):  # a row may be one entity
             edges = names_for("start", names)[:1] + names_for("end", names)[:1]
             self._move(old, new, edges, own)
-        for name, value in old.items() if is_outer else ():
+        for name, value in old.items() if found else ():
             if not self._changed.get(name):
                 is_same = new[name] is value or new[name] == value
                 self._changed[name] = not is_same or bool(self._text_in([value]))
@@ -213,10 +213,11 @@ class Records:
         return renamed
 
     def _in_list(self, old: Sequence[Any], own: Redacted | None, depth: int) -> Any:
-        if len(old) == 2 and isinstance(old[1], dict):  # spaCy's training pairs
-            own = own or self._text_in(old[:1])
+        if list(map(type, old[:3])) == [str, dict]:  # spaCy's training pairs
+            own = self._text_in(old[:1]) or own
         column, tokens = _tokens_of(old)
-        if copy := self._copy(tokens) if len(tokens) > 1 else None:
+        are_tokens = len(tokens) > 1 and (depth or "" not in tokens)
+        if copy := self._copy(tokens) if are_tokens else None:
             own, depth = own or self._text_in([old]), depth or 1
         new = [self.hidden(item, own, depth and depth + 1) for item in old]
         if depth > 1 and len(old) <= _LONGEST_SPAN:

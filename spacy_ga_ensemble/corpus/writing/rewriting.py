@@ -30,6 +30,7 @@ from spacy_ga_ensemble.corpus.input_file import InputFile
 from spacy_ga_ensemble.corpus.json_values import json_records
 from spacy_ga_ensemble.corpus.raw_tables import is_jsonl
 from spacy_ga_ensemble.corpus.raw_text import InputText
+from spacy_ga_ensemble.corpus.records import NOT_ANNOTATED, REJECTED
 from spacy_ga_ensemble.corpus.writing.hiding import Records, Redacted, key_of
 
 Pair = tuple[InputText, Redacted]
@@ -37,8 +38,9 @@ Pair = tuple[InputText, Redacted]
 _SCALAR = re.compile(r'"(?:[^"\\]|\\.)*+"|[-\w.+]+')
 _FENCE = re.compile(r"\A\ufeff?```\w*|```\s*\Z")
 _XML_VALUE = re.compile(r'>([^<>]+)(?=<)|="([^"]+)"')
-_NOT_IN_XML = re.compile("[\0-\x08\x0b-\x1f]")
+_NOT_IN_XML = {code: f"_x{code:04X}_" for code in range(32) if chr(code) not in "\t\n"}
 _BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_BY_LINE = ("conll", "conllu", "csv")
 # Their offsets are not moved, so they hold only where the text keeps its length.
 _WITH_OFFSETS = ("pubtator", "python", "webanno")
 
@@ -69,6 +71,9 @@ class Rewriter:
             else:
                 write = {"spacy": self._docbin, "excel": self._workbook}
                 out.write(write.get(kind, self._typed_table)(list(pairs)))
+        # A corpus's reader passes over such records, so they were not redacted.
+        if any(each.kind in (NOT_ANNOTATED, REJECTED) for each in self.source.repairs):
+            raise self._lost(None)
 
     def _take(self, before: int | None = None) -> str:
         """The lines as they are written, up to this one or the last that was read."""
@@ -86,9 +91,8 @@ class Rewriter:
         elif not is_json and isinstance(first[0].content, Doc):
             yield from self._corpus(list(pairs), self._take())
         else:
-            patch = (
-                self._json if is_json else self._row if first[0].row else self._plain
-            )
+            patch = self._row if first[0].row else self._plain
+            patch = self._json if is_json else patch
             groups = groupby(pairs, lambda pair: pair[0].line or 1)
             yield self._take(first[0].line or 1)
             blocks = chain(((line, list(own)) for line, own in groups), [(None, [])])
@@ -130,13 +134,10 @@ class Rewriter:
             raise self.source.error(problem, pairs[0][0].line)
         for scalar, old, value in zip(found, before, _scalars(new), strict=True):
             if value is not old and value != old:
-                spelled = json.dumps(
-                    value, ensure_ascii=scalar[0].isascii() and "\\u" in scalar[0]
-                )
-                pieces += (
-                    raw[done : scalar.start()],
-                    spelled.encode(errors="backslashreplace").decode(),
-                )
+                is_escaped = scalar[0].isascii() and "\\u" in scalar[0]
+                data = json.dumps(value, ensure_ascii=is_escaped)
+                pieces.append(raw[done : scalar.start()])
+                pieces.append(data.encode(errors="backslashreplace").decode())
                 done = scalar.end()
         return "".join(pieces) + raw[done:]
 
@@ -166,15 +167,18 @@ class Rewriter:
         for each, text in pairs:
             assert isinstance(each.content, Doc) and each.token_lines is not None
             words = [token.text for token in each.content]
-            for line, old, new in zip(
-                each.token_lines, words, text.in_copy(words), strict=True
-            ):
-                if old.isspace():
-                    continue
-                at = raw.find(old, max(done, starts[line]))
-                if at < 0 or (
-                    kind in ("conll", "conllu", "csv") and at >= starts[line + 1]
-                ):
+            tokens = zip(each.token_lines, words, text.in_copy(words), strict=True)
+            for line, old, new in (each for each in tokens if each[1].strip()):
+                end = starts[line + 1] if kind in _BY_LINE else len(raw)
+                start = (
+                    raw.find("\t", starts[line]) if kind == "conllu" else starts[line]
+                )
+                at = raw.find(old, max(done, start), end)
+                while (
+                    at > max(done, 0) and raw[at - 1].isalnum()
+                ):  # within an id or a tag
+                    at = raw.find(old, at + 1, end)
+                if at < 0:
                     raise self._lost(int(line))
                 gap = text.scrubbed(raw[done:at])
                 yield (gap if earlier is text else earlier.scrubbed(gap)) + new
@@ -196,24 +200,19 @@ class Rewriter:
             table = (ipc.open_file if is_file else ipc.open_stream)(data).read_all()
         rows = self._hidden(old := table.to_pylist(), pairs)
         for place, field in enumerate(table.schema):
-            if (values := [r[field.name] for r in rows]) != [
-                r[field.name] for r in old
-            ]:
+            values = [row[field.name] for row in rows]
+            if values != [row[field.name] for row in old]:
                 try:
                     table = table.set_column(place, field, pa.array(values, field.type))
                 except (pa.ArrowException, OverflowError):
                     raise self._lost(None) from None
         if is_parquet:
             codec = len(table) and file.metadata.row_group(0).column(0).compression
-            parquet.write_table(
-                table,
-                out,
-                compression=(codec or "snappy").replace("UNCOMPRESSED", "none"),
-            )
+            codec = (codec or "snappy").replace("UNCOMPRESSED", "none")
+            parquet.write_table(table, out, compression=codec)
         else:
-            with (ipc.new_file if is_file else ipc.new_stream)(
-                out, table.schema
-            ) as writer:
+            open_writer = ipc.new_file if is_file else ipc.new_stream
+            with open_writer(out, table.schema) as writer:
                 writer.write_table(table)
         return out.getvalue()
 
@@ -236,26 +235,20 @@ class Rewriter:
         unread, out = set(book.sheetnames), io.BytesIO()
         for name, sheet in sheets_of(self.source).items():
             for number, cells in sheet:
-                if values := rows.get((number, key_of(*cells))):
+                for column, value in enumerate(rows.get((number, key_of(*cells)), ())):
                     unread.discard(name)
-                for column, (old, value) in enumerate(
-                    zip(cells, values or (), strict=False), 1
-                ):
-                    if key_of(old) != key_of(value):
-                        cell = book[name].cell(number, column)
-                        cell.value = _NOT_IN_XML.sub(
-                            lambda c: f"_x{ord(c[0]):04X}_", value
-                        )
+                    if key_of(value) != key_of(*cells[column : column + 1]):
+                        cell = book[name].cell(number, column + 1)
+                        cell.value = value.translate(_NOT_IN_XML)
                         cell.data_type, cell.hyperlink, cell.comment = "s", None, None
         self.changed |= {f"the sheet {name}": False for name in sorted(unread)}
         book.save(out)
-        hidden = {key_of(text.text) for _, text in pairs if text.parts}
+        # A shorter text may be in another cell by chance.
+        hidden = {key_of(t.text) for _, t in pairs if t.parts and t.text.count(" ") > 1}
         with ZipFile(out) as archive:
             for part in archive.namelist():
                 found = _XML_VALUE.findall(archive.read(part).decode(errors="ignore"))
-                if not hidden.isdisjoint(
-                    key_of(html.unescape(a + b)) for a, b in found
-                ):
+                if any(key_of(html.unescape(a + b)) in hidden for a, b in found):
                     raise self.source.error(
                         "another sheet, a chart or a pivot table holds a copy of a "
                         "text. Remove it, or save the texts' sheet as CSV."
@@ -285,13 +278,11 @@ class Rewriter:
                     for s in group
                 ]
                 doc.spans[key].attrs.update(records.hidden(group.attrs, text, 1))
-            edges = {None: None} | {a.idx: b.idx for a, b in zip(old, doc, strict=True)}
-            ends = {
-                a.idx + len(a): b.idx + len(b) for a, b in zip(old, doc, strict=True)
-            }
+            starts = {token.idx: doc[token.i].idx for token in old}
+            ends = {t.idx + len(t): doc[t.i].idx + len(doc[t.i]) for t in old}
             for key, value in old.user_data.items():
-                if isinstance(key, tuple):  # an extension, at these characters
-                    key = (*key[:2], edges.get(key[2]), ends.get(key[3]), *key[4:])
+                if isinstance(key, tuple) and key[2:]:  # an extension, with its offsets
+                    key = (*key[:2], starts.get(key[2]), ends.get(key[3]), *key[4:])
                 doc.user_data[key] = records.hidden(value, text, 1)
             docs.add(doc)
         return docs.to_bytes()

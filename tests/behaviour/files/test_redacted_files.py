@@ -171,8 +171,10 @@ def test_fields_that_quote_the_text_follow_it(redacted):
         }
 
     old = record(TEXT, "Inês Vaz", "Inês", "Vaz", "Porto")
-    written = redacted("a.jsonl", json.dumps(old))
-    assert json.loads(written) == record(HIDDEN, "[PER]", "[PER]", "[PER]", "[LOC]")
+    new = record(HIDDEN, "[PER]", "[PER]", "[PER]", "[LOC]")
+    for others in ([], [{"text": "No."}], [{"text": ""}]):
+        written = redacted("a.json", json.dumps([*others, old]))
+        assert json.loads(written) == [*others, new]
     assert redacted.result.unchanged == ["id", "labels", "author"]
 
 
@@ -191,6 +193,7 @@ def test_a_table_s_entities_follow_its_text(redacted):
             "a.conll",
             "-DOCSTART- O\r\n\r\n{0} B-PER\r\n{1} I-PER\r\nleft O\r\n{2} O\r\n",
         ),
+        ("a.tsv", "1\tIn\tO\n2\t{2}\tB-LOC\n3\t.\tO\n"),
         ("a.iob", "{0}|B-PER {1}|I-PER left|O {2}|B-LOC\n"),
         ("a.csv", "word,tag\n{0},B-PER\n{1},I-PER\nleft,O\n{2},O\n.,O\n"),
         (
@@ -213,6 +216,15 @@ def test_a_table_s_entities_follow_its_text(redacted):
 def test_a_corpus_keeps_its_tokens_and_tags(redacted, name, layout):
     written = redacted(name, layout.format("Inês", "Vaz", "Porto"))
     assert written == layout.format("[PER]", "[PER]", "[LOC]")
+
+
+def test_a_record_that_a_corpus_leaves_out_is_not_copied(redacted):
+    records = [{"text": TEXT, "spans": [], "answer": x} for x in ("accept", "reject")]
+    records[1]["text"] = "Bo Reed stayed."
+    content = "".join(f"{json.dumps(record)}\n" for record in records)
+    assert "Reed" not in redacted("a.jsonl", content)
+    with pytest.raises(EnsembleError, match="cannot be written back"):
+        redacted("b.jsonl", content, options=CorpusOptions(word_column="text"))
 
 
 def test_a_docbin_keeps_no_hidden_string(redacted, nlp):
