@@ -81,10 +81,10 @@ def read_entries(file: Path | InputFile, *, as_names: bool = False) -> list[Entr
             is_table = False
     if is_table:
         return _without_marks(_table_entries(rows, header, path))
-    whole_lines = dict(lines)
-    return _without_marks(
-        [Entry(n, cells[0] if len(cells) == 1 else whole_lines[n]) for n, cells in rows]
-    )
+    whole = dict(lines) if delimiter else {}
+    entries = [Entry(n, cells[0] if len(cells) == 1 else whole[n]) for n, cells in rows]
+    del lines, rows  # which take more memory than the entries
+    return _without_marks(entries)
 
 
 def _is_markup(line: str) -> bool:
@@ -305,9 +305,10 @@ def _without_marks(entries: Sequence[Entry]) -> list[Entry]:
     # In a list that is not numbered, "1. FC Köln" is a name.
     if len(phrases) > 1 and _most([bool(_NUMBERING.match(p)) for p in phrases]):
         phrases = [_NUMBERING.sub("", phrase) for phrase in phrases]
+    bare = (_IN_SINGLE_QUOTES.sub(r"\1", phrase.strip(_EDGES)) for phrase in phrases)
     return [
-        entry._replace(phrase=_IN_SINGLE_QUOTES.sub(r"\1", phrase.strip(_EDGES)))
-        for entry, phrase in zip(entries, phrases, strict=True)
+        entry if phrase == entry.phrase else entry._replace(phrase=phrase)
+        for entry, phrase in zip(entries, bare, strict=True)
     ]
 
 

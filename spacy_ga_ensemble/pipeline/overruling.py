@@ -9,8 +9,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, groupby, pairwise
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from spacy.util import filter_spans
 
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.files import is_hidden
+from spacy_ga_ensemble.core.scoring import Entity
 from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.pipeline.annotations import SETS_ENTS, scored_spans
 from spacy_ga_ensemble.pipeline.batch_pipe import SavedInFile
@@ -84,7 +86,7 @@ class Decisions:
         for match in sorted(self._never):
             by_label[match.label.casefold()].append(match)
         for label, own in by_label.items():
-            furthest = accumulate(own, lambda a, b: b if b.end > a.end else a)
+            furthest = accumulate(own, partial(max, key=attrgetter("end")))
             reaches[label] = [(m.start, f) for m, f in zip(own, furthest, strict=True)]
         return self._doc.text, reaches
 
@@ -116,9 +118,9 @@ class Decisions:
         result = []
         for each in voted:
             key = each.start, each.end, each.label
-            if rule := made.pop(key, None):
+            if rule := made.pop(key, ""):
                 each = replace(each, outcome="accepted", confidence=1.0, rule=rule)
-            elif each.accepted and (rule := undone.get(key)):
+            elif each.accepted and (rule := undone.get(key, "")):
                 each = replace(each, outcome="overruled", rule=rule)
             result.append(each)
         for key, rule in made.items():
@@ -226,6 +228,7 @@ class Overruler(SavedInFile, Pipe):  # type: ignore[misc]
             own |= {Place(*_extent(part), place.rule): part for part in parts}
             for part in parts:
                 owners |= {i: owners.get(i, place) for i in range(part.start, part.end)}
+        new: dict[Entity, tuple[Span, float | None]]
         new = {place[:3]: (span, 1.0) for place, span in own.items()}
         others, undone, vetoes = [], [], Decisions(doc, noted)
         for key, span in voted.items():
@@ -278,7 +281,7 @@ class Overruler(SavedInFile, Pipe):  # type: ignore[misc]
         FORMAT.load(data, source, self.take)
 
 
-def _extent(span: Span) -> tuple[int, int, str]:
+def _extent(span: Span) -> Entity:
     return span.start, span.end, span.label_
 
 

@@ -133,11 +133,10 @@ def _phone(found: Any) -> int | None:
         sizes = tuple(map(len, groups))
         if _NO_PHONE.match(written) or (end < found.end() and text[end] in "-."):
             continue
-        is_alone = end == found.end() and not found["before"]
+        is_alone = end == found.end() and (has_cue or not found["before"])
         has_area = regex.match(r"(?:\d ?)?\((?!(?:19|20)\d\d)[\d -]{2,6}\)", written)
-        has_trunk = (
-            digits[0] == "0" and min(sizes) > 1 and len(digits) > 8 + (len(sizes) == 1)
-        )
+        least = 9 if len(sizes) > 1 else 10
+        has_trunk = digits[0] == "0" and min(sizes) > 1 and len(digits) >= least
         if is_alone and len(digits) <= 12 and (has_cue or has_area or has_trunk):
             return end
         is_amount = max(sizes) == min(sizes[1:], default=3) == 3
@@ -159,7 +158,7 @@ _RULES: dict[str, tuple[str, _Check | None]] = {
     "url": (
         rf"{_START}(?i:(?:https?|s?ftp)://|www\.(?={_LETTER})){_PATH}++"
         rf"|(?<![@.]|{_LETTER}){_HOST}(?:\.{_HOST})*+(*SKIP)(?!@)"
-        rf"(?:(?<=\.(?:{_DOMAINS}))|(?<=\w\w\.(?!js|py)[a-z]{{2}})(?=/\w))"
+        rf"(?:(?<=\w\w\.(?:{_DOMAINS}))|(?<=\w\w\.(?!js|py)[a-z]{{2}})(?=/\w))"
         rf"(?::\d++)?(?:(?=[/?#]){_PATH}++)?",
         None,
     ),
@@ -179,8 +178,9 @@ _RULES: dict[str, tuple[str, _Check | None]] = {
         _card,
     ),
     "phone": (
-        rf"(?=[\d(+])(?<!\d[-.]|{_LETTER}-|#|{_CURRENCY} ?|{_VERSION}){_START}"
-        rf"(?<=(?P<before>\d[/{_SPACE}])?)(?:\+ ?)?(?:\(\+?\d{{1,5}}(?:[ -]\d{{1,4}})?\)|\d{{1,17}}+)"
+        rf"(?=[\d(+])(?<!\d[-.]|{_CURRENCY} ?|{_VERSION})(?:{_START}|(?<!\d)(?=[+(]))"
+        rf"(?<=(?P<before>\d[/{_SPACE}]|\w-|#)?)"
+        rf"(?:\+ ?)?(?:\(\+?\d{{1,5}}(?:[ -]\d{{1,4}})?\)|\d{{1,17}}+)"
         rf"(?:(?:{_SPACE}?(?:{_DASH}|/){_SPACE}?|\.|{_SPACE}?)(?:\(\d{{1,5}}\)|\d{{1,12}}+))"
         rf"{{0,8}}(?![-.:]\d| ?(?:%|{_CURRENCY}))(?:{_END}|(?=x\d))",
         _phone,

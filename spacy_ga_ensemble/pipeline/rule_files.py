@@ -117,7 +117,11 @@ def _row(
         case [(key, str() as value)] | [("pattern" as key, list() as value)] if (
             _is_label(label) or (label == "" and role == "never")
         ) and (value.strip() if isinstance(value, str) else value):
-            rule = {"label": label.strip(), "file": source.path.name, "line": line}
+            rule: State = {
+                "label": label.strip(),
+                "file": source.path.name,
+                "line": line,
+            }
         case _:
             raise source.error(f"a ruler's pattern looks like {_EXAMPLES}.", line)
     if key == "pattern" and isinstance(value, str):
@@ -126,7 +130,7 @@ def _row(
     rule[key] = value.replace("\b", r"\b") if isinstance(value, str) else value
     try:
         if key == "pattern":
-            Matcher(nlp.vocab, validate=True).add("check", [value])
+            Matcher(nlp.vocab, validate=True).add("check", [rule[key]])
         RuleSet([rule], nlp).find(nlp.make_doc("a"))
     # Regular expressions and extensions fail in their own ways.
     except Exception as error:

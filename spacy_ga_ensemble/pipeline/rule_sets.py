@@ -66,8 +66,10 @@ class Match(NamedTuple):
 
 @lru_cache(maxsize=1 << 16)
 def _key(piece: str, is_exact: bool) -> int:
-    piece = unicodedata.normalize("NFKC", normalise(piece).translate(_SAME))
-    return key_of(piece if is_exact else piece.casefold().translate(_SAME))
+    piece = piece if is_exact else piece.casefold()
+    if not (piece.isascii() and piece.isalnum()):
+        piece = unicodedata.normalize("NFKC", normalise(piece).translate(_SAME))
+    return key_of(piece)
 
 
 def name_table(entries: Sequence[Entry], file: str | Path, *, is_exact: bool) -> State:
