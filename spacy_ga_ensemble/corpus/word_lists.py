@@ -37,6 +37,7 @@ _PHRASE_HEADING = re.compile(
     r"|(full|staff|employee|customer|patient|company)[ _]?names?",
     re.I,
 )
+# As in "Okafor, Maria", and unlike "Oslo, LOC".
 _INVERTED = re.compile(r"[^,;|\t]+, (?![A-Z]{3,}\s*$)[^,;|\t]+|[A-Z' -]+, [A-Z' -]+")
 _KIND_HEADING = re.compile(r"(entity[ _]?)?(label|type|tag|kind|class|category)", re.I)
 # A title may take this many lines.
@@ -75,10 +76,11 @@ def read_entries(file: Path | InputFile, *, as_names: bool = False) -> list[Entr
     is_table = _most([len(cells) > 1 for _, cells in rows])
     if as_names and is_table:
         named = [i for i, name in enumerate(header) if _PHRASE_HEADING.fullmatch(name)]
-        if len(named) == 1 and not any(map(_KIND_HEADING.fullmatch, header)):
+        fits = all(len(cells) <= len(header) for _, cells in rows)
+        if fits and len(named) == 1 and not any(map(_KIND_HEADING.fullmatch, header)):
             rows, is_table = [(n, c[named[0] :][:1] or [""]) for n, c in rows], False
-        elif not header and _most([bool(_INVERTED.fullmatch(s)) for s in sample]):
-            is_table = False
+        elif len(header) < 2 <= len(sample):
+            is_table = not _most([bool(_INVERTED.fullmatch(s)) for s in sample])
     if is_table:
         return _without_marks(_table_entries(rows, header, path))
     whole = dict(lines) if delimiter else {}

@@ -24,14 +24,20 @@ from spacy.training import Example
 from spacy.util import filter_spans
 
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
-from spacy_ga_ensemble.core.files import is_hidden
+from spacy_ga_ensemble.core.files import hidden
 from spacy_ga_ensemble.core.scoring import Entity
 from spacy_ga_ensemble.core.storage import State
 from spacy_ga_ensemble.pipeline.annotations import SETS_ENTS, scored_spans
 from spacy_ga_ensemble.pipeline.batch_pipe import SavedInFile
 from spacy_ga_ensemble.pipeline.postprocess import vote_groups
 from spacy_ga_ensemble.pipeline.privacy import guard_saving
-from spacy_ga_ensemble.pipeline.rule_files import RuleSources, as_sources, read_rules
+from spacy_ga_ensemble.pipeline.ready_rules import READY
+from spacy_ga_ensemble.pipeline.rule_files import (
+    RuleSources,
+    as_sources,
+    read_rules,
+    split_source,
+)
 from spacy_ga_ensemble.pipeline.rule_sets import FILE, FORMAT, Match, RuleSet
 from spacy_ga_ensemble.pipeline.token_map import KEEPS_TOKENS
 from spacy_ga_ensemble.pipeline.tracked_groups import group_attrs, split_tokens
@@ -146,7 +152,7 @@ class Overruler(SavedInFile, Pipe):  # type: ignore[misc]
         # Read on first use, since a saved pipeline has its own copy and needs no file.
         self._rules: dict[str, RuleSet] | None = None
         self._is_checked = False
-        if not all(map(is_hidden, [*always, *never])):
+        if self.saved_settings != self._sources:
             guard_saving(nlp)
 
     @property
@@ -157,17 +163,21 @@ class Overruler(SavedInFile, Pipe):  # type: ignore[misc]
         return self._rules
 
     def take(self, state: State) -> None:
-        self._is_checked, self._rules = (
-            False,
-            {
-                role: RuleSet(state[role], self.nlp, skips_stop_words=role == "always")
-                for role in self._sources
-            },
-        )
+        self._rules = {role: RuleSet(state[role], self.nlp) for role in self._sources}
+        self._is_checked = False
 
     @property
-    def state(self) -> State:
-        return {role: own.rules for role, own in self.rules.items()}
+    def saved_settings(self) -> State:
+        return {
+            role: [
+                each if split_source(each)[1] in READY else hidden(each) for each in own
+            ]
+            for role, own in self._sources.items()
+        }
+
+    @property
+    def needs_extra(self) -> str:
+        return max(own.needs_extra for own in self.rules.values())
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -213,56 +223,69 @@ class Overruler(SavedInFile, Pipe):  # type: ignore[misc]
         """Returns the rules' own entities, and notes them and what they undid."""
         places = _in_sentences(doc, spans_on_tokens(doc, always))
         groups, is_nested = vote_groups(doc)
+        own, owners = self._settled(doc, places, is_nested)
         scored = scored_spans(doc, groups[0].name, nan=math.nan) if groups else []
         scores = {_extent(span): score for span, score in scored}
-        voted = {_extent(s): s for s in [*(span for span, _ in scored), *doc.ents]}
-        owners: dict[int, Place] = {}
-        own: dict[Place, Span] = {}
-        for place in sorted(places, key=lambda place: place.start - place.end):
-            parts = self._rest(Span(doc, *place[:3]), owners)
-            tokens = range(place.start, place.end)
-            if is_nested and any(
-                i not in owners or owners[i].label != place.label for i in tokens
-            ):
-                parts = [Span(doc, *place[:3])]
-            own |= {Place(*_extent(part), place.rule): part for part in parts}
-            for part in parts:
-                owners |= {i: owners.get(i, place) for i in range(part.start, part.end)}
-        new: dict[Entity, tuple[Span, float | None]]
-        new = {place[:3]: (span, 1.0) for place, span in own.items()}
-        others, undone, vetoes = [], [], Decisions(doc, noted)
-        for key, span in voted.items():
+        ents = {_extent(span): span for span in doc.ents}
+        shown = [Span(doc, *place[:3]) for place in own]
+        grouped: dict[Entity, float | None] = {place[:3]: 1.0 for place in own}
+        undone, vetoes = [], Decisions(doc, noted)
+        for key, span in ({_extent(span): span for span, _ in scored} | ents).items():
             veto = vetoes.forbids(span.start_char, span.end_char, span.label_)
             rivals = [owners[i] for i in range(span.start, span.end) if i in owners]
             parts = [] if veto else self._rest(span, owners)
-            is_inner = any(r.end - r.start > len(span) for r in rivals)
+            is_inner = any(rival.end - rival.start > len(span) for rival in rivals)
             if is_nested and not veto and (parts or is_inner):
                 parts = [span]
-            if key not in new and [key] != list(map(_extent, parts)):
+            if key not in grouped and [key] != list(map(_extent, parts)):
                 undone.append(_noted(span, veto or rivals[0].rule))
-            if key not in scores:  # an earlier component's
-                others += parts
-                continue
-            for part in parts:
-                new.setdefault(_extent(part), (part, scores[key]))
-        rows = [new[key] for key in sorted(new)]
-        doc.set_ents(filter_spans([*others, *(span for span, _ in new.values())]))
+            # An inner entity shows once the one around it is gone.
+            if key in ents or (is_nested and span[0].ent_type):
+                shown += parts
+            for part in parts if key in scores else ():
+                grouped.setdefault(_extent(part), scores[key])
+        doc.set_ents(filter_spans(shown))
         for group in groups:
-            attrs = group.attrs | {"scores": [score for _, score in rows]}
+            attrs = group.attrs | {"scores": [grouped[key] for key in sorted(grouped)]}
+            spans = [Span(doc, *key) for key in sorted(grouped)]
             doc.spans[group.name] = SpanGroup(
-                doc, name=group.name, attrs=attrs, spans=[span for span, _ in rows]
+                doc, name=group.name, attrs=attrs, spans=spans
             )
-        made = sorted({place[:3]: place for place in reversed(own)}.values())
-        noted["always"] = [_noted(own[place], place.rule) for place in made]
+        noted["always"] = [_noted(s, p.rule) for p, s in zip(own, shown, strict=False)]
         noted["undone"] = undone
-        return [own[place] for place in made]
+        return shown[: len(own)]
+
+    def _settled(
+        self, doc: Doc, places: list[Place], is_nested: bool
+    ) -> tuple[list[Place], dict[int, Place]]:
+        """The entities that the matches make, and the one that has each token.
+
+        The longest goes first. Where entities nest, one with another label stays whole.
+        """
+        owners: dict[int, Place] = {}
+        own: dict[tuple[int, int], Place] = {}
+        for place in sorted(places, key=lambda place: place.start - place.end):
+            span = Span(doc, *place[:3])
+            stays = is_nested and any(
+                token.i not in owners or owners[token.i].label != place.label
+                for token in span
+            )
+            for part in [span] if stays else self._rest(span, owners):
+                own.setdefault(
+                    (part.start, part.end), Place(*_extent(part), place.rule)
+                )
+                owners |= {token.i: owners.get(token.i, place) for token in part}
+        return sorted(own.values()), owners
 
     def _rest(self, span: Span, taken: dict[int, Place]) -> list[Span]:
         """What is left of an entity beside the tokens that rules have taken."""
         doc, tokens, parts = span.doc, range(span.start, span.end), []
         if taken.keys().isdisjoint(tokens):
             return [span]
-        stop_words = self.nlp.Defaults.stop_words
+        # In lower-case text or a script with no case, such a word may be a name.
+        stop_words = (
+            () if span.text == span.text.lower() else self.nlp.Defaults.stop_words
+        )
         for is_taken, run in groupby(tokens, taken.__contains__):
             free = [] if is_taken else list(run)
             words = [
@@ -275,7 +298,7 @@ class Overruler(SavedInFile, Pipe):  # type: ignore[misc]
         return parts
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        return FORMAT.dump(self.state)
+        return FORMAT.dump({role: own.rules for role, own in self.rules.items()})
 
     def load(self, data: bytes, source: str | Path) -> None:
         FORMAT.load(data, source, self.take)

@@ -33,6 +33,10 @@ class PatternMember(SavedInFile, SpanRuler):  # type: ignore[misc]
     def labels(self) -> tuple[str, ...]:
         return tuple(sorted({*super().labels, *self._rules.labels}))
 
+    @property
+    def needs_extra(self) -> str:
+        return self._rules.needs_extra
+
     def initialize(  # type: ignore[override]
         self,
         get_examples: Callable[[], Iterable[Example]],

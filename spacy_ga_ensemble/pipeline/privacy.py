@@ -18,7 +18,6 @@ from spacy.vocab import Vocab
 
 from spacy_ga_ensemble.core.files import hidden, hidden_if_local, is_hidden, write_whole
 from spacy_ga_ensemble.features.source import FeatureRecipe
-from spacy_ga_ensemble.pipeline.ready_rules import READY
 
 _PATHS_FILE = "paths.json"  # in the work folder, which is as private as the corpus
 # The setting that may be a path, for each factory and feature template that has one.
@@ -69,14 +68,11 @@ def _without_secrets(nlp: Language) -> Language:
 
 def hide_paths(nlp: Language, work: Path | None = None) -> None:
     """Take them out of the config. `work` keeps those that members are fitted from."""
-    for name, settings in nlp.config.interpolate()["components"].items():
-        for role in ("always", "never") if settings["factory"] == "ner_rules" else ():
-            shown = [each if each in READY else hidden(each) for each in settings[role]]
-            nlp.get_pipe_config(name)[role] = shown
     for name, component in nlp.components:
         nlp.get_pipe_config(name).update(getattr(component, "saved_settings", {}))
-        if nlp.get_pipe_meta(name).factory == "ner_encoder":
-            needed = {*nlp.meta.get("requirements", ()), requirement_of("encoder")}
+        is_encoder = nlp.get_pipe_meta(name).factory == "ner_encoder"
+        if extra := "encoder" if is_encoder else getattr(component, "needs_extra", ""):
+            needed = {*nlp.meta.get("requirements", ()), requirement_of(extra)}
             nlp.meta["requirements"] = sorted(needed)
     own, before = _component_paths(nlp), nlp.config.interpolate()
     if work is not None and own:

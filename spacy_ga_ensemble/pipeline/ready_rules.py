@@ -18,7 +18,7 @@ from spacy_ga_ensemble.corpus.token_rules import HANGUL, UNSPACED
 _Check = Callable[[Any], int | None]  # from a candidate to where it really ends
 
 # The library of the `rules` extra that each needs.
-_LIBRARIES = {"phone": "phonenumbers", "iban": "stdnum", "card": "stdnum"}
+LIBRARIES = {"phone": "phonenumbers", "iban": "stdnum", "card": "stdnum"}
 
 # In scripts without spaces, the words around an address touch it.
 _LETTER = rf"[\p{{L}}\p{{M}}\d--[{UNSPACED}{HANGUL}]]"
@@ -191,9 +191,9 @@ READY = tuple(_RULES)
 
 def ready_rule(name: str) -> Callable[[str], Iterator[tuple[int, int]]]:
     """A function from a text to where the rule's matches start and end."""
-    if name in _LIBRARIES and find_spec(_LIBRARIES[name]) is None:
+    if name in LIBRARIES and find_spec(LIBRARIES[name]) is None:
         advice = "pip install 'spacy-ga-ensemble[rules]'"
-        raise InputError(f"this rule needs {_LIBRARIES[name]}: {advice}", name)
+        raise InputError(f"this rule needs {LIBRARIES[name]}: {advice}", name)
     pattern, check = _RULES[name]
     return partial(_matches, regex.compile(pattern, regex.VERSION1), check)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import regex
+from spacy.lang.en.stop_words import STOP_WORDS
 from spacy.language import Language
 from spacy.matcher import Matcher
 
@@ -76,7 +77,7 @@ def read_rules(given: str, nlp: Language, role: str) -> list[State]:
             for line, record in json_records(source.text, source.path)
         ]
     else:
-        rules = _lists(source, label, needs_label)
+        rules = _lists(source, label, needs_label, nlp)
     if not rules:
         raise source.error(f"there are no patterns. Write one a line: {_EXAMPLES}")
     if len({rule["label"] for rule in rules}) > MAX_LABELS:
@@ -90,21 +91,30 @@ def _is_label(label: Any) -> bool:
     return is_text and label.strip() not in ("", OUTSIDE)
 
 
-def _lists(source: InputFile, label: str, needs_label: bool) -> list[State]:
-    by_label = defaultdict[str, list[Entry]](list)
+def _lists(
+    source: InputFile, label: str, needs_label: bool, nlp: Language
+) -> list[State]:
+    """A table of names for each label, and exact phrases for those like "Will"."""
+    stop_words = nlp.Defaults.stop_words or STOP_WORDS
+    by_label, phrases = defaultdict[str, list[Entry]](list), []
     for entry in read_entries(source, as_names=True):
-        own = by_label[label or entry.kind.upper()]
-        own.append(entry)
-        if entry.phrase.count(", ") == 1:  # as in "Okafor, Maria"
-            own.append(entry._replace(phrase=" ".join(entry.phrase.split(", ")[::-1])))
-    if needs_label and "" in by_label:
-        raise source.error(
-            f"a list of names needs a label, as in PER={source.path}",
-            by_label[""][0].line,
-        )
-    return [
-        {"label": each, **name_table(entries, source.path, is_exact=False)}
-        for each, entries in by_label.items()
+        line, name, own = entry.line, entry.phrase, label or entry.kind.upper()
+        if needs_label and own in ("", OUTSIDE):
+            raise source.error(
+                f"a list of names needs a label, as in PER={source.path}. For a "
+                "system's output, use `combine`.",
+                line,
+            )
+        if needs_label and name != name.lower() and name.lower() in stop_words:
+            for form in dict.fromkeys([name, name.title(), name.upper()]):
+                phrases.append({"label": own, "line": line, "pattern": form})
+            continue
+        by_label[own].append(entry)
+        if name.count(", ") == 1:  # as in "Okafor, Maria"
+            by_label[own].append(Entry(line, " ".join(name.split(", ")[::-1])))
+    return phrases + [
+        {"label": own, **name_table(entries, source.path, is_exact=False)}
+        for own, entries in by_label.items()
     ]
 
 

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import regex
-from spacy.lang.en.stop_words import STOP_WORDS
 from spacy.language import Language
 from spacy.matcher import Matcher
 from spacy.tokens import Doc
@@ -28,7 +27,7 @@ from spacy_ga_ensemble.corpus.token_rules import HANGUL, UNSPACED
 from spacy_ga_ensemble.corpus.tokenizing import doc_from_offsets
 from spacy_ga_ensemble.corpus.word_lists import Entry
 from spacy_ga_ensemble.features.lexicons import Phrases
-from spacy_ga_ensemble.pipeline.ready_rules import ready_rule
+from spacy_ga_ensemble.pipeline.ready_rules import LIBRARIES, ready_rule
 
 FORMAT = StoredFormat("rules", 1)
 FILE = "patterns.zip"
@@ -45,7 +44,7 @@ _PIECE = regex.compile(
     rf"(?V1){_LETTER}++(?:\p{{Cf}}++{_LETTER}++)*+|(?![\s\p{{Cf}}])\X"
 )
 _SAME = str.maketrans("’‘ʼ`´‐‑‒–ı", "'''''----i", "\u0307\u200b\u200e\u200f")
-_STARTS_IN_WORD = regex.compile(rf"(?<=[{_KOREAN}])[{_KOREAN}]")
+_IN_WORD = regex.compile(rf"(?<=[{_KOREAN}])[{_KOREAN}]")
 _NEGATION = regex.compile(r"['’]t\b")  # "Don't" does not name Don
 # Other ways to cut a text, for a token pattern that expects `123-45-6789` in one piece.
 _WORDS = (
@@ -94,17 +93,14 @@ def name_table(entries: Sequence[Entry], file: str | Path, *, is_exact: bool) ->
 class RuleSet:
     """Each rule has a `label`, a `file`, and a `regex`, `pattern`, `ready` or table."""
 
-    def __init__(
-        self, rules: Sequence[State], nlp: Language, *, skips_stop_words: bool = True
-    ) -> None:
+    def __init__(self, rules: Sequence[State], nlp: Language) -> None:
         self.rules = list(rules)
         self.labels = tuple(sorted({rule["label"] for rule in rules} - {""}))
         # Now, since a string first added inside `memory_zone` would be evicted.
         for label in self.labels:
             nlp.vocab.strings.add(label)
-        # A list that has Will and May does not mean "will" and "may".
-        stop_words = nlp.Defaults.stop_words or STOP_WORDS
-        self._not_names = stop_words if skips_stop_words else set()
+        has_library = any(rule.get("ready") in LIBRARIES for rule in rules)
+        self.needs_extra = "rules" if has_library else ""
         self._on_text: list[tuple[State, Any]] = []
         self._on_words: list[State] = []
         self._matcher = Matcher(nlp.vocab)  # for patterns that the Doc's tokens suit
@@ -183,11 +179,7 @@ class RuleSet:
             found = phrases.matches(keys[table["is_exact"]], bounds_of([len(pieces)]))
             for first, stop, line in found.tolist():
                 start, end = pieces[first].start(), pieces[stop - 1].end()
-                if not (
-                    (text[start:end] in self._not_names and not table["is_exact"])
-                    or _STARTS_IN_WORD.match(text, start)
-                    or _NEGATION.match(text, end)
-                ):
+                if not (_IN_WORD.match(text, start) or _NEGATION.match(text, end)):
                     name = f"{table['file']}:{line}"
                     yield Match(start, end, table["label"], name, is_name=True)
 

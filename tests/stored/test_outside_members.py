@@ -4,8 +4,10 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
 import spacy
 import srsly
+from spacy.pipeline import SpanRuler
 
 import spacy_ga_ensemble
 
@@ -21,8 +23,14 @@ def titled_names():
     ]
 
 
-def test_the_pipeline_splits_and_tags_as_it_did():
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_the_pipeline_splits_and_tags_as_it_did(saved_again, tmp_path):
     nlp = spacy.load(STORED / "pipeline")
+    if saved_again:
+        places = nlp.get_pipe("places")
+        places.from_bytes(SpanRuler.to_bytes(places))  # as `to_bytes` once was
+        nlp.to_disk(tmp_path)
+        nlp = spacy.load(tmp_path)
     for expected in srsly.read_jsonl(STORED / "expected.jsonl"):
         doc = nlp(expected["text"])
         assert [token.text for token in doc] == expected["words"]

@@ -109,6 +109,7 @@ def test_splitting_gives_what_spacys_retokenizer_gives():
         "MARIA OKAFOR\njosé o’neil",
         unicodedata.normalize("NFD", "Name\nMaria\xa0Okafor\nJosé O'Neil\n"),
         '"Full name"\n"Maria Okafor"\n"José O\'Neil"\n',
+        "Name\nOkafor, Maria\nO'Neil, José\n",
         "Okafor, Maria\nO'Neil, José\n",
         "id;name;unit\n1;Maria Okafor;Sales\n2;José O'Neil;Legal\n",
         "Maria Okafor\n\nJosé O'Neil\nAl Roy\nBo Li\n",
@@ -172,6 +173,30 @@ def test_the_rest_of_an_entity_stays():
         *(("Okafor", "STAFF"), ("Li", "PER")),
         *(("Anna", "STAFF"), ("Lena Berg Ek", "STAFF")),
     ]
+
+
+def test_what_an_earlier_component_set_stays():
+    nlp = pipeline({"Oslo Times": "ORG"}, always=["email"])
+    ruler = nlp.add_pipe("entity_ruler", first=True)
+    ruler.add_patterns([{"label": "LOC", "pattern": "Oslo", "id": "Q585"}])
+    doc = nlp("to:bo@acme.com Oslo Times")
+    assert [(e.text, e.id_) for e in doc.ents] == [
+        ("bo@acme.com", ""),
+        ("Oslo", "Q585"),
+    ]
+
+
+def test_a_pipeline_with_rules_is_saved_without_paths_and_with_its_needs():
+    nlp = pipeline(always=["PER=" + write("private.txt", "Bo Li"), "PAY=card"])
+    nlp.to_disk("saved")
+    Path("private.txt").unlink()
+    assert "private" not in Path("saved/config.cfg").read_text()
+    loaded = spacy.load("saved")
+    assert "[rules]" in loaded.meta["requirements"][0]
+    for _ in range(2):
+        with loaded.memory_zone():
+            found = entities(loaded("x:Bo Li:4111111111111111"))
+            assert found == [("Bo Li", "PER"), ("4111111111111111", "PAY")]
 
 
 def test_never_removes_an_entity_on_its_words_alone():
@@ -305,6 +330,8 @@ def test_how_rules_are_named():
     for source, message in [
         ("emails", "no such file. The ready rules are email, url"),
         (write("names.txt", "Bo Li"), "needs a label, as in PER=names.txt"),
+        (SAMPLE / "dev.conll", "use `combine`"),
+        (write("out.tsv", "a\tO", "b\tO", "c\tO", "Bo\tB-PER"), "use `combine`"),
         ("PER=" + write("empty.txt", ""), "there are no patterns"),
     ]:
         with pytest.raises(EnsembleError, match=message):
