@@ -97,7 +97,8 @@ class Workspace:
             return ["-m", "benchmarks.tutorial_crf", train, output / "model"]
         if system == FINE_TUNED:
             model = self.encoder("encoder-base")
-            return ["-m", "benchmarks.fine_tuning", train, output, model, self.lang]
+            files = [train, self.path("dev"), output]
+            return ["-m", "benchmarks.fine_tuning", *files, model, self.lang]
         if system in ENCODERS:
             options = ["--encoder", self.encoder(system)]
         command = ["-m", "spacy", "ga-ensemble", "train", train, "--output", output]
