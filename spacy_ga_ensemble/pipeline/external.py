@@ -89,9 +89,8 @@ class ExternalMember(BatchPipe):
         # A factory cannot tell whether a member that is being loaded will be disabled,
         # so the model of a saved one waits until it is known to be needed.
         source = model.source if isinstance(model, OutsideModel) else ""
-        is_saved = note.get("source") == source and nlp.path is None
-        self._is_replaced = bool(note) and not is_saved and not is_hidden(source)
-        if is_saved:
+        self._is_named = bool(note) and not is_hidden(source)  # so any copy is not it
+        if note.get("source") == source and nlp.path is None:
             self._map_labels(tuple(note["labels"]), tuple(note.get("mapped_tags", ())))
         elif not is_hidden(source):
             self._loaded()
@@ -127,7 +126,7 @@ class ExternalMember(BatchPipe):
 
     def load_copy(self, folder: Path) -> None:
         """Now, even if it is disabled, since the folder may change or go."""
-        if folder.is_dir() and not self._is_replaced:
+        if folder.is_dir() and not self._is_named:
             self._system = None
             self._loaded(folder)
 
@@ -142,7 +141,7 @@ class ExternalMember(BatchPipe):
             config = load_config(config_file)
             config["components"].get(path.name, {}).update(self.saved_settings)
             write_whole(config_file, config.to_bytes(interpolate=False))
-        if self._note and meta:
+        if self._note and path.name in meta.get("components", ()):
             needs = (
                 {"requirements": self._system.requirements()} if self._system else {}
             )
@@ -320,7 +319,8 @@ def list_requirements(meta: dict[str, Any], notes: Mapping[str, Any]) -> None:
     if not (notes := earlier | notes):
         return
     ours = {each for own in earlier.values() for each in own.get("requirements", ())}
-    needed = {each for each in meta.get("requirements", ()) if each not in ours}
+    # An extra may be for another component too, so it stays.
+    needed = {x for x in meta.get("requirements", ()) if x not in ours or "[" in x}
     for name in notes.keys() & meta["pipeline"]:
         needed.update(notes[name].get("requirements", ()))
     meta |= {_META_KEY: notes, "requirements": sorted(needed)}

@@ -24,6 +24,8 @@ from spacy_ga_ensemble.voting.table import MemberVotes, VoteTable
 SUSPICIOUS_F1 = 0.97
 # From here on, a score is suspicious if there is another sign too.
 DOUBTFUL_F1 = 0.8
+# Such signs: this many times its errors in its own record, or on the disguised copy.
+_RECORD_ERRORS, _DISGUISED_ERRORS = 2, 5
 ENOUGH_ENTITIES = 30
 # Members that learned from the same text, and trail by this much, have nothing to add.
 _CLEAR_LEAD = 0.1
@@ -149,9 +151,11 @@ def _suspects(
         folds, overall = _suspicious_folds(own), sum(own, Score())
         if votes.disguised is not None and overall.gold >= ENOUGH_ENTITIES:
             hidden = sum(scores(replace(votes, spans=votes.disguised), labels), Score())
-            # Half the errors of its own record, or half its score without the names.
-            beats_record = 1 - overall.f1 < (1 - (votes.saved_f1 or 1)) / 2
-            if beats_record or hidden.f1 < overall.f1 / 2:
+            unseen = max(
+                (1 - (votes.saved_f1 or 1)) / _RECORD_ERRORS,
+                (1 - hidden.f1) / _DISGUISED_ERRORS,
+            )
+            if 1 - overall.f1 < unseen:
                 folds = list(range(len(own)))
         if not folds:
             continue

@@ -301,8 +301,8 @@ def shaped(numbers):
 @pytest.mark.parametrize("kept", ["work folder", "scores", "nothing"])
 def test_a_strong_member_that_has_seen_the_gold_is_not_outvoted(train, tmp_path, kept):
     config, weights = tmp_path / "my.cfg", tmp_path / "base/vote/weights.json"
-    config.write_text(CONFIG.replace('["words"]', '["words", "shapes"]\nepochs = 30'))
-    train(shaped(range(300)), name="base")
+    config.write_text(CONFIG.replace('["words"]', '["words", "shapes"]'))
+    train(shaped(range(150)) * 4, name="base")
     if kept != "work folder":
         shutil.rmtree("base.work")
     if kept == "nothing":

@@ -177,6 +177,11 @@ def test_a_missing_copy_is_named_and_any_can_be_replaced():
         spacy.load("host")
 
 
+def test_a_ready_rule_requires_its_extra():
+    train([], always="iban")
+    assert "[rules]" in requirements("model")[0]
+
+
 def installed(pipeline, name, monkeypatch):
     """Build its source package as the project does, and install that in `site`."""
     script = ROOT / "scripts" / "package.py"
@@ -209,4 +214,5 @@ def test_a_package_holds_a_folder_and_requires_a_package(monkeypatch):
         assert f"{name}==1.2.3" in requirements(folder)
     assert not list(Path("outer").rglob("patterns*"))
     save_ruler(name, "WRONG")
+    save_ruler(f"outer/inner/copy/{name}/copy", "STALE")
     assert entities(spacy.load("outer")(TEXT)) == EXPECTED

@@ -81,7 +81,7 @@ def test_a_pipeline_s_labels_are_worked_out_printed_and_kept(train, outside, tmp
     nlp = spacy.load(tmp_path / "model")
     assert (nlp.lang, map_of(nlp, "their_v2")) == ("en", expected)
     assert set(nlp.get_pipe("vote").labels) == set(THEIRS)
-    scores = ensemble.evolve(tmp_path / "model").members
+    scores = ensemble.evolve(tmp_path / "model", fallback=False).members
     assert scores["their_v2"].f1 > max(0.85, scores["tagger"].f1)
 
 
