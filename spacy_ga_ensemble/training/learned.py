@@ -45,15 +45,14 @@ def fair_votes(
     rulers = {group_of(n, c) for n, c in nlp.components if isinstance(c, SpanRuler)}
     components, text, fair = dict(nlp.components), gold.labelled.text, []
     for votes in outside_votes(nlp, vote, names, gold):
-        member = components.get(votes.name)
-        folder = member.folder if isinstance(member, ExternalMember) else None
-        saved_f1, own = folder and _saved_f1(folder), folder and training_trial(folder)
-        if member and own:
-            votes = _held_out(votes, text, own, member.label_map)
-            if (places_in(own.text, text) < 0).mean() < NOTABLE_SHARE:
+        member, saved_f1 = components.get(votes.name), None
+        if isinstance(member, ExternalMember) and member.folder:
+            saved_f1 = _saved_f1(member.folder)
+            if own := training_trial(member.folder):
+                if (places_in(own.text, text) < 0).mean() >= NOTABLE_SHARE:
+                    saved_f1 = None
+                votes = _held_out(votes, text, own, member.label_map)
                 votes = replace(votes, saved_f1=saved_f1)
-            else:
-                saved_f1 = None
         if votes.name in rulers:
             votes = replace(votes, is_rules=True)
         elif member and folds is not None and _f1(votes, gold.labelled) >= DOUBTFUL_F1:
