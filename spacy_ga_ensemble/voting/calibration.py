@@ -41,8 +41,11 @@ _SUREST = 0.99
 BY_SCORES = dict.fromkeys(PRIOR, 0.0) | {"bias": 0.15, "scores": 0.75}
 # Held-out training text often says otherwise, and is then usually wrong. So it moves
 # those coefficients little, and all of it counts as no more than so many entities.
-_SCORES_PENALTY = 100.0
-_MOST_ENTITIES = 1000
+_SCORES_PENALTY, _SCORES_LABEL_PENALTY = 300.0, 100.0
+_MOST_ENTITIES = 10_000
+# For `new_text_shift`: the entities at which it is 0, and between which it rises.
+_EVEN_ENTITIES, _SHIFT_RANGE = 600, (100, 3000)
+_SHIFT_SLOPE = 0.15
 
 # An entity lowers F-beta if its probability is under F / (1 + beta²). A vote whose F
 # is below this one is taken to have it, lest it accept anything at all.
@@ -134,17 +137,28 @@ class Calibration:
         return (1 + np.tanh(logits / 2)) / 2
 
 
+def new_text_shift(entities: int) -> float:
+    """The log odds that taggers' entities gain, from held-out folds to new text.
+
+    The saved taggers learn from more text than those of the folds. But the folds of a
+    small corpus are far more like each other than like new text, which outweighs that.
+    """
+    return _SHIFT_SLOPE * math.log(np.clip(entities, *_SHIFT_RANGE) / _EVEN_ENTITIES)
+
+
 def fit_calibration(
     features: Doubles,
     entities: Spans,
     correct: Mask | Doubles,
     importance: Doubles,
     credence: Sequence[float] = (0,),
+    shift: float = 0.0,
 ) -> Calibration:
     """The most probable coefficients, under a Gaussian prior.
 
     correct: whether each entity is, or the probability that it is.
     credence: by member, how far its scores can be taken at their word.
+    shift: added to the fitted log odds, if any member has credence.
     """
     from scipy.optimize import minimize
     from scipy.special import expit
@@ -154,7 +168,7 @@ def fit_calibration(
     centre, penalties = PRIOR, [_PENALTY, _LABEL_PENALTY]
     if any(credence):
         importance = importance / (1 + importance.sum() / _MOST_ENTITIES)
-        penalties[1] = _SCORES_PENALTY
+        penalties[1] = _SCORES_LABEL_PENALTY
     else:
         design[:, _SCORES] = 0
     if all(credence):
@@ -174,5 +188,6 @@ def fit_calibration(
         return (design.T * spread) @ design + np.diag(penalty)
 
     fitted = minimize(loss, prior, jac=True, hess=curvature, method="trust-exact").x
+    fitted[0] += shift * any(credence)
     coefficients, biases = np.split(fitted.round(4), [len(PRIOR)])
     return Calibration(coefficients, biases)

@@ -19,6 +19,7 @@ from spacy_ga_ensemble.core.errors import EnsembleError
 from spacy_ga_ensemble.core.parallel import sent_once
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.voting.agreement import Agreement
+from spacy_ga_ensemble.voting.calibration import new_text_shift
 from spacy_ga_ensemble.voting.electorate import Electorate, Tally, WeightedTally
 from spacy_ga_ensemble.voting.evidence import Evidence, f_measure
 from spacy_ga_ensemble.voting.fitness import Contests
@@ -74,6 +75,13 @@ class Problem(Evidence):
             return np.ones(len(dev))
         share = min(in_dev / (in_dev + _DEV_ENTITIES_FOR_HALF), _MAX_DEV_SHARE)
         return np.where(dev, 1.0, min(in_dev / in_train * (1 - share) / share, 1.0))
+
+    @property
+    def shift(self) -> float:
+        """`new_text_shift`, less the dev set's share: the saved members tagged that."""
+        in_folds = ~self.table.dev_sentences[self.gold_sentences]
+        share = np.average(in_folds, weights=self.importance[self.gold_sentences])
+        return float(share) * new_text_shift(in_folds.sum())
 
     @cached_property
     def parts(self) -> list[Mask]:

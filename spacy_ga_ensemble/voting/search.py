@@ -373,7 +373,9 @@ def _calibration(
     importance = problem.importance[problem.sentences[entities.starts]]
     takes_part = problem.electorate.knows.any(axis=1)
     credence = problem.credence(problem.importance)[takes_part].tolist()
-    calibration = fit_calibration(features, entities, correct, importance, credence)
+    calibration = fit_calibration(
+        features, entities, correct, importance, credence, problem.shift
+    )
     stays &= calibration.probabilities(features, entities) >= floor
     return replace(calibration, floor=floor), Spans.concatenate([entities.take(stays)])
 

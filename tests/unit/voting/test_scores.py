@@ -53,6 +53,26 @@ def test_the_scores_of_our_taggers_make_up_for_little_gold():
     assert errors[True] < errors[False]
 
 
+def overconfidence(table):
+    """The mean confidence less the precision, on the table's own text."""
+    found = learn_vote(table, SETTINGS).weights.vote(table.spans, table.corpus.text)
+    return found.scores.mean() - among(found.rows, table.corpus.entities.rows).mean()
+
+
+def test_confidence_rises_where_the_saved_taggers_learned_more_than_those_that_voted():
+    ours, outside = (scored_table(3000, 0, fitted=each) for each in (True, False))
+    assert 0.03 < overconfidence(ours) < 0.07
+    assert abs(overconfidence(outside)) < 0.02
+    # The saved taggers cast the votes on a dev set themselves.
+    on_dev = scored_table(20, 1).with_dev(ours)
+    assert abs(overconfidence(on_dev)) < 0.02
+
+
+def test_the_confidence_of_our_taggers_falls_on_a_small_corpus():
+    tables = [scored_table(100, seed) for seed in range(4)]
+    assert np.mean([overconfidence(table) for table in tables]) < -0.02
+
+
 def test_one_sure_member_outvotes_three_that_doubt():
     table = scored_table(100, 0)
     rows = np.array([[1, 2, 0], [4, 5, 0]], dtype=np.int32)
