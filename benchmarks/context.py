@@ -23,7 +23,7 @@ ROWS = {
     "conll2003-en": (1000, 4, 2),
     "crossner-science": (None, 2, 3),
     "wnut17": (1000, 1, 2),
-    "ilner-hi": (500, 6, 2),
+    "ilner-hi": (500, 4, 2),
 }
 HEAD = {
     "inputs": ["encoder:4", "encoder:8", "encoder:12"],
