@@ -154,6 +154,23 @@ _register(
 
 
 @_factory(
+    "tuned_ner", settings.TunedCrfSettings, _MEMBER_DEFAULTS, assigns=["doc.spans"]
+)
+def _tuned_ner(
+    nlp: Language,
+    name: str,
+    features: Features,
+    augment: list[str],
+    set_ents: bool,
+    **given: Any,
+) -> Pipe:
+    from spacy_ga_ensemble.pipeline.tuned_member import TunedMember
+
+    own: Any = settings.TunedCrfSettings(**given)
+    return TunedMember(nlp, name, own, features, augment, set_ents, _initialize)
+
+
+@_factory(
     "ner_recaser",
     defaults={"features": ["standard"], "augment": ["tokenizer"], "inputs": []},
 )

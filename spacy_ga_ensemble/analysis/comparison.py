@@ -204,7 +204,7 @@ def _ecoc_obstacle(saved: Ensemble, table: VoteTable) -> str | None:
     labels = _label_count(table)
     if labels > (most := refitting.MAX_ECOC_LABELS):
         return f"its limit is {most} labels, and this corpus has {labels}"
-    learners = {type(member.learner) for member in refitting.own_members(saved)}
+    learners = {type(member.learner) for member in refitting.quick_members(saved)}
     taggers = len(learners) * refitting.ecoc_columns(labels)
     if taggers * len(table.corpus.text) > _UNASKED_ECOC_TOKENS:
         advice = f"Give {option('ecoc', True)} to wait for them"

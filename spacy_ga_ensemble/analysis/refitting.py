@@ -25,6 +25,7 @@ from spacy_ga_ensemble.core.tags import TagSet
 from spacy_ga_ensemble.core.text import Text
 from spacy_ga_ensemble.pipeline.member import Member
 from spacy_ga_ensemble.pipeline.privacy import restore_paths
+from spacy_ga_ensemble.pipeline.tuned_member import TunedMember
 from spacy_ga_ensemble.taggers.classifiers import MaxEnt
 from spacy_ga_ensemble.taggers.learner import fit_tagger
 from spacy_ga_ensemble.taggers.model import MemberModel
@@ -80,7 +81,7 @@ class Refitting:
         test: Text,
     ) -> None:
         """docs: the training corpus, for the annotations that a vote table lacks."""
-        nlp, members, table = saved.nlp, own_members(saved), combiner.table
+        nlp, members, table = saved.nlp, quick_members(saved), combiner.table
         assert nlp is not None
         self.nlp, self.recipes = nlp, [recipe_of(member) for member in members]
         self.ranked = sorted(self.recipes, key=lambda r: -combiner.held_out_f1[r.name])
@@ -111,11 +112,17 @@ def own_members(saved: Ensemble) -> list[Member]:
     return [c for n, c in saved.nlp.components if isinstance(c, Member) and n in names]
 
 
+def quick_members(saved: Ensemble) -> list[Member]:
+    """Those that can be fitted dozens of times, as a tuned encoder cannot."""
+    return [each for each in own_members(saved) if not isinstance(each, TunedMember)]
+
+
 def obstacle(saved: Ensemble, *, has_corpus: bool) -> str | None:
     """Why no member can be fitted again, if none can."""
-    members = own_members(saved)
-    if not members:
+    if not own_members(saved):
         return "it trains members again, and all of these are outside systems"
+    if not (members := quick_members(saved)):
+        return "it trains members many times, and all of these tune an encoder"
     if lost := _without_files(saved):
         return lost
     needs = sorted({name for member in members for name in member.features.annotations})

@@ -31,6 +31,7 @@ _BUILT_IN = (
     "taggers.stepwise",
     "taggers.tagger",
     "pretrained.clusters",
+    "pretrained.tuned",
     "pretrained.vectors",
 )
 

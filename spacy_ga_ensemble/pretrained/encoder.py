@@ -163,6 +163,15 @@ class Encoder:
                 list(pool.map(run, batches))
         return states
 
+    def mark_states(self, layer: int) -> Floats:
+        """(2, width): of a window's start and end, which vary little with its words."""
+        ids = [self.marks[0], self._split(["."]).ids[0], self.marks[1]]
+        hidden = self.embeddings[ids] * self.scales[ids, None] + self.positions[:3]
+        inputs = {"shapes": np.array([[1, 3]], dtype=np.int64)}
+        for session in self._started(layer)[1]:
+            (hidden,) = session.run(None, inputs | {"states": hidden})
+        return hidden[[0, 2]]
+
     def _split(self, words: Sequence[str]) -> Pieces:
         most = min(_MOST_PIECES, (len(self.positions) - 2) // 2)
         return self._started(-1)[0].split(words, self.marks[2], most)

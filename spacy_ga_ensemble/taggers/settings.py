@@ -124,5 +124,15 @@ class SpanClassifierSettings(_Checked):
 
 
 @dataclass(frozen=True)
+class TunedCrfSettings(NeuralCrfSettings):
+    epochs: int = _within(1, default=3)
+    width: int = _within(1, 1024, default=128)
+    margin: float = _within(0, 10, default=3.0)
+    dropout: float = _within(0, 0.9, default=0.3)
+    encoder: str = "encoder"  # the component's name
+    layers: int = _within(1, default=4)  # how many of its top ones to tune
+
+
+@dataclass(frozen=True)
 class LookupSettings:
     """It has none."""

@@ -16,6 +16,7 @@ from spacy_ga_ensemble.corpus.label_maps import MemberMaps, for_config, tag_numb
 from spacy_ga_ensemble.pipeline.overruling import RULES
 from spacy_ga_ensemble.pipeline.ready_rules import READY
 from spacy_ga_ensemble.pipeline.rule_files import as_sources, split_source
+from spacy_ga_ensemble.pretrained.tuned import require_torch
 from spacy_ga_ensemble.pretrained.vectors import vocab_with_vectors
 from spacy_ga_ensemble.training.plan import TrainPlan, named
 from spacy_ga_ensemble.voting.settings import NO_GOLD, VOTE_FACTORY
@@ -155,6 +156,8 @@ def _add_rules(config: Config, plan: TrainPlan) -> None:
 def _add_encoders(config: Config, vote: str, plan: TrainPlan) -> None:
     """Each encoder gets heads that differ in their layers, features and network."""
     layers = plan.encoder_layers
+    if plan.tune:
+        require_torch()  # before a long download
     for model in dict.fromkeys(map(str, plan.encoders)):
         if Path(model, "config.cfg").is_file() or model in get_installed_models():
             raise EnsembleError(
@@ -169,6 +172,10 @@ def _add_encoders(config: Config, vote: str, plan: TrainPlan) -> None:
             inputs = [f"{name}:{share}%" for share in head["inputs"]]
             settings = head | {"inputs": inputs, "augment": ["tokenizer", "names"]}
             _add_before_vote(config, vote, f"{name}_{kind}", settings, votes=True)
+        if plan.tune:
+            tuned = {"factory": "tuned_ner", "encoder": name, "features": _SPELLING}
+            tuned["augment"] = ["tokenizer", "names"]
+            _add_before_vote(config, vote, f"{name}_tuned", tuned, votes=True)
         read = {f"{name}:{min(layer, layers)}" for layer in _RECASER_LAYERS}
         for each in config["components"].values():
             if each.get("factory") == "ner_recaser":

@@ -22,6 +22,7 @@ from spacy_ga_ensemble.core.spans import OUTERMOST, Spans, View
 from spacy_ga_ensemble.core.storage import State, digest_of
 from spacy_ga_ensemble.features.feature_set import FeatureSet, FittedSource
 from spacy_ga_ensemble.features.source import FeatureRecipe, Source
+from spacy_ga_ensemble.pretrained.tuned import Journal, TunedCrf
 from spacy_ga_ensemble.taggers.learner import (
     Learner,
     TrainingTable,
@@ -33,6 +34,7 @@ from spacy_ga_ensemble.taggers.model import MemberModel
 from spacy_ga_ensemble.training.data import TrainingData, held_out_fields, viewed
 from spacy_ga_ensemble.training.name_swaps import SwappedCopy
 from spacy_ga_ensemble.training.run import Fit, Run, silent
+from spacy_ga_ensemble.training.tuned_fits import run_tuned_fits
 
 # What each source's `read` returned.
 Resources = Mapping[Source, State]
@@ -132,6 +134,16 @@ def fit_members(
     keys = _cache_keys(recipes, parts, data, folds, resources, run.seed)
     cached = {place: run.cache.get(key) for place, key in keys.items()}
     fits = {place: fit for place, fit in cached.items() if fit is not None}
+    tuned = {
+        keys[recipe.name, part]: (
+            1 if folds is None else int((folds != part).sum()),
+            partial(_fit_part, data, folds, resources, run.seed, part, [recipe]),
+        )
+        for part in parts
+        for recipe in recipes
+        if isinstance(recipe.learner, TunedCrf) and (recipe.name, part) not in fits
+    }
+    fits |= run_tuned_fits(tuned, run) if tuned else {}
     report = partial(run.progress if stage else silent, stage or "")
     report(len(fits), len(keys))
     sent = [sent_once(each) for each in (data, folds, resources)]
@@ -213,6 +225,7 @@ def _fit_part(
     seed: int,
     part: int,
     recipes: Sequence[MemberRecipe],
+    journal: Journal | None = None,
 ) -> dict[tuple[str, int], Fit]:
     data = data.with_variants(recipes[0].variants)
     unseen = None
@@ -225,13 +238,15 @@ def _fit_part(
     fitter = Fitter(viewed(data, recipes[0].view), resources)
     fits = {}
     # Sums in several threads would make the model depend on the machine.
-    with threadpool_limits(1):
+    with nullcontext() if journal else threadpool_limits(1):  # its caller has set it
         # Members with the same features come together, and share their table.
         order = list(dict.fromkeys(recipe.features for recipe in recipes))
         for recipe in sorted(recipes, key=lambda each: order.index(each.features)):
             started = time.thread_time()
             own_seed = key_of(f"{seed} {recipe.name}") % 2**31
-            model = fitter.fit(recipe.features, recipe.learner, own_seed)
+            learner: Any = recipe.learner
+            learner = replace(learner, journal=journal) if journal else learner
+            model = fitter.fit(recipe.features, learner, own_seed)
             fitted = time.thread_time()
             if unseen is None:
                 fit = Fit(None, model.to_bytes(), fitted - started, 0.0)

@@ -134,6 +134,11 @@ class TrainPlan:
     encoder_layers: Annotated[
         int, Flag("--encoder-layers N", "How many of an encoder's layers to keep.")
     ] = DEFAULT_LAYERS
+    tune: Annotated[
+        bool,
+        Flag("--tune", "Also fine-tune the encoder's top layers. Needs PyTorch."),
+        _NEEDS_GOLD,
+    ] = False
     teacher: Annotated[
         PathArgument | Language | None,
         Flag(
@@ -213,6 +218,11 @@ class TrainPlan:
             )
         if self.no_gold:
             self._check_without_gold()
+        if self.tune and not self.encoders:
+            raise EnsembleError(
+                f"{option('tune', True)} needs a model to tune: give "
+                f"{named('encoders')}, such as FacebookAI/roberta-base."
+            )
         if self.seed is not None:
             check_range(named("seed"), self.seed, 0, 2**32 - 1)
         for spec in self.features:

@@ -8,6 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from spacy_ga_ensemble.pretrained.encoder import fetch_encoder
+from spacy_ga_ensemble.pretrained.graph import session_of
+from spacy_ga_ensemble.pretrained.model_files import ModelFiles
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -83,6 +85,29 @@ def assert_close(name, sentences, layers, tolerance):
     return encoder
 
 
+@torch.no_grad()
+def assert_tunable(name):
+    """Adapted layers start as the model's own, and their graphs follow any change."""
+    from spacy_ga_ensemble.pretrained.adapters import AdaptedLayers
+
+    def assert_near(found, wanted):
+        errors = np.linalg.norm(found - wanted, axis=1)
+        assert (errors / np.linalg.norm(wanted, axis=1)).max() < 0.06
+
+    model, bounds = transformers.AutoModel.from_pretrained(name).eval(), [0, 9, 18]
+    output = model(torch.randint(5, 300, (2, 9)), output_hidden_states=True)
+    states, _, last = (each.flatten(0, 1).numpy() for each in output.hidden_states)
+    layers = AdaptedLayers(ModelFiles(name, None), range(2), np.random.default_rng(0))
+    assert_near(layers.run(states, np.array(bounds)).cpu().numpy(), last)
+    for parameter in layers.parameters:
+        parameter += 0.05 * torch.randn_like(parameter)
+    changed = layers.run(states, np.array(bounds)).cpu().numpy()
+    assert np.abs(changed - last).mean() > 0.2
+    for session in map(session_of, layers.graphs()):
+        (states,) = session.run(None, {"states": states, "shapes": np.array([[2, 9]])})
+    assert_near(states, changed)
+
+
 @pytest.mark.parametrize(
     ("kind", "vocabulary", "head", "settings"),
     [
@@ -105,6 +130,7 @@ def test_a_tiny_model(tmp_path, sentences, kind, vocabulary, head, settings):
     assert (tmp_path / "tokenizer.json").is_file()
     from_json = fetch_encoder(str(tmp_path), 2)
     assert_array_equal(*(e.encode(sentences, [2])[2] for e in (from_lists, from_json)))
+    assert_tunable(str(tmp_path))
 
 
 def test_the_tiny_encoder_of_the_other_tests(tiny_encoder, sentences):
