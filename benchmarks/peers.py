@@ -26,6 +26,7 @@ from spacy_ga_ensemble.core.scoring import score
 from spacy_ga_ensemble.corpus.corpus import count
 from spacy_ga_ensemble.corpus.doc_batch import DocBatch
 from spacy_ga_ensemble.pipeline.annotations import labelled_text
+from spacy_ga_ensemble.pipeline.dense import keeping_states
 from spacy_ga_ensemble.pipeline.token_map import without_entities
 from spacy_ga_ensemble.training.trials import pipeline_trial
 from spacy_ga_ensemble.voting.bootstrap import Bootstrap
@@ -35,7 +36,10 @@ from spacy_ga_ensemble.voting.table import Trial
 def trial_of(space: Workspace, system: str) -> Trial:
     docs = space.docs("test")
     if system != CRF:
-        return pipeline_trial(spacy.load(space.model(system)), docs, scored=True)
+        nlp = spacy.load(space.model(system))
+        # Every seed and size of corpus then encodes the test set once between them.
+        with keeping_states(nlp, space.path("test").with_suffix(".work")):
+            return pipeline_trial(nlp, docs, scored=True)
     copies = (without_entities(doc, doc.vocab) for doc in docs)
     tagged = tutorial_crf.tag(space.model(CRF) / "model", copies)
     batch = DocBatch(docs)
@@ -66,6 +70,7 @@ def _scores(space: Workspace, system: str) -> dict[str, Any]:
         "f1": 100 * estimate.score.f1,
         "interval": [100 * end for end in estimate.interval()],
         "best_member": 100 * max(members) if members else None,
+        "members": dict(zip(found.spans, members, strict=True)),
         "calibration_error": 100 * calibration_error(bins) if bins else None,
         "megabytes": megabytes_in(space.model(system)),
     }

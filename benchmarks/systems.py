@@ -27,7 +27,8 @@ ENCODERS = {
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     ),
 }
-SYSTEMS = (*OURS, SPACY, CRF, *ENCODERS, FINE_TUNED)
+TUNED = "tuned"  # the base encoder with `--tune`
+SYSTEMS = (*OURS, SPACY, CRF, *ENCODERS, TUNED, FINE_TUNED)
 _SPACY_DEV_ONE_IN = 10
 
 
@@ -75,6 +76,13 @@ class Workspace:
     def encoder(self, system: str) -> str:
         return ENCODERS[system][self.lang != "en"]
 
+    def options(self, system: str) -> list[str]:
+        if system == TUNED:
+            return [*self.options("encoder-base"), "--tune"]
+        if system in ENCODERS:
+            return ["--encoder", self.encoder(system)]
+        return OURS.get(system, [])
+
     def record(self, system: str) -> Path:
         """Written when training ends."""
         return self.folder / f"{system}.cost.json"
@@ -83,7 +91,7 @@ class Workspace:
         """What training cost. Given `options`, `system` names a run of `train`."""
         record = self.record(system)
         if not record.exists():
-            command = self._command(system, options or OURS.get(system, ()))
+            command = self._command(system, options or self.options(system))
             cost = cost_of(command, self.folder / f"{system}.log")
             record.write_text(json.dumps(asdict(cost)))
         return Cost(**json.loads(record.read_text()))
@@ -99,8 +107,6 @@ class Workspace:
             model = self.encoder("encoder-base")
             files = [train, self.path("dev"), output]
             return ["-m", "benchmarks.fine_tuning", *files, model, self.lang]
-        if system in ENCODERS:
-            options = ["--encoder", self.encoder(system)]
         command = ["-m", "spacy", "ga-ensemble", "train", train, "--output", output]
         return [*command, "--lang", self.lang, "--jobs", 2, *options]
 
