@@ -15,6 +15,7 @@ from spacy_ga_ensemble.core.arrays import (
     Floats,
     Halves,
     Ints,
+    Keys,
     bounds_of,
     owners_of,
     ranges_from,
@@ -62,10 +63,11 @@ class SpanNetwork(NamedTuple):
     class_bias: Floats
 
 
-def spans_in(starts: Ints, limits: Ints, longest: int) -> tuple[Ints, Ints]:
-    """The start and length of each span that goes from a start to at most its limit."""
-    bounds = bounds_of(np.minimum(limits - starts, longest))
-    return starts[owners_of(bounds)], ranges_from(np.ones_like(starts), bounds)
+def _all_spans(limits: Ints, longest: int) -> tuple[Ints, Ints]:
+    """Starts and lengths, given where each token's sentence ends."""
+    bounds = bounds_of(np.minimum(limits - np.arange(len(limits)), longest))
+    lengths = ranges_from(np.ones_like(limits), bounds)
+    return owners_of(bounds), lengths.astype(np.int32)
 
 
 def _pooling(starts: Ints, lengths: Ints, tokens: int, longest: int) -> Any:
@@ -122,8 +124,7 @@ class SpanTagger(Tagger, kind="spans"):
     def _likely(self, units: Floats, limits: Ints) -> Spans:
         """Of the spans that start at the first tokens, whose sentences end at these."""
         network, longest = self.network, len(self.network.lengths)
-        starts = np.arange(len(limits), dtype=np.int32)
-        starts, lengths = spans_in(starts, limits, longest)
+        starts, lengths = _all_spans(limits, longest)
         units = units[: len(limits) + longest]
         parts = np.zeros((_PARTS, *units.shape), dtype=np.float32)
         for part, weights in zip(parts, network.parts, strict=True):
@@ -181,7 +182,7 @@ def _without_overlaps(spans: Spans, token_count: int) -> Spans:
 
 def span_scores(
     network: SpanNetwork, embedded: Floats, mask: Floats, starts: Ints, lengths: Ints
-) -> tuple[Floats, Callable[[Ints, Floats], tuple[Floats, SpanNetwork]]]:
+) -> tuple[Floats, Callable[[Keys, Floats], tuple[Floats, SpanNetwork]]]:
     """(spans, classes), and from some rows' gradient to the input's and its own."""
     units = embedded + network.bias
     slopes = mask * (units > 0)
@@ -190,7 +191,7 @@ def span_scores(
     hidden = pooling @ np.vstack([*(units @ network.parts), network.lengths])
     np.maximum(hidden, 0, out=hidden)
 
-    def backprop(spans: Ints, of_scores: Floats) -> tuple[Floats, SpanNetwork]:
+    def backprop(spans: Keys, of_scores: Floats) -> tuple[Floats, SpanNetwork]:
         own = hidden[spans]
         of_pooled = pooling[spans].T @ (of_scores @ network.output.T * (own > 0))
         of_parts, of_lengths = np.split(of_pooled, [_PARTS * len(units)])
@@ -224,7 +225,7 @@ class SpanClassifier(SpanClassifierSettings):
         for epoch in epochs_over(sentences, table.passes(self.epochs), random):
             for turn, tokens, bounds in minibatches(epoch, sentences):
                 pace, limits = 1 - epoch.progress[turn], bounds[1:][owners_of(bounds)]
-                starts, lengths = spans_in(np.arange(len(tokens)), limits, longest)
+                starts, lengths = _all_spans(limits, longest)
                 wanted = gold[tokens[starts]] * (
                     gold_lengths[tokens[starts]] == lengths
                 )

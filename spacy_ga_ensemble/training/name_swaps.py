@@ -65,8 +65,8 @@ def _swapped(
     names: defaultdict[object, dict[bytes, _Mentions]] = defaultdict(dict)
     for start, end, label in entities.take(is_free):
         pool = names[folds[sentences[start]], label]
-        mentions = pool.setdefault(text.words.ids[start:end].tobytes(), {})
-        mentions.setdefault(documents[start], []).append((start, end))
+        by_document = pool.setdefault(text.words.ids[start:end].tobytes(), {})
+        by_document.setdefault(documents[start], []).append((start, end))
 
     # Each token gives way to `counts` tokens, from the one at `firsts` on.
     firsts = np.arange(len(text), dtype=np.int32)
@@ -84,7 +84,7 @@ def _swapped(
                         is_changed[sentences[start]] = True
 
     moved = bounds_of(counts)
-    origins = ranges_from(firsts, moved)
+    origins = ranges_from(firsts, moved).astype(np.int32)
     rows = entities.rows.copy()
     rows[:, :2] = moved[rows[:, :2]]
     copy = Text(
