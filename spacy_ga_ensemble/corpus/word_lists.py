@@ -72,13 +72,17 @@ def read_entries(file: Path | InputFile, *, as_names: bool = False) -> list[Entr
         for number, line in lines
         if not EXCEL_HINT.fullmatch(line)
     ]
-    header, rows = _split_at_header(rows[_is_set_apart(rows) and not as_names :])
+    has_title = _is_set_apart(rows) and (
+        not as_names or any(map(_PHRASE_HEADING.fullmatch, rows[1][1]))
+    )
+    header, rows = _split_at_header(rows[has_title:])
     is_table = _most([len(cells) > 1 for _, cells in rows])
     if as_names and is_table:
         named = [i for i, name in enumerate(header) if _PHRASE_HEADING.fullmatch(name)]
         fits = all(len(cells) <= len(header) for _, cells in rows)
         if fits and len(named) == 1 and not any(map(_KIND_HEADING.fullmatch, header)):
-            rows, is_table = [(n, c[named[0] :][:1] or [""]) for n, c in rows], False
+            names = ((n, cells[named[0] :][:1]) for n, cells in rows)
+            rows, is_table = [(n, name) for n, name in names if any(name)], False
         elif len(header) < 2 <= len(sample):
             is_table = not _most([bool(_INVERTED.fullmatch(s)) for s in sample])
     if is_table:

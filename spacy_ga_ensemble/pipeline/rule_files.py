@@ -1,6 +1,7 @@
 """Reading rules: rows of JSON, lists of names, and the names of ready rules."""
 
 import os
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -136,8 +137,9 @@ def _row(
             raise source.error(f"a ruler's pattern looks like {_EXAMPLES}.", line)
     if key == "pattern" and isinstance(value, str):
         return rule | {key: whole_characters(value.strip(), source, line)}
-    # JSON reads a "\b" with one backslash as a backspace.
-    rule[key] = value.replace("\b", r"\b") if isinstance(value, str) else value
+    rule[key] = value
+    if isinstance(value, str):  # JSON reads a "\b" with one backslash as a backspace
+        rule[key] = unicodedata.normalize("NFC", value.replace("\b", r"\b"))
     try:
         if key == "pattern":
             Matcher(nlp.vocab, validate=True).add("check", [rule[key]])

@@ -110,6 +110,7 @@ def test_splitting_gives_what_spacys_retokenizer_gives():
         unicodedata.normalize("NFD", "Name\nMaria\xa0Okafor\nJosé O'Neil\n"),
         '"Full name"\n"Maria Okafor"\n"José O\'Neil"\n',
         "Name\nOkafor, Maria\nO'Neil, José\n",
+        "Staff list\n\nname\nMaria Okafor\nJosé O'Neil\n",
         "Okafor, Maria\nO'Neil, José\n",
         "id;name;unit\n1;Maria Okafor;Sales\n2;José O'Neil;Legal\n",
         "Maria Okafor\n\nJosé O'Neil\nAl Roy\nBo Li\n",
