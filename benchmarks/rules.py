@@ -34,9 +34,9 @@ def with_rules(always: list[str]) -> Language:
 
 
 def tagging_cost(nlp: Language, text: str) -> float:
-    """Microseconds a character, without the tokenizer."""
-    nlp(tokenize(nlp.tokenizer, text[:1000]))
-    return 1e6 * cpu_seconds(partial(nlp, tokenize(nlp.tokenizer, text))) / len(text)
+    """Microseconds a character at the best of three, without the tokenizer."""
+    docs = [tokenize(nlp.tokenizer, text) for _ in range(3)]
+    return 1e6 * min(cpu_seconds(partial(nlp, doc)) for doc in docs) / len(text)
 
 
 def peak_megabytes() -> float:
