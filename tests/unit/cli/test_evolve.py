@@ -29,7 +29,7 @@ def model(tmp_path):
     """A vote over three rulers, of which only one is any good."""
     nlp, table = (
         spacy.blank("xx"),
-        noisy_table({"good": 0, "bad": 0.8, "worse": 0.9}, 60),
+        noisy_table({"good": 0, "bad": 1, "worse": 1}, 150),
     )
     for name in table.names:
         ruler = nlp.add_pipe("span_ruler", name, config={"spans_key": name})
