@@ -5,7 +5,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from multiprocessing.connection import Connection
 from typing import TypeVar
@@ -44,15 +44,19 @@ def local_cores() -> int:
 
 
 @contextmanager
-def in_threads() -> Iterator[None]:
-    """Within it, the enclosing `workers` are threads, unless they are a cluster's."""
-    with ExitStack() as stack:
-        if not hasattr(get_active_backend()[0], "send_once"):
-            jobs = joblib.effective_n_jobs(None)
-            stack.enter_context(joblib.parallel_config("threading", n_jobs=jobs))
-            # Or the first task to end would lift the limit that the others set.
-            stack.enter_context(threadpool_limits(1))
-        yield
+def in_threads(most: int | None = None) -> Iterator[bool]:
+    """Within it, the enclosing `workers` are threads, unless they are a cluster's.
+
+    It yields whether they are. Then BLAS has one thread, and tasks must not set that
+    again: the search for libraries can deadlock with another thread's import.
+    """
+    if hasattr(get_active_backend()[0], "send_once"):
+        yield False
+        return
+    jobs = joblib.effective_n_jobs(None)
+    threads = joblib.parallel_config("threading", n_jobs=min(jobs, most or jobs))
+    with threads, threadpool_limits(1):
+        yield True
 
 
 def sent_once(value: Value) -> Value:

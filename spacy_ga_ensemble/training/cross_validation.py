@@ -44,6 +44,8 @@ NEVER_HELD_OUT = -2  # the fold of a sentence that every fit learns from
 _EVERYTHING = -1  # in place of a fold: hold nothing out
 # Members in one task share their features, but a kill loses the whole task.
 _MOST_MEMBERS_PER_TASK = 4
+# From this many tokens on, each thread's features take over 100 MB.
+_LARGE_CORPUS, _THREADS_IF_LARGE = 100_000, 2
 
 
 @dataclass(frozen=True)
@@ -147,16 +149,19 @@ def fit_members(
     report = partial(run.progress if stage else silent, stage or "")
     report(len(fits), len(keys))
     sent = [sent_once(each) for each in (data, folds, resources)]
-    tasks = [
-        joblib.delayed(_fit_part)(*sent, run.seed, part, members)
-        for part in parts
-        for members in _groups(
-            [r for r in recipes if (r.name, part) not in fits], parts
-        )
-    ]
     # Heads spend their time outside Python, and a process takes 200 MB more.
     only_heads = all(inputs_of(r.learner) and not _own_code(r.learner) for r in recipes)
-    with in_threads() if only_heads else nullcontext():
+    is_large = len(data.main.text) > _LARGE_CORPUS
+    most = _THREADS_IF_LARGE if is_large and run.jobs is None else None
+    with in_threads(most) if only_heads else nullcontext(False) as threaded:
+        fit_part = partial(_fit_part, is_limited=True) if threaded else _fit_part
+        tasks = [
+            joblib.delayed(fit_part)(*sent, run.seed, part, members)
+            for part in parts
+            for members in _groups(
+                [r for r in recipes if (r.name, part) not in fits], parts
+            )
+        ]
         parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
         for finished in parallel(tasks) if tasks else ():
             for place, fit in finished.items():
@@ -226,6 +231,8 @@ def _fit_part(
     part: int,
     recipes: Sequence[MemberRecipe],
     journal: Journal | None = None,
+    *,
+    is_limited: bool = False,  # to one BLAS thread, by the caller
 ) -> dict[tuple[str, int], Fit]:
     data = data.with_variants(recipes[0].variants)
     unseen = None
@@ -238,7 +245,7 @@ def _fit_part(
     fitter = Fitter(viewed(data, recipes[0].view), resources)
     fits = {}
     # Sums in several threads would make the model depend on the machine.
-    with nullcontext() if journal else threadpool_limits(1):  # its caller has set it
+    with nullcontext() if is_limited or journal else threadpool_limits(1):
         # Members with the same features come together, and share their table.
         order = list(dict.fromkeys(recipe.features for recipe in recipes))
         for recipe in sorted(recipes, key=lambda each: order.index(each.features)):
