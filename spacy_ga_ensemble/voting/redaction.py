@@ -113,7 +113,7 @@ class RedactionScores:
                 f"it can is {np.floor(1000 * lows[best]) / 1000}: it hid "
                 f"{found[best]:.1%} of {count:,} held-out entities, with "
                 f"{needless[best]:.1%} of the ordinary words. Ask for less, or train "
-                f"on more text or with {option('encoder')}."
+                f"on more text or with {option('encoders', flag='--encoder')}."
             )
         at, ids = enough[-1], np.unique(self.label_ids[firsts][counted])
         return ExpectedRecall(
@@ -180,9 +180,10 @@ def learn_redaction(
     from scipy.optimize import nnls
 
     with warnings.catch_warnings(action="ignore"):  # the vote has given them
-        if (unlearned := fair_part(table, settings)[0]) is None:
-            return None
-    fair, maps = np.isin(table.folds, unlearned.folds), settings.label_maps
+        part = fair_part(table, settings)
+    if part.table is None or part.unscored:
+        return None
+    fair, maps = np.isin(table.folds, part.table.folds), settings.label_maps
     gold, random = table.corpus, np.random.default_rng(0)
     entities, is_fair = gold.entities.with_labels(labels), gold.text.tokens_of(fair)
     is_new = _is_new(entities, table)

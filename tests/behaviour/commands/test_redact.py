@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 import spacy
+from spacy.training import Example
 
 import spacy_ga_ensemble as ensemble
 from spacy_ga_ensemble import EnsembleWarning
@@ -141,8 +142,8 @@ def test_every_kind_of_member_counts(trained, sample, tiny_encoder, tmp_path):
             sample["train"],
             tmp_path / "model",
             lang="en",
-            encoder=str(tiny_encoder),
-            members={"staff": str(staff), "outside": str(tmp_path / "outside")},
+            encoders=[str(tiny_encoder)],
+            members=[str(staff), str(tmp_path / "outside")],
             jobs=1,
         )
     disabled = result.nlp.disabled
@@ -156,3 +157,32 @@ def test_every_kind_of_member_counts(trained, sample, tiny_encoder, tmp_path):
     before = ensemble.redact(result.output, ["A"], recall=0.9).expected
     ensemble.evolve(result.output, strategy="majority")
     assert ensemble.redact(result.output, ["A"], recall=0.9).expected == before
+
+
+@pytest.mark.slow
+def test_spacy_s_own_training_keeps_the_scores_while_its_members_stay(sample, tmp_path):
+    nlp = spacy.blank("en")
+    member = nlp.add_pipe("perceptron_ner", "a")
+    nlp.add_pipe("lookup_ner", "b")
+    nlp.add_pipe("weighted_vote_ner", config={"members": ["a", "b"]})
+    examples = [Example(nlp.make_doc(doc.text), doc) for doc in sample["train"]]
+    nlp.initialize(lambda: examples)
+    nlp.to_disk(tmp_path)
+    assert shares_hidden(tmp_path, sample["test"], recall=0.9)[0] >= 0.9
+    member.initialize(lambda: examples[:5], nlp=nlp)
+    with warnings.catch_warnings(action="ignore"):
+        assert ensemble.redact(nlp, ["A"]).expected is None
+
+
+@pytest.mark.slow
+def test_a_member_that_learned_the_gold_gives_no_recall(trained, sample, tmp_path):
+    taught = shutil.copytree(trained.output, tmp_path / "taught")
+    with warnings.catch_warnings(action="ignore"):
+        result = ensemble.train(
+            sample["train"],
+            tmp_path / "model",
+            lang="en",
+            members=[str(taught)],
+            jobs=1,
+        )
+        assert ensemble.redact(result.nlp, ["A"]).expected is None
