@@ -34,6 +34,7 @@ from spacy_ga_ensemble.pipeline.annotations import (
     scored_spans,
 )
 from spacy_ga_ensemble.pipeline.batch_pipe import BatchPipe
+from spacy_ga_ensemble.pipeline.external import ExternalMember
 from spacy_ga_ensemble.pipeline.inputs import votes_in
 from spacy_ga_ensemble.pipeline.member import Member, group_of
 from spacy_ga_ensemble.pipeline.overruling import decisions_of
@@ -91,8 +92,12 @@ class Hider(ExitStack):
             )
         elif not self.expected.are_new:
             warn("Few held-out names were new, so the recall on new ones may be lower.")
+        # A saved pipeline has no copy of an outside member that training pruned.
+        lost = [n for n in nlp.disabled if isinstance(members.get(n), ExternalMember)]
+        voters = [name for name in (vote.members if vote else ()) if name not in lost]
+        self._voters = self._stored.members if self._stored else voters
         for name in nlp.disabled:
-            if vote and group_of(name, nlp.get_pipe(name)) in vote.members:
+            if group_of(name, nlp.get_pipe(name)) in self._voters:
                 nlp.enable_pipe(name)
                 self.callback(nlp.disable_pipe, name)
 
@@ -177,7 +182,7 @@ class Hider(ExitStack):
         scores = np.zeros((len(tokens), len(labels)), dtype=np.float32)
         if vote is None or not len(tokens):
             return labels, scores
-        for i, name in enumerate(stored.members if stored else vote.members):
+        for i, name in enumerate(self._voters):
             member, spans = self._members.get(name), None
             if stored and name in stored.models and isinstance(member, Member):
                 spans = marginals_of(member.trained_model, member.as_read(docs, batch))

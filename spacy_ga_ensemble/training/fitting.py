@@ -31,6 +31,7 @@ from spacy_ga_ensemble.core.spans import (
 )
 from spacy_ga_ensemble.core.text import LabelledText, Text
 from spacy_ga_ensemble.pipeline.annotations import entities_of
+from spacy_ga_ensemble.pipeline.external import ExternalMember
 from spacy_ga_ensemble.pipeline.member import Member, Recaser, enabled_members
 from spacy_ga_ensemble.pipeline.weighted_vote import WeightedVote, spans_key_of
 from spacy_ga_ensemble.taggers.marginals import marginals_of
@@ -61,7 +62,7 @@ from spacy_ga_ensemble.training.run import Fit, Run
 from spacy_ga_ensemble.training.trials import outside_votes
 from spacy_ga_ensemble.voting.electorate import check_takes_overlaps
 from spacy_ga_ensemble.voting.label_maps import LabelMapping
-from spacy_ga_ensemble.voting.redaction import learn_redaction
+from spacy_ga_ensemble.voting.redaction import RedactionScores, learn_redaction
 from spacy_ga_ensemble.voting.search import SearchResult
 from spacy_ga_ensemble.voting.settings import NO_GOLD
 from spacy_ga_ensemble.voting.strategies import make_strategy
@@ -121,9 +122,7 @@ class Fitting:
             table = self.vote_table(vote, vote.folds, gold, dev)
             evolving = partial(self.run.progress, "Evolving")
             result = vote.fit(table, self.run.seed, evolving, mapping)
-            settings = replace(vote.settings, label_maps=vote.all_label_maps)
-            labels = sorted({*vote.labels, *table.corpus.entities.labels})
-            vote.redaction = learn_redaction(table, self.marginals, settings, labels)
+            vote.redaction = self._redaction(vote, table, result.pruned)
             return table, result
         if vote is not None:
             _check_vote(vote, gold)
@@ -134,6 +133,19 @@ class Fitting:
         labelled = self._with_silver(self._as_read(gold.docs))
         self._fit_members(self._data(labelled)[0], None)
         return None
+
+    def _redaction(
+        self, vote: WeightedVote, table: VoteTable, pruned: Sequence[str]
+    ) -> RedactionScores | None:
+        """Pruned members count too, but a saved pipeline drops the outside ones."""
+        outside = {n for n, c in self.nlp.components if isinstance(c, ExternalMember)}
+        kept = [m for m in table.members if m.name not in outside & set(pruned)]
+        return learn_redaction(
+            replace(table, members=tuple(kept)),
+            self.marginals,
+            replace(vote.settings, label_maps=vote.all_label_maps),
+            sorted({*vote.labels, *table.corpus.entities.labels}),
+        )
 
     def vote_table(
         self, vote: WeightedVote, fold_count: int, gold: Gold, dev: Gold | None = None

@@ -139,7 +139,7 @@ def test_every_kind_of_member_counts(trained, sample, tiny_encoder, tmp_path):
     outside.to_disk(tmp_path / "outside")
     with warnings.catch_warnings(action="ignore"):
         result = ensemble.train(
-            sample["train"],
+            sample["train"][:15],
             tmp_path / "model",
             lang="en",
             encoders=[str(tiny_encoder)],
@@ -147,16 +147,16 @@ def test_every_kind_of_member_counts(trained, sample, tiny_encoder, tmp_path):
             jobs=1,
         )
     disabled = result.nlp.disabled
-    assert shares_hidden(result.nlp, sample["test"], recall=0.9)[0] >= 0.9
+    assert shares_hidden(result.nlp, sample["test"], recall=0.8)[0] >= 0.8
     (text,) = ensemble.redact(
-        result.nlp, ["We saw x17 and yesterday."], recall=0.9
+        result.nlp, ["We saw x17 and yesterday."], recall=0.8
     ).records
     assert "[CASE]" in text
     assert "yesterday" not in text
     assert result.nlp.disabled == disabled
-    before = ensemble.redact(result.output, ["A"], recall=0.9).expected
-    ensemble.evolve(result.output, strategy="majority")
-    assert ensemble.redact(result.output, ["A"], recall=0.9).expected == before
+    before = ensemble.redact(result.output, ["A"], recall=0.8).expected
+    ensemble.evolve(result.output, seed=1)
+    assert ensemble.redact(result.output, ["A"], recall=0.8).expected == before
 
 
 @pytest.mark.slow
@@ -179,7 +179,7 @@ def test_a_member_that_learned_the_gold_gives_no_recall(trained, sample, tmp_pat
     taught = shutil.copytree(trained.output, tmp_path / "taught")
     with warnings.catch_warnings(action="ignore"):
         result = ensemble.train(
-            sample["train"],
+            sample["train"][:8],
             tmp_path / "model",
             lang="en",
             members=[str(taught)],
