@@ -9,16 +9,17 @@ import sys
 import time
 
 from presidio_analyzer import AnalyzerEngine, BatchAnalyzerEngine
+from presidio_analyzer.nlp_engine import NlpEngineProvider
 
 ENTITIES = ["PERSON", "LOCATION", "ORGANIZATION"]
 
 
 def main():
-    texts, engine = json.load(sys.stdin), AnalyzerEngine()
+    texts, engine = json.load(sys.stdin), NlpEngineProvider().create_engine()
     # Its default settings, but for this one, which leaves out organisations.
-    settings = engine.nlp_engine.ner_model_configuration
+    settings = engine.ner_model_configuration
     settings.labels_to_ignore = set(settings.labels_to_ignore) - set(ENTITIES)
-    batches = BatchAnalyzerEngine(engine)
+    batches = BatchAnalyzerEngine(AnalyzerEngine(nlp_engine=engine))
 
     def found(texts):
         results = batches.analyze_iterator(

@@ -88,9 +88,11 @@ def beside_presidio(arguments):
         texts, tokens = raw_texts(docs), sum(map(len, docs))
         runs = {"Presidio": presidio(arguments.presidio, texts)}
         for corpus, nlp in pipelines.items():
-            runs[f"ours, from {corpus}"] = ours(nlp, texts, arguments.recall, LABELS)[
-                :2
-            ]
+            try:
+                spans, seconds, _ = ours(nlp, texts, arguments.recall, LABELS)
+                runs[f"ours, from {corpus}"] = spans, seconds
+            except EnsembleError as error:
+                print(f"| {workspace.corpus} | ours, from {corpus} | {error} | | |")
         for name, (spans, seconds) in runs.items():
             found = f"{cells(docs, spans, LABELS)} | {tokens / seconds:,.0f}"
             print(f"| {workspace.corpus} | {name} | {found} |", flush=True)
