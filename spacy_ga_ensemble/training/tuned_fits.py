@@ -16,7 +16,7 @@ from spacy_ga_ensemble.training.run import Fit, Run
 
 _Fits = dict[tuple[str, int], Fit]  # by member and fold
 
-_MOST_THREADS = 4  # each holds its own layers
+_MOST_THREADS = 3  # each takes about 400 MB with a base model
 _STAGE, _STEPS = "Tuning the encoder", 1000
 
 

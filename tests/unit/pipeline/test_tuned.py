@@ -31,7 +31,7 @@ model = "{model}"
 [components.tuned]
 factory = "tuned_ner"
 features = ["document_opening"]
-layers = 2
+layers = 1
 epochs = {epochs}
 
 [components.vote]
