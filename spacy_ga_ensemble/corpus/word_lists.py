@@ -34,9 +34,15 @@ _NO_PHRASE = re.compile(
 )
 _PHRASE_HEADING = re.compile(
     r"(entity[ _]?)?(name|phrase|pattern|term|text|word)s?|entity|entities"
-    r"|(full|staff|employee|customer|patient|company)[ _]?names?",
+    r"|(full|display|staff|employee|customer|client|patient|company)[ _]?names?",
     re.I,
 )
+# Beside either of the two, a plain "name" is the other.
+_PART_HEADINGS = (
+    re.compile(r"(last|family|sur)[ _-]?names?|last|nachname|apellidos?", re.I),
+    re.compile(r"(first|given|fore)[ _-]?names?|first|vorname|pr[eé]nom", re.I),
+)
+_PLAIN_HEADING = re.compile(r"names?|nom|nombre", re.I)
 # As in "Okafor, Maria", and unlike "Oslo, LOC".
 _INVERTED = re.compile(r"[^,;|\t]+, (?![A-Z]{3,}\s*$)[^,;|\t]+|[A-Z' -]+, [A-Z' -]+")
 _KIND_HEADING = re.compile(r"(entity[ _]?)?(label|type|tag|kind|class|category)", re.I)
@@ -77,10 +83,12 @@ def read_entries(file: Path | InputFile, *, as_names: bool = False) -> list[Entr
     )
     header, rows = _split_at_header(rows[has_title:])
     is_table = _most([len(cells) > 1 for _, cells in rows])
-    if as_names and is_table:
+    if as_names and (is_table or _name_parts(header)):
         named = [i for i, name in enumerate(header) if _PHRASE_HEADING.fullmatch(name)]
         fits = all(len(cells) <= len(header) for _, cells in rows)
-        if fits and len(named) == 1 and not any(map(_KIND_HEADING.fullmatch, header)):
+        if fits and (parts := _name_parts(header)):
+            rows, is_table = [(n, [_joined(cells, parts)]) for n, cells in rows], False
+        elif fits and len(named) == 1 and not any(map(_KIND_HEADING.fullmatch, header)):
             names = ((n, cells[named[0] :][:1]) for n, cells in rows)
             rows, is_table = [(n, name) for n, name in names if any(name)], False
         elif len(header) < 2 <= len(sample):
@@ -91,6 +99,23 @@ def read_entries(file: Path | InputFile, *, as_names: bool = False) -> list[Entr
     entries = [Entry(n, cells[0] if len(cells) == 1 else whole[n]) for n, cells in rows]
     del lines, rows  # which take more memory than the entries
     return _without_marks(entries)
+
+
+def _name_parts(header: Sequence[str]) -> list[int]:
+    """The columns of last and first names, if it has both."""
+    last, first, plain = (
+        [i for i, name in enumerate(header) if heading.fullmatch(name)]
+        for heading in (*_PART_HEADINGS, _PLAIN_HEADING)
+    )
+    parts = (last or plain)[:1] + (first or plain)[:1]
+    return parts if len(set(parts)) == 2 else []
+
+
+def _joined(cells: Sequence[str], parts: Sequence[int]) -> str:
+    """As "Okafor, Maria", unless one cell has it all."""
+    last, first = ("".join(cells[i : i + 1]) for i in parts)
+    short, long = sorted([last, first], key=len)
+    return long if set(short.split()) < set(long.split()) else f"{last}, {first}"
 
 
 def _is_markup(line: str) -> bool:
@@ -111,8 +136,10 @@ def _split_at_header(rows: Sequence[Row]) -> tuple[list[str], Sequence[Row]]:
         names = [cell.strip(_EDGES + "*") for cell in cells]
         # Further down a bare list, "Word" is a name unless a title stands above it.
         below_title = all(_is_title(above, len(cells)) for _, above in rows[:index])
-        is_named = any(map(_PHRASE_HEADING.fullmatch, names)) or names == ["", "0"]
-        if below_title and (is_named or _stands_out(names, rows[index + 1 :])):
+        is_named = any(map(_PHRASE_HEADING.fullmatch, names)) or _name_parts(names)
+        if below_title and (
+            is_named or names == ["", "0"] or _stands_out(names, rows[index + 1 :])
+        ):
             # Lists that were joined end to end repeat it.
             return names, [row for row in rows[index:] if row[1] != cells]
     top = rows[: min(_TITLE_LINES, len(rows) - 1)]
@@ -273,7 +300,7 @@ def _table_entries(
     raise InputError(
         "it is not clear which of these columns has the phrases. A word list has one "
         f"phrase a line, alone or beside one of at most {MOST_KINDS} labels. Put a "
-        "phrase in quotes if it holds the separator.",
+        "phrase in quotes if it holds the separator, or head its column `name`.",
         path,
         next(line for line, cells in rows if len(cells) > 1),
     )

@@ -6,6 +6,7 @@ and the pipeline's meta notes which model any other was.
 """
 
 import io
+import re
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -44,6 +45,7 @@ _ALIGNMENT_MODES = ("expand", "contract", "strict")
 # spaCy reads meta.json before it calls a factory, and a component's own files after.
 _META_KEY = "external_models"
 COPY = "copy"  # in the component's folder
+_LICENCE = re.compile(r"licen[cs]e|copying|notice", re.I)  # how a file's name starts
 _KINDS = {"pipeline": "spaCy pipeline", "transformer": "Hugging Face model"}
 
 
@@ -53,7 +55,34 @@ class OutsideModel(NamedTuple):
     revision: str | None
 
 
-class ExternalMember(BatchPipe):
+class Prunable:
+    """A member whose model, once it is pruned, waits in the work folder."""
+
+    nlp: Language
+    name: str
+
+    def save_copy(self, folder: Path) -> None:
+        raise NotImplementedError
+
+    def load_copy(self, folder: Path) -> None:
+        raise NotImplementedError
+
+    @property
+    def is_left_out(self) -> bool:
+        """Whether it has no model, as it was saved without its copy."""
+        raise NotImplementedError
+
+    @property
+    def is_pruned(self) -> bool:
+        votes = (c for _, c in self.nlp.components if isinstance(c, WeightedVote))
+        return self.name in self.nlp.disabled and any(
+            self.name in {*vote.members} - {*vote.weights.electorate.names}
+            for vote in votes
+            if vote.weights
+        )
+
+
+class ExternalMember(Prunable, BatchPipe):
     """Writes an outside system's entities to `doc.spans[name]`.
 
     It is only ever run, so it has nothing to fit.
@@ -82,6 +111,7 @@ class ExternalMember(BatchPipe):
         self._model, self._given_map = model, label_map
         self._only = None if labels is None else frozenset(labels)
         self._warned = False
+        self._licences: dict[str, bytes] = {}
         self._system: System | None = None
         self._own_labels: tuple[Sequence[str], Sequence[str]] | None = None
         self._note: dict[str, Any]
@@ -97,17 +127,7 @@ class ExternalMember(BatchPipe):
 
     @property
     def is_left_out(self) -> bool:
-        """Whether it has no model, as it was saved without its copy."""
         return not self._system and is_hidden(getattr(self._model, "source", ""))
-
-    @property
-    def is_pruned(self) -> bool:
-        votes = (c for _, c in self.nlp.components if isinstance(c, WeightedVote))
-        return self.name in self.nlp.disabled and any(
-            self.name in {*vote.members} - {*vote.weights.electorate.names}
-            for vote in votes
-            if vote.weights
-        )
 
     @property
     def saved_settings(self) -> dict[str, Any]:
@@ -123,6 +143,8 @@ class ExternalMember(BatchPipe):
         if self.folder and self._system:
             with replacing(folder) as new:
                 self._system.save(new)
+                for name, terms in self._licences.items():
+                    (new / name).write_bytes(terms)
 
     def load_copy(self, folder: Path) -> None:
         """Now, even if it is disabled, since the folder may change or go."""
@@ -294,6 +316,8 @@ class ExternalMember(BatchPipe):
             note["requirements"] = earlier["requirements"]
         self._note, self.folder = note, folder
         if folder:
+            files = (f for f in folder.iterdir() if _LICENCE.match(f.name))
+            self._licences = {f.name: f.read_bytes() for f in files if f.is_file()}
             guard_saving(self.nlp)
         self.nlp.meta[_META_KEY] = self.nlp.meta.get(_META_KEY, {}) | {member: note}
         return system

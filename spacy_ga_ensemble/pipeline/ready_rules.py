@@ -24,7 +24,7 @@ LIBRARIES = {"phone": "phonenumbers", "iban": "stdnum", "card": "stdnum"}
 _LETTER = rf"[\p{{L}}\p{{M}}\d--[{UNSPACED}{HANGUL}]]"
 _START, _END = rf"(?<!{_LETTER})", rf"(?!{_LETTER})"
 _SPACE, _DASH = r"[ \xa0\u2009\u202f]", r"[-\u2010-\u2013]"
-_GAP = rf"(?:{_SPACE}{{1,2}}|{_SPACE}?{_DASH}{_SPACE}?|{_SPACE}?\r?\n)"
+_GAP = rf"(?:{_SPACE}{{1,2}}|{_SPACE}?{_DASH}{_SPACE}?|{_SPACE}?\r?\n|\.)"
 _HOST = rf"{_LETTER}++(?:-++{_LETTER}++)*+"
 _IN_URL = r"""[^\s<>"`|\\()\[\]{}“”‘’«»…—\u3000-\u303f\uff01-\uff65]"""
 _BRACKETED = rf"\({_IN_URL}*+\)|\[[\w:.%]*+\](?!\()"
@@ -151,7 +151,7 @@ def _phone(found: Any) -> int | None:
 
 _RULES: dict[str, tuple[str, _Check | None]] = {
     "email": (
-        rf"{_LETTER}(?:[.'’]?[{_LETTER}_%+\-\xad\u200b])*+(*SKIP)@(?!\dx\.)"
+        rf"{_LETTER}(?:[.'’]?[{_LETTER}_%+\-\xad\u200b]|\\_)*+(*SKIP)@(?!\dx\.)"
         rf"(?:{_HOST}\.){{1,8}}(?!\d|(?<=\.(?:{_DOMAINS})\.)\p{{Lu}}\p{{Ll}}){_HOST}",
         None,
     ),
@@ -182,7 +182,7 @@ _RULES: dict[str, tuple[str, _Check | None]] = {
         rf"(?<=(?P<before>\d[/{_SPACE}]|\w-|#)?)"
         rf"(?:\+ ?)?(?:\(\+?\d{{1,5}}(?:[ -]\d{{1,4}})?\)|\d{{1,17}}+)"
         rf"(?:(?:{_SPACE}?(?:{_DASH}|/){_SPACE}?|\.|{_SPACE}?)(?:\(\d{{1,5}}\)|\d{{1,12}}+))"
-        rf"{{0,8}}(?![-.:]\d| ?(?:%|{_CURRENCY}))(?:{_END}|(?=x\d))",
+        rf"{{0,8}}(?![-.:]\d| ?(?:%|{_CURRENCY}(?!\d)))(?:{_END}|(?=x\d))",
         _phone,
     ),
 }

@@ -140,9 +140,14 @@ class RuleSet:
                 for match in self._in_text(plain.text)
             ]
             ends = {m.start: m.end for m in marks if m.reading}  # such as `&eacute;`
-            found += _further(
-                found, [m._replace(end=ends.get(m.end - 1, m.end)) for m in past_marks]
-            )
+            # A mark can cut a match short, as in `o&#39;neil@acme.com`. But past the
+            # end of one, a tag more often starts other text.
+            taken = _taken(found)
+            for match in past_marks:
+                match = match._replace(end=ends.get(match.end - 1, match.end))
+                places = match.start, *ends.keys() & range(match.start, match.end)
+                if not taken.issuperset(product([match.rule], places)):
+                    found.append(match)
         if len(self._matcher):
             found += _on_tokens(self._matcher, self.rules, doc)
         if self._on_words:
@@ -176,6 +181,8 @@ class RuleSet:
             for is_exact in {table["is_exact"] for table, _ in self._tables}
         }
         for table, phrases in self._tables:
+            if table.get("if_lower_case") and not text.islower():
+                continue  # only a text with no capitals leaves `rose` in doubt
             found = phrases.matches(keys[table["is_exact"]], bounds_of([len(pieces)]))
             for first, stop, line in found.tolist():
                 start, end = pieces[first].start(), pieces[stop - 1].end()
@@ -261,9 +268,13 @@ def _stripped(match: Match, text: str) -> Match | None:
     return match._replace(start=start, end=end) if start < end else None
 
 
+def _taken(found: Iterable[Match]) -> set[tuple[str, int]]:
+    return {(m.rule, at) for m in found for at in range(m.start, m.end)}
+
+
 def _further(found: Iterable[Match], others: Iterable[Match]) -> list[Match]:
     """Those of another reading of the text, where their rule has found nothing yet."""
-    taken = {(m.rule, at) for m in found for at in range(m.start, m.end)}
+    taken = _taken(found)
     return [
         m for m in others if taken.isdisjoint(product([m.rule], range(m.start, m.end)))
     ]

@@ -25,7 +25,7 @@ from spacy_ga_ensemble.corpus.corpus import Corpus
 from spacy_ga_ensemble.corpus.doc_batch import DocBatch
 from spacy_ga_ensemble.corpus.reading import CorpusOptions
 from spacy_ga_ensemble.corpus.tokenizing import blank_pipeline
-from spacy_ga_ensemble.pipeline.external import ExternalMember
+from spacy_ga_ensemble.pipeline.external import Prunable
 from spacy_ga_ensemble.pipeline.inputs import (
     PIPELINE_FIRST,
     CorpusArgument,
@@ -177,11 +177,7 @@ class Ensemble:
                 options = with_pipeline_key(options, nlp)
             docs = docs_of(test, options, nlp, on_read)
             for name, member in nlp.components:
-                if (
-                    isinstance(member, ExternalMember)
-                    and member.is_left_out
-                    and self.table
-                ):
+                if isinstance(member, Prunable) and member.is_left_out and self.table:
                     member.load_copy(pruned_in(self.work, self.table) / name)
             trial = pipeline_trial(nlp, docs, self.vote, spans_key=options.spans_key)
         known = [label for member in trial.members for label in member.labels]

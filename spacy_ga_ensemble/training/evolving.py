@@ -105,11 +105,13 @@ def evolve(
     off_after = off - set(idle_components(components, name, was_pruned))
     off_after |= set(idle_components(components, name, result.pruned))
     waiting = pruned_in(saved.work, saved.table)
+    rules = {n for n, each in components.items() if each["factory"] == "pattern_ner"}
+    models = {n: folder / n / ("" if n in rules else COPY) for n in components}
     for member in sorted(off - off_after):
-        _copy(waiting / member, folder / member / COPY)
+        _copy(waiting / member, models[member])
         sources = (components[member].get(key) for key in ("pipeline", "transformer"))
         is_copied = any(is_hidden(source) for source in sources if source)
-        if is_copied and not (folder / member / COPY).is_dir():
+        if (is_copied or member in rules) and not any(models[member].glob("*")):
             problem = f"the model of {member}, which is no longer pruned, is missing."
             raise InputError(f"{problem} Train again.", waiting / member)
     overriding = None if configured is None else threshold
@@ -121,7 +123,7 @@ def evolve(
     save_weights(result.weights, file)
     _rewrite(folder, config, name, off_after, overriding)
     for member in off_after.intersection(result.pruned):
-        if _copy(folder / member / COPY, waiting / member):
+        if _copy(models[member], waiting / member):
             with replacing(folder / member) as emptied:  # in one step
                 emptied.mkdir()
     return result
@@ -129,10 +131,11 @@ def evolve(
 
 def _copy(model: Path, target: Path) -> bool:
     """Whole or not at all. Returns whether there is such a model."""
-    if model.is_dir() and not target.is_dir():
+    exists = any(model.glob("*"))
+    if exists and not any(target.glob("*")):
         with replacing(target) as new:
             shutil.copytree(model, new)
-    return model.is_dir()
+    return exists
 
 
 def _config_and_vote(folder: Path) -> tuple[Config, str]:

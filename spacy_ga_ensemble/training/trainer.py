@@ -32,7 +32,7 @@ from spacy_ga_ensemble.pipeline.dense import (
     drop_idle_context,
     keeping_states,
 )
-from spacy_ga_ensemble.pipeline.external import COPY, ExternalMember
+from spacy_ga_ensemble.pipeline.external import COPY, Prunable
 from spacy_ga_ensemble.pipeline.inputs import docs_of, load_pipeline, votes_in
 from spacy_ga_ensemble.pipeline.member import (
     Member,
@@ -143,7 +143,7 @@ def train(plan: TrainPlan) -> TrainingResult:
             if table is not None:
                 stack.enter_context(saving_table(work, table, sources))
                 for name, member in nlp.components:
-                    if isinstance(member, ExternalMember) and member.is_pruned:
+                    if isinstance(member, Prunable) and member.is_pruned:
                         member.save_copy(pruned_in(work, table) / name)
         hide_paths(nlp, None if plan.no_gold else work)
         save_pipeline(nlp, output, strings)

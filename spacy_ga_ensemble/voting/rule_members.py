@@ -5,11 +5,11 @@ mentions. So they lose their say only where the gold shows that they are wrong.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-
-import numpy as np
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 
 from spacy_ga_ensemble.core.errors import option, warn
+from spacy_ga_ensemble.core.scoring import Entity
 from spacy_ga_ensemble.voting.electorate import Voter
 from spacy_ga_ensemble.voting.table import VoteTable
 from spacy_ga_ensemble.voting.weights import Weights
@@ -44,21 +44,26 @@ def _judged(
     """Each rule member, with its right and its wrong matches by label.
 
     Under a label that the gold lacks, a match is wrong only if it touches an entity.
+    A part of an entity of its own label, such as a surname, is neither.
     """
     rules = {votes.name: votes.spans for votes in table.members if votes.is_rules}
     for member in (each for each in members if each.name in rules):
-        gold, taken = set(table.corpus.entities), np.zeros(len(table.corpus.text), bool)
-        for start, end, _ in gold:
-            taken[start:end] = True
-        labels = {label for *_, label in gold}
+        gold = set(table.corpus.entities)
+        labels, taken = {label for *_, label in gold}, _labelled_tokens(gold)
         spans = rules[member.name].with_labels(sorted(member.labels), member.label_map)
         right, wrong = Counter[str](), Counter[str]()
         for start, end, label in spans.take(~spans.touching(table.corpus.unknown)):
-            if (start, end, label) in gold:
-                right[label] += 1
-            elif label in labels or taken[start:end].any():
-                wrong[label] += 1
+            tokens = range(start, end)
+            if label in labels:
+                right[label] += (start, end, label) in gold
+                wrong[label] += not taken.issuperset(product(tokens, [label]))
+            else:
+                wrong[label] += not taken.isdisjoint(product(tokens, labels))
         yield member, right, wrong
+
+
+def _labelled_tokens(entities: Iterable[Entity]) -> set[tuple[int, str]]:
+    return {(i, label) for start, end, label in entities for i in range(start, end)}
 
 
 def warn_of_lost_matches(table: VoteTable, weights: Weights) -> None:
@@ -66,7 +71,7 @@ def warn_of_lost_matches(table: VoteTable, weights: Weights) -> None:
     if not (rules := [votes for votes in table.members if votes.is_rules]):
         return
     voters = {member.name: member for member in weights.electorate.members}
-    entities = set(weights.vote(table.spans, table.corpus.text))
+    taken = _labelled_tokens(weights.vote(table.spans, table.corpus.text))
     for votes in rules:
         if (member := voters.get(votes.name)) is None:
             warn(
@@ -75,7 +80,7 @@ def warn_of_lost_matches(table: VoteTable, weights: Weights) -> None:
             )
             continue
         matches = set(votes.spans.with_labels(weights.labels, member.label_map))
-        if lost := len(matches - entities):
+        if lost := sum(not _labelled_tokens([each]) <= taken for each in matches):
             warn(
                 f"The rules {votes.name!r} are outvoted on {lost:,} of their "
                 f"{len(matches):,} matches in this text. {_ALWAYS}"

@@ -56,6 +56,7 @@ def project(tmp_path, monkeypatch):
     save_ruler(BASE)
     for name in (".git/config", "train.conll"):
         (BASE / name).write_text("qqhush")
+    (BASE / "LICENSE.txt").write_text("Terms")
 
 
 def train(member, output="model", **options):
@@ -98,6 +99,7 @@ def test_nested_ensembles_move_and_outlive_their_members():
     nlp = spacy.load(shutil.move("outer", "moved"))
     shutil.rmtree("moved")
     nlp.to_disk("again")
+    assert Path("again/inner/copy/base/copy/LICENSE.txt").read_text() == "Terms"
     copy = nlp.from_config(nlp.config).from_bytes(nlp.to_bytes())
     for each in (nlp, spacy.load("again"), copy):
         assert entities(each(TEXT)) == EXPECTED
@@ -147,10 +149,20 @@ def test_a_pipeline_can_be_a_member_of_the_one_that_replaces_it():
     assert "input" in printed
 
 
-def test_a_pruned_member_waits_in_the_work_folder():
-    save_ruler("useless", "DISH", "in")
-    assert train("useless").search.pruned == ("useless",)
-    shutil.rmtree("useless")
+@pytest.mark.parametrize("member", ["given/useless", "given/useless.jsonl"])
+def test_a_pruned_member_waits_in_the_work_folder(member):
+    Path("given").mkdir()
+    save_ruler("given/useless", "DISH", "in")
+    Path("given/useless.jsonl").write_text('{"label": "DISH", "pattern": "in"}')
+    assert train(member).search.pruned == ("useless",)
+    shutil.rmtree("given")
+    nlp = spacy.load("model")
+    nlp.to_disk("again")
+    for each in (
+        spacy.load("again"),
+        nlp.from_config(nlp.config).from_bytes(nlp.to_bytes()),
+    ):
+        assert entities(each(TEXT)) == EXPECTED[:1]
     assert not list(Path("model").rglob("patterns*"))
     assert "useless" in succeed("compare", "model", "gold.conll", "--runs", 1)
     ensemble.evolve("model", prune=False)

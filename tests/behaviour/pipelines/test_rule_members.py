@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 
 RULES = {
     "staff": [("PER", "zorb quux"), ("PER", "Lopez")],
+    "first": [("PER", x) for x in ("Daniel", "Walter", "Viktor", "Priya", "yorp")],
     "codes": [("CODE", "Xanthe Quill"), ("CODE", "Vex")],
     "bad": [("PER", "the")],
     "mixed": [("PER", "of"), ("CODE", "k9")],
@@ -54,11 +55,16 @@ def test_a_label_that_the_gold_lacks_beats_the_taggers(trained_with_rules, name,
     assert entities(doc) == [(code, "CODE")]
 
 
+def test_a_part_of_a_name_in_the_gold_is_no_wrong_match(trained_with_rules):
+    doc = trained_with_rules[0].nlp("They spoke to yorp about it.")
+    assert entities(doc) == [("yorp", "PER")]
+
+
 def test_only_wrong_rules_lose_their_say_and_the_user_is_told(trained_with_rules):
     result, messages = trained_with_rules
     assert result.search.pruned == ("bad",)
     assert entities(result.nlp("It was the end of k9 here.")) == [("k9", "CODE")]
-    pruned, outvoted = (each for each in messages if "always" in each)
+    pruned, *_, outvoted = (each for each in messages if "always" in each)
     assert "'bad' are pruned" in pruned
     assert "'mixed' are outvoted" in outvoted
     again = ensemble.evolve(result.output, prune=True, beta=0.5)

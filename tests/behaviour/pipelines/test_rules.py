@@ -6,6 +6,7 @@ import re
 import unicodedata
 from pathlib import Path
 
+import openpyxl
 import pytest
 import spacy
 import srsly
@@ -115,13 +116,45 @@ def test_splitting_gives_what_spacys_retokenizer_gives():
         "id;name;unit\n1;Maria Okafor;Sales\n2;José O'Neil;Legal\n",
         "Maria Okafor\n\nJosé O'Neil\nAl Roy\nBo Li\n",
         '["Maria Okafor", "José O\'Neil"]',
+        '{"PER": ["Maria Okafor", "José O\'Neil"]}',
+        "Staff,,\n,,\nFirst Name,Last Name,At\nMaria,Okafor,Sales\nJosé,O'Neil\n,,",
+        "Name;Vorname\nOkafor;Maria\nO'Neil;José\n",
+        "name,surname\nMaria Okafor,Okafor\nJosé,O'Neil\n",
+        "Staff list\nName\nMaria Okafor\nJosé O'Neil\n",
+        "Maria Okafor <mo@acme.com>\nDr. José O'Neil (Sales)\n",
+        "Maria Okafor, Sales\nO'Neil, José A.\n",
+        "Name\tUnit\r\nMaria Okafor\tSales\r\nJosé O'Neil\tLegal".encode("utf-16"),
     ],
 )
 def test_a_list_as_people_save_it(content):
-    Path("staff.csv").write_bytes(content.encode())
+    Path("staff.csv").write_bytes(
+        content.encode() if isinstance(content, str) else content
+    )
     text = "Name, Full name: Maria Okafor met José O'Neil in Sales."
     found = texts(pipeline(always=["PER=staff.csv"]), text)
     assert found == ["Maria Okafor", "José O'Neil"]
+
+
+def test_a_list_in_a_workbook():
+    book = openpyxl.Workbook()
+    for row in [["Staff"], [], ["Surname", "First name"], ["Li", "Bo"], ["Ek", None]]:
+        book.active.append(row)
+    book.save("staff.xlsx")
+    found = texts(pipeline(always=["PER=staff.xlsx"]), "Staff: Bo Li, Li Bo, Bo, Ek")
+    assert found == ["Bo Li", "Li Bo", "Ek"]
+
+
+def test_a_name_that_is_an_ordinary_word_needs_its_capital():
+    names = write("names.txt", "Rose", "Will", "Okafor", "grant")
+    nlp = pipeline(always=[f"PER={names}"])
+    found = texts(nlp, "Prices rose, as Rose, WILL, okafor or grant will say.")
+    assert found == ["Rose", "WILL", "okafor", "grant"]
+    assert texts(nlp, "i will ask rose") == ["rose"]
+
+
+def test_rows_in_an_array_with_other_capitals():
+    rows = write("rows.json", json.dumps([{"Label": "A", "REGEX": "C-."}], indent=2))
+    assert texts(pipeline(always=[rows]), "See C-1.") == ["C-1"]
 
 
 def test_names_as_texts_spell_them():
@@ -275,6 +308,7 @@ def test_a_token_pattern_matches_what_the_tokenizer_splits(pattern, text):
     [
         ({"label": "A", "regex": "("}, "this pattern cannot be used: missing"),
         ({"label": "A", "regex": ""}, "a ruler's pattern looks like"),
+        ({"label": "A", "pattern": r"C-\d+"}, "this would be matched letter by"),
         ({"regex": "a"}, "a ruler's pattern looks like"),
         ({"label": "A", "regex": "a", "pattern": "a"}, "a ruler's pattern looks like"),
         (
@@ -333,6 +367,7 @@ def test_how_rules_are_named():
         (write("names.txt", "Bo Li"), "needs a label, as in PER=names.txt"),
         (SAMPLE / "dev.conll", "use `combine`"),
         (write("out.tsv", "a\tO", "b\tO", "c\tO", "Bo\tB-PER"), "use `combine`"),
+        ("ID=" + write("ids.txt", "C-[0-9]+"), "ids.txt:1: .* regular expression"),
         ("PER=" + write("empty.txt", ""), "there are no patterns"),
     ]:
         with pytest.raises(EnsembleError, match=message):
