@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import spacy
 
 from benchmarks import tutorial_crf
@@ -22,6 +23,7 @@ from benchmarks.peer_plots import draw
 from benchmarks.speed import CONDITIONS, extra_loading_seconds, tokens_a_second
 from benchmarks.systems import CRF, OURS, SPACY, SYSTEMS, Workspace
 from spacy_ga_ensemble.analysis.findings import calibration_bins, calibration_error
+from spacy_ga_ensemble.core.arrays import Floats
 from spacy_ga_ensemble.core.scoring import score
 from spacy_ga_ensemble.corpus.corpus import count
 from spacy_ga_ensemble.corpus.doc_batch import DocBatch
@@ -55,6 +57,13 @@ def measure(space: Workspace, system: str) -> dict[str, Any]:
     return json.loads(kept.read_text())
 
 
+def chance_error(confidence: Floats) -> float:
+    """The mean calibration error, were each entity right with just its confidence."""
+    draws = np.random.default_rng(0).random((1000, len(confidence))) < confidence
+    bins = np.eye(10)[np.minimum((confidence * 10).astype(int), 9)]
+    return np.abs((draws - confidence) @ bins).sum(axis=1).mean() / len(confidence)
+
+
 def _scores(space: Workspace, system: str) -> dict[str, Any]:
     found = trial_of(space, system)
     gold = found.gold
@@ -72,6 +81,7 @@ def _scores(space: Workspace, system: str) -> dict[str, Any]:
         "best_member": 100 * max(members) if members else None,
         "members": dict(zip(found.spans, members, strict=True)),
         "calibration_error": 100 * calibration_error(bins) if bins else None,
+        "by_chance": bins and 100 * chance_error(found.entities.scored().scores),
         "megabytes": megabytes_in(space.model(system)),
     }
 
@@ -88,12 +98,13 @@ def print_header(*names: str) -> None:
 
 def print_accuracy(row: dict[str, Any]) -> None:
     low, high = row["interval"]
+    errors = row.get("calibration_error"), row.get("by_chance")
     print_row(
         row["corpus"] + (f", {row['sentences']} sentences" if row["sentences"] else ""),
         row["system"],
         f"{row['f1']:.2f} ({low:.1f} to {high:.1f})",
         f"{row['f1'] - row['best_member']:+.2f}" if row["best_member"] else "",
-        f"{row['calibration_error']:.1f}" if row.get("calibration_error") else "",
+        " and ".join(f"{error:.1f}" for error in errors if error),
         *(
             f"{row[key]:.0f}"
             for key in ("cpu_seconds", "wall_seconds", "peak_megabytes")
@@ -139,7 +150,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     costs = ("training CPU s", "wall s", "peak MB", "saved MB")
-    scores = ("F1 (95% interval)", "over best member", "calibration error")
+    scores = ("F1 (95% interval)", "over best member", "calibration error, floor")
     print_header("corpus", "system", *scores, *costs)
     rows = []
     for corpus in arguments.corpora:
