@@ -11,7 +11,16 @@ from spacy_ga_ensemble.pipeline.member import Member
 from spacy_ga_ensemble.pretrained.encoder import Encoder
 from spacy_ga_ensemble.pretrained.graph import Architecture, layer_graph
 from spacy_ga_ensemble.pretrained.model_files import Checkpoint, ModelFiles
-from spacy_ga_ensemble.pretrained.tuned import TunedCrf, require_torch
+from spacy_ga_ensemble.pretrained.tuned import TuningJob, require_torch
+from spacy_ga_ensemble.taggers.learner import TrainingTable
+from spacy_ga_ensemble.taggers.tagger import Tagger
+
+
+class TunedCrf(TuningJob):
+    def fit(self, table: TrainingTable, seed: int) -> Tagger:
+        from spacy_ga_ensemble.pretrained.tuning import fit_tuned
+
+        return fit_tuned(self, table, seed)
 
 
 class TunedMember(Member):

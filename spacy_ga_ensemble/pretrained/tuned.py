@@ -1,4 +1,4 @@
-"""The member that tunes an encoder's top layers: its learner and its tagger.
+"""The member that tunes an encoder's top layers: its job and its tagger.
 
 The tuned layers read words, not pieces: they go on from the states that frozen heads
 read too. So the lower layers run once, and bring the document's context with them.
@@ -19,10 +19,8 @@ from spacy_ga_ensemble.core.storage import State, checked_array, require
 from spacy_ga_ensemble.pretrained.graph import session_of
 from spacy_ga_ensemble.pretrained.model_files import ModelFiles
 from spacy_ga_ensemble.pretrained.word_pieces import Window, batched, windows_of
-from spacy_ga_ensemble.taggers.learner import TrainingTable
 from spacy_ga_ensemble.taggers.networks import ProjectedTagger
 from spacy_ga_ensemble.taggers.settings import TunedCrfSettings
-from spacy_ga_ensemble.taggers.tagger import Tagger
 
 WINDOW_WORDS = 128  # a longer sentence is read in parts
 _BATCH_WORDS = 256
@@ -45,8 +43,8 @@ class Journal:
 
 
 @dataclass(frozen=True)
-class TunedCrf:
-    """Tunes the layers with these `numbers`, under a CRF over one hidden layer."""
+class TuningJob:
+    """To tune the layers with these `numbers`, under a CRF over one hidden layer."""
 
     settings: TunedCrfSettings
     inputs: tuple[str]  # the layer below them
@@ -55,11 +53,6 @@ class TunedCrf:
     files: ModelFiles = field(repr=False)
     marks: Floats = field(repr=False, compare=False)  # as `Encoder.mark_states` gives
     journal: Journal | None = field(default=None, repr=False)
-
-    def fit(self, table: TrainingTable, seed: int) -> Tagger:
-        from spacy_ga_ensemble.pretrained.tuning import fit_tuned
-
-        return fit_tuned(self, table, seed)
 
 
 def between_marks(words: Floats, bounds: Ints, marks: Floats) -> tuple[Floats, Keys]:

@@ -23,8 +23,8 @@ from spacy_ga_ensemble.pretrained.adapters import (
 from spacy_ga_ensemble.pretrained.tuned import (
     WINDOW_WORDS,
     Journal,
-    TunedCrf,
     TunedTagger,
+    TuningJob,
     between_marks,
 )
 from spacy_ga_ensemble.pretrained.word_pieces import batched
@@ -53,7 +53,7 @@ _HEAD_DROPOUT = 0.3
 _LEAST_DEVIATION = 0.01
 
 
-def fit_tuned(learner: TunedCrf, table: TrainingTable, seed: int) -> TunedTagger:
+def fit_tuned(learner: TuningJob, table: TrainingTable, seed: int) -> TunedTagger:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # or the model would depend on their number
     try:
@@ -64,7 +64,7 @@ def fit_tuned(learner: TunedCrf, table: TrainingTable, seed: int) -> TunedTagger
 
 
 class _Tuning:
-    def __init__(self, learner: TunedCrf, table: TrainingTable, seed: int) -> None:
+    def __init__(self, learner: TuningJob, table: TrainingTable, seed: int) -> None:
         self.learner, self.table, self.seed = learner, table, seed
         own, random = learner.settings, np.random.default_rng(seed)
         self.tags, self.gold = table.tags(own.scheme)

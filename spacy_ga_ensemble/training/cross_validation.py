@@ -22,7 +22,7 @@ from spacy_ga_ensemble.core.spans import OUTERMOST, Spans, View
 from spacy_ga_ensemble.core.storage import State, digest_of
 from spacy_ga_ensemble.features.feature_set import FeatureSet, FittedSource
 from spacy_ga_ensemble.features.source import FeatureRecipe, Source
-from spacy_ga_ensemble.pretrained.tuned import Journal, TunedCrf
+from spacy_ga_ensemble.pretrained.tuned import Journal, TuningJob
 from spacy_ga_ensemble.taggers.learner import (
     Learner,
     TrainingTable,
@@ -143,7 +143,7 @@ def fit_members(
         )
         for part in parts
         for recipe in recipes
-        if isinstance(recipe.learner, TunedCrf) and (recipe.name, part) not in fits
+        if isinstance(recipe.learner, TuningJob) and (recipe.name, part) not in fits
     }
     fits |= run_tuned_fits(tuned, run) if tuned else {}
     report = partial(run.progress if stage else silent, stage or "")
