@@ -70,7 +70,7 @@ def tag(output: Path | None, **given: Any) -> None:
     numbered=Flag(
         "--numbered", "Write [PER_1], with one number for each name of a text.", False
     ),
-    split=Flag("--split UNIT", f"{SPLIT_HELP} Default: as for `tag`."),
+    split=Flag("--split UNIT", f"{SPLIT_HELP} Default: file."),
     **shared("text_column", "overwrite", "code"),
     **READING,
 )
@@ -87,6 +87,7 @@ def redact(output: Path, **given: Any) -> None:
             f"{expected.entities:,} {'new ' * expected.are_new}held-out entities of "
             f"{', '.join(expected.labels)}.",
             f"About {expected.needless:.1%} of the ordinary words are hidden too.",
+            "Both figures are for text like the training text.",
         ]
     spans, texts = counted(result.hidden.total(), "span"), counted(result.texts, "text")
     lines.append(f"Hid {spans} in {texts}.")

@@ -1,11 +1,13 @@
 """What to hide in a text: a pipeline's entities, and whatever else its recall needs."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from itertools import chain, pairwise
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 from spacy.language import Language
@@ -38,11 +40,17 @@ from spacy_ga_ensemble.pipeline.external import ExternalMember
 from spacy_ga_ensemble.pipeline.inputs import votes_in
 from spacy_ga_ensemble.pipeline.member import Member, group_of
 from spacy_ga_ensemble.pipeline.overruling import decisions_of
+from spacy_ga_ensemble.pipeline.rule_files import RuleSources, as_sources, split_source
 from spacy_ga_ensemble.pipeline.token_map import without_entities
 from spacy_ga_ensemble.taggers.marginals import LEAST_MARGINAL, marginals_of
 from spacy_ga_ensemble.voting.redaction import token_scores
 
-_AFTER_SIGN = re.compile("(?<=[/@_=#])(?<!</)")
+# A mailbox, a host, a handle, or a part of a link.
+_IN_ADDRESS = re.compile(
+    r"(?<![\w.%+-])[\w.%+-]{1,64}+(?=@)|(?<=[/@_=#])(?<!</)[\w%+-]{1,200}+"
+)
+_LETTERS = re.compile(r"[^\W\d_]+")
+_SHORTEST_PART = 4  # letters of a name that is run together with others
 _CODE = re.compile(r"[@/\d]")  # the words of an address or a number are no names
 _KEPT_STRINGS = 30_000  # new to the vocab, after which each chunk's are freed
 
@@ -66,8 +74,11 @@ class Hider(ExitStack):
         recall: float,
         labels: str | Collection[str] | None,
         key: str | None,
+        always: RuleSources = (),
     ) -> None:
         super().__init__()
+        # `email` and `PER=staff.txt` name their label, so `labels` need not repeat it.
+        self._ruled = {(split_source(x)[0] or x).upper() for x in as_sources(always)}
         check_probability(option("recall"), recall)
         self._nlp, self._key, self.labels = nlp, key, _chosen(labels, nlp, key)
         self._vote = vote = next(reversed(votes_in(nlp)), None)
@@ -78,12 +89,13 @@ class Hider(ExitStack):
             for n, c in members.items()
             if isinstance(c, Member) and c.model
         }
+        # A saved pipeline has no copy of an outside member that was pruned.
+        outside = {n: c for n, c in members.items() if isinstance(c, ExternalMember)}
+        lost = {name for name in outside if outside[name].is_left_out}
+        self.expected = None
         is_current = stored and stored.models.items() <= models.items()
-        self.expected = (
-            stored.expected(recall, self.labels or stored.labels)
-            if stored and is_current
-            else None
-        )
+        if stored and is_current and lost.isdisjoint(stored.members):
+            self.expected = stored.expected(recall, self.labels or stored.labels)
         self._stored = stored if self.expected else None
         if self.expected is None:
             warn(
@@ -92,9 +104,8 @@ class Hider(ExitStack):
             )
         elif not self.expected.are_new:
             warn("Few held-out names were new, so the recall on new ones may be lower.")
-        # A saved pipeline has no copy of an outside member that training pruned.
-        lost = [n for n in nlp.disabled if isinstance(members.get(n), ExternalMember)]
-        voters = [name for name in (vote.members if vote else ()) if name not in lost]
+        idle = outside.keys() & nlp.disabled
+        voters = [name for name in (vote.members if vote else ()) if name not in idle]
         self._voters = self._stored.members if self._stored else voters
         for name in nlp.disabled:
             if group_of(name, nlp.get_pipe(name)) in self._voters:
@@ -202,8 +213,9 @@ class Hider(ExitStack):
         entities = [(s.start_char, s.end_char, s.label_) for s in spans]
         named = [
             Found(start, end, label, text[start:end])
-            for start, end, label, *_ in chain(rules.always, entities)
-            if label in (self.labels or [label])
+            for own, also in ((rules.always, self._ruled), (entities, set()))
+            for start, end, label, *_ in own
+            if label in (self.labels or [label]) or label.upper() in also
         ]
         tops = scores.argmax(axis=1).tolist() if len(scores) else []
         likely = [
@@ -254,12 +266,20 @@ def _mentions(
             if len(key := tuple(words[i : i + length])) == length and key in names:
                 start, end = found[i].start(), found[i + length - 1].end()
                 label, name = names[key][2:]
-                is_address = (
-                    _AFTER_SIGN.match(text, start) or text[end : end + 1] == "@"
-                )
-                is_alike = found[i][0] == name or not found[i][0].islower()
-                if length > 1 or is_address or is_alike:
+                if length > 1 or found[i][0] == name or not found[i][0].islower():
                     yield Found(start, end, label, name)
+    plain = {_plain(key[0]): each for key, each in names.items() if not key[1:]}
+    for address in _IN_ADDRESS.finditer(text) if plain else ():
+        runs = _LETTERS.findall(_plain(unquote(address[0])))
+        cuts = ((run, n) for run in runs for n in range(_SHORTEST_PART, len(run)))
+        parts = chain(runs, *((run[:n], run[-n:]) for run, n in cuts))
+        if owner := next(filter(None, map(plain.get, parts)), None):
+            yield Found(*address.span(), *owner[2:])
+
+
+def _plain(word: str) -> str:
+    """As an address spells it: in lower case, and with no accents."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", word).lower())
 
 
 def _merged(text: str, spans: Sequence[Found]) -> list[Found]:

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from spacy.language import Language
+from spacy.tokens import Doc
 
 from spacy_ga_ensemble.core.errors import EnsembleError, InputError, option
 from spacy_ga_ensemble.core.files import (
@@ -20,6 +22,7 @@ from spacy_ga_ensemble.core.files import (
 )
 from spacy_ga_ensemble.core.outputs import check_outputs
 from spacy_ga_ensemble.corpus.detection import CORPUS_SUFFIXES, FORMATS
+from spacy_ga_ensemble.corpus.doc_batch import text_chunks
 from spacy_ga_ensemble.corpus.input_file import Purpose, files_under
 from spacy_ga_ensemble.corpus.raw_text import (
     GivenTexts,
@@ -90,6 +93,7 @@ def redact(
     always, never: rules whose matches are, or are not, hidden, beside the pipeline's.
     mask: a character to put for each hidden one, in place of a label such as [PER].
     numbered: write [PER_1], with the same number for the same name within a text.
+    split: what one text is in a text file: "file", the default, "paragraph" or "line".
 
     Returns the expected recall, what was hidden, and what was left as it was.
     """
@@ -102,7 +106,6 @@ def redact(
             f"A file or folder needs an {option('output')}. A list of strings or "
             "records takes none, and comes back as `records`."
         )
-    is_folder = bool(root and root.is_dir())
     if root and output is not None:
         _check_kind(root, Path(output))
         inputs = [ensemble_files(pipeline), text, always, never]
@@ -110,34 +113,33 @@ def redact(
             [(output, stamped_by("redact"))],
             inputs,
             overwrite=overwrite,
-            folder=is_folder,
+            folder=root.is_dir(),
         )
     nlp = load_pipeline(pipeline)
     column = None if text_column is None else str(text_column)
-    reader = TextReader(
-        options,
-        nlp.tokenizer,
-        column,
-        None,
-        split or ("file" if is_folder else "paragraph"),
-    )
+    unit = "paragraph" if split in (None, "file") else split
+    reader = TextReader(options, nlp.tokenizer, column, None, unit)
     with ExitStack() as stack:
         key = with_pipeline_key(options, nlp, must_write=True).spans_key
         stack.enter_context(added_rules(nlp, always, never))
-        hider = stack.enter_context(Hider(nlp, recall, labels, key))
+        hider = stack.enter_context(Hider(nlp, recall, labels, key, always))
         stack.enter_context(confidential())
         result, changed = Redaction(hider.expected), dict[str, bool]()
 
         def redacted(texts: Iterable[InputText]) -> Iterator[Pair]:
+            numbers = dict[str, dict[str, int]]()
+            texts = _joined(texts) if unit != split else texts
             for each, whole, found in hider.in_texts(texts):
-                numbers, parts = dict[str, dict[str, int]](), []
+                if is_new := each.starts_document or isinstance(each.content, Doc):
+                    numbers.clear()
+                parts = []
                 for start, end, label, name in found:
                     own = numbers.setdefault(label, {})
                     number = own.setdefault(key_of(name).casefold(), len(own) + 1)
                     shown = label.translate(_SEPARATORS) + f"_{number}" * numbered
                     parts.append(Hidden(start, end, f"[{shown}]"))
                 result.hidden.update(span.label for span in found)
-                result.texts += len(each.headings)
+                result.texts += len(each.headings) * is_new
                 progress(result.texts)
                 yield each, Redacted(whole, parts, mask)
 
@@ -152,6 +154,19 @@ def redact(
                 result.records.append(Records([own], changed, True).hidden(record))
     result.unchanged = [str(name) for name in changed if not changed[name]]
     return result
+
+
+def _joined(texts: Iterable[InputText]) -> Iterator[InputText]:
+    """A text file's paragraphs in a few long parts, so that they share their names."""
+    for is_plain, own in groupby(
+        texts, lambda t: isinstance(t.content, str) and not t.row
+    ):
+        if not is_plain:
+            yield from own
+            continue
+        for i, some in enumerate(text_chunks(own, lambda each: len(each.content))):
+            text = "\n\n".join(str(each.content) for each in some)
+            yield some[0]._replace(content=text, starts_document=not i)
 
 
 def _rewrite(

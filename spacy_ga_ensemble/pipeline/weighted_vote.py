@@ -352,13 +352,21 @@ class WeightedVote(SavedInFile, BatchPipe):
             )
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        return self._weights_bytes() + (
+            self.redaction.to_bytes() if self.redaction else b""
+        )
+
+    def _weights_bytes(self) -> bytes:
         return dump_weights(self.weights) if self.weights else UNTRAINED
 
     def load(self, data: bytes, source: str | Path) -> None:
+        data, start, rest = data.partition(b"PK\3\4")  # a zip file, and never JSON
         is_untrained = data.strip() == UNTRAINED.strip()
         weights = None if is_untrained else parse_weights(data, source)
         self.set_weights(weights)
-        self.redaction = None
+        self.redaction = (
+            RedactionScores.from_bytes(start + rest, source) if start else None
+        )
         for name, member in self.nlp.components:
             model = member.model if isinstance(member, Member) else None
             if model and weights and name in weights.models:
@@ -371,7 +379,7 @@ class WeightedVote(SavedInFile, BatchPipe):
         return self
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        super().to_disk(path)
+        write_whole(Path(path, self.file), self._weights_bytes())
         Path(path, REDACTION_FILE).unlink(missing_ok=True)
         if self.redaction is not None:
             write_whole(Path(path, REDACTION_FILE), self.redaction.to_bytes())

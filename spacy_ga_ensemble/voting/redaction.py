@@ -45,6 +45,9 @@ _FORMAT = StoredFormat("redaction scores", 1, compressed=True)
 _MOST_ENTITIES, _MOST_WORDS = 4_000, 10_000  # that are kept
 _MOST_NEEDLESS = 0.25  # of the ordinary words: past that, little is left to read
 _HIGHEST_THRESHOLD = 0.5
+# Text of another genre had up to this many times the misses of held-out text. Room is
+# made for that while this share of the hidden words is in entities.
+_MARGIN, _LEAST_PRECISION = 5, 0.8
 # With fewer, not even a perfect record would show a recall of 0.95.
 _ENOUGH_NEW = 75
 _WITHOUT_NEW = 0.1  # the highest threshold then, since members are sure of known names
@@ -79,7 +82,7 @@ class RedactionScores:
     is_new: Mask  # (entities,)
 
     def expected(self, recall: float, labels: Collection[str]) -> ExpectedRecall | None:
-        """At the highest threshold whose interval lies above the recall.
+        """At a threshold whose interval lies above the recall, with a margin if cheap.
 
         None if too few entities of these labels were held out.
         """
@@ -98,9 +101,11 @@ class RedactionScores:
             np.append(weakest, highest).clip(LEAST_MARGINAL, highest)
         )
         found = 1 - weakest.searchsorted(thresholds) / count
-        needless = (len(ordinary) - ordinary.searchsorted(thresholds)) / max(
-            len(ordinary), 1
+        wrong, hidden = (
+            len(each) - each.searchsorted(thresholds)
+            for each in (ordinary, np.sort(scores[words]))
         )
+        needless = wrong / max(len(ordinary), 1)
         # Wilson's interval.
         centre, shrink = found + _Z**2 / 2 / count, 1 + _Z**2 / count
         radius = _Z * np.sqrt((found * (1 - found) + _Z**2 / 4 / count) / count)
@@ -116,6 +121,9 @@ class RedactionScores:
                 f"on more text or with {option('encoders', flag='--encoder')}."
             )
         at, ids = enough[-1], np.unique(self.label_ids[firsts][counted])
+        is_cheap = is_usable & (wrong <= (1 - _LEAST_PRECISION) * hidden)
+        while at and is_cheap[at - 1] and _MARGIN * (1 - found[at]) > 1 - recall:
+            at -= 1
         return ExpectedRecall(
             float(found[at]),
             (float(lows[at]), float(min(highs[at], 1))),

@@ -104,6 +104,8 @@ class Redacted:
             stand_in = self._words.get(found[0].lower(), self.parts[0].stand_in)
             return self._new(found[0], stand_in)
 
+        if other in self._names:
+            return self._new(other, self._names[other])
         return self._any_word.sub(replaced, other) if self._words else other
 
     def _parts_in(self, start: int, end: int) -> Iterator[Hidden]:
@@ -128,6 +130,10 @@ class Redacted:
     def _growth(self) -> list[int]:
         changes = (len(self._new(self.text[a:b], x)) - b + a for a, b, x in self.parts)
         return list(accumulate(changes, initial=0))
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {self.text[a:b]: x for a, b, x in self.parts if b - a > 3}
 
     @cached_property
     def _words(self) -> dict[str, str]:
@@ -183,6 +189,9 @@ class Records:
         if not (depth and isinstance(value, str)):
             return value
         if (inner := decoded(value)) is value:
+            if own and own.parts and own.text in value:  # as in a chat's prompt
+                self.unplaced.discard(key_of(own.text))
+                return str(own).join(map(own.scrubbed, value.split(own.text)))
             return (own or self._all).scrubbed(value)
         if (new := self.hidden(inner, own, depth)) == inner:
             return value
@@ -215,6 +224,9 @@ class Records:
     def _in_list(self, old: Sequence[Any], own: Redacted | None, depth: int) -> Any:
         if list(map(type, old[:3])) == [str, dict]:  # spaCy's training pairs
             own = self._text_in(old[:1]) or own
+        match old:
+            case [{"role": _} | {"from": _, "value": _}, *_] if own:  # a chat about it
+                depth = depth or 1
         column, tokens = _tokens_of(old)
         are_tokens = len(tokens) > 1 and (depth or "" not in tokens)
         if copy := self._copy(tokens) if are_tokens else None:

@@ -40,7 +40,13 @@ _FENCE = re.compile(r"\A\ufeff?```\w*|```\s*\Z")
 _XML_VALUE = re.compile(r'>([^<>]+)(?=<)|="([^"]+)"')
 _NOT_IN_XML = {code: f"_x{code:04X}_" for code in range(32) if chr(code) not in "\t\n"}
 _BYTE_ORDERS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-_BY_LINE = ("conll", "conllu", "csv")
+# Parts of a workbook that may name people, by their elements.
+_ASIDES = {
+    "formulas": "<f>",
+    "comments": "<comment ",
+    "the file's author": "<dc:creator",
+}
+_BY_LINE = ("conll", "conllu", "csv", "excel")
 # Their offsets are not moved, so they hold only where the text keeps its length.
 _WITH_OFFSETS = ("pubtator", "python", "webanno")
 
@@ -85,7 +91,11 @@ class Rewriter:
         if (first := next(pairs, None)) is None:
             yield self._take()
             return
-        pairs, is_json = chain([first], pairs), self.source.reading.format == "json"
+        pairs, kind = chain([first], pairs), self.source.reading.format
+        is_json, is_table = kind == "json", kind == "csv" or first[0].row
+        if is_table and not is_json and first[1].mask in tuple("=+-@"):
+            problem = "a spreadsheet would take a cell that starts with this mask for"
+            raise self.source.error(f"{problem} a formula. Give another, such as *.")
         if is_json and not is_jsonl(self.source):
             yield self._json(list(pairs), self._take())
         elif not is_json and isinstance(first[0].content, Doc):
@@ -127,7 +137,9 @@ class Rewriter:
         new = self._hidden(values, pairs)
         if len(values) == 1 and isinstance(values[0], dict):  # it may wrap the records
             for name, value in new[0].items():
-                self.changed.setdefault(name, value != values[0].get(name))
+                self.changed[name] = self.changed.get(name) or value != values[0].get(
+                    name
+                )
         found, pieces, done = list(_SCALAR.finditer(body)), list[str](), 0
         if len(found) != len(before := list(_scalars(values))):
             problem = "a record has a field twice, and only one of them would be read."
@@ -151,7 +163,11 @@ class Rewriter:
             else:
                 texts.append(text)
         records = Records(texts, self.changed, has_offsets)
-        value = records.hidden(value)
+        if "a chat" not in self.source.reading.choices.values():
+            value = records.hidden(value)
+        elif len(value) == len(texts):  # each text lies somewhere in its own record
+            value = list(map(records.hidden, value, texts))
+            self.changed["other names in the chats' instructions"] = False
         if records.unplaced:
             raise self._lost(pairs[0][0].line)
         return value
@@ -220,12 +236,19 @@ class Rewriter:
         """openpyxl makes the table of shared strings anew, so no old one is left."""
         import openpyxl
 
-        rows = {}
+        rows, sheets = {}, sheets_of(self.source)
+        if pairs and pairs[0][0].row is None:  # a corpus, which is patched as TSV
+            longest = max(sheets.values(), key=len)
+            raw = "\n".join(
+                "\t".join(" ".join(x.split()) for x in row) for _, row in longest
+            )
+            lines = "".join(self._corpus(pairs, raw)).split("\n")
+            for (number, cells), line in zip(longest, lines, strict=True):
+                rows[number, key_of(*cells)] = line.split("\t")
         for each, text in pairs:
-            if each.row is None:
-                raise self._lost(each.line)
-            new = self._hidden(dict(each.row), [(each, text)])
-            rows[each.line, key_of(*each.row.values())] = list(new.values())
+            if each.row is not None:
+                new = self._hidden(dict(each.row), [(each, text)])
+                rows[each.line or 0, key_of(*each.row.values())] = list(new.values())
         book = openpyxl.load_workbook(
             io.BytesIO(self.source.data),
             keep_vba=self.source.suffix == ".xlsm",
@@ -233,7 +256,7 @@ class Rewriter:
             rich_text=True,
         )
         unread, out = set(book.sheetnames), io.BytesIO()
-        for name, sheet in sheets_of(self.source).items():
+        for name, sheet in sheets.items():
             for number, cells in sheet:
                 for column, value in enumerate(rows.get((number, key_of(*cells)), ())):
                     unread.discard(name)
@@ -241,13 +264,16 @@ class Rewriter:
                         cell = book[name].cell(number, column + 1)
                         cell.value = value.translate(_NOT_IN_XML)
                         cell.data_type, cell.hyperlink, cell.comment = "s", None, None
+                        book[name].auto_filter.filterColumn = []  # they quote cells
         self.changed |= {f"the sheet {name}": False for name in sorted(unread)}
         book.save(out)
         # A shorter text may be in another cell by chance.
         hidden = {key_of(t.text) for _, t in pairs if t.parts and t.text.count(" ") > 1}
         with ZipFile(out) as archive:
             for part in archive.namelist():
-                found = _XML_VALUE.findall(archive.read(part).decode(errors="ignore"))
+                xml = archive.read(part).decode(errors="ignore")
+                self.changed |= {x: False for x in _ASIDES if _ASIDES[x] in xml}
+                found = _XML_VALUE.findall(xml)
                 if any(key_of(html.unescape(a + b)) in hidden for a, b in found):
                     raise self.source.error(
                         "another sheet, a chart or a pivot table holds a copy of a "

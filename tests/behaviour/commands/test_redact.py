@@ -5,12 +5,14 @@ import shutil
 import warnings
 import zipfile
 
+import numpy as np
 import pytest
 import spacy
 from spacy.training import Example
 
 import spacy_ga_ensemble as ensemble
 from spacy_ga_ensemble import EnsembleWarning
+from spacy_ga_ensemble.voting.redaction import RedactionScores
 from tests.helpers import SAMPLE, refuse, succeed
 
 UNKNOWN = "The recall is unknown"
@@ -71,6 +73,7 @@ def test_rules_have_the_last_word(trained, tmp_path):
     assert hidden().startswith("[PER] flew to Lisbon.")
     assert "[EMAIL]" in hidden()
     assert "example" not in hidden()
+    assert "[EMAIL]" in hidden(labels="PER", recall=0.9)
     with pytest.warns(EnsembleWarning, match=UNKNOWN):
         assert hidden(labels="EMAIL") == text.replace("bo@example.org", "[EMAIL]")
 
@@ -83,6 +86,32 @@ def test_a_moved_pipeline_knows_its_recall_and_no_word(trained, sample, tmp_path
         stored = b"".join(map(archive.read, archive.namelist()))
     names = {e.text for doc in sample["train"] for e in doc.ents if len(e.text) > 5}
     assert not any(name.encode() in stored for name in names)
+
+
+def test_a_pipeline_s_bytes_know_its_recall(trained):
+    nlp = spacy.load(trained.output)
+    nlp.get_pipe("vote").redaction = None
+    nlp.from_bytes(trained.nlp.to_bytes())
+    here, there = (ensemble.redact(each, ["A"]) for each in (trained.nlp, nlp))
+    assert here.expected == there.expected is not None
+
+
+@pytest.mark.parametrize(("ordinary", "recall"), [(0, 0.99), (0.1, 0.97)])
+def test_the_margin_is_taken_where_it_is_cheap(ordinary, recall):
+    """Of 1,000 entities, 970 score high. A tenth of the other words may score low."""
+    entities = np.repeat([0.9, 0.05, 0.01], [970, 20, 10])
+    scores = np.concatenate([entities, entities[:100], [ordinary] * 90, [0] * 810])
+    stored = RedactionScores(
+        ("PER",),
+        (),
+        np.empty((0, 1)),
+        {},
+        scores[:, None].astype(np.float16),
+        np.repeat([0, -1], [1100, 900]),
+        np.arange(1001),
+        np.ones(1000, bool),
+    )
+    assert stored.expected(0.949, ["PER"]).recall == pytest.approx(recall)
 
 
 def test_with_no_held_out_votes_it_takes_the_union(trained, sample, tmp_path):

@@ -147,10 +147,50 @@ def test_stand_ins(nlp):
         ("Bo Reed cut a reed", "[PER] cut a reed"),
         ("Bo Reed <bo.reed@x.org>", "[PER] <[PER]@x.org>"),
         ('<a href="/p/reed"> Bo Reed </a>', '<a href="/p/[PER]"> [PER] </a>'),
+        ("Inês Vaz mailto:ines.v@x.org", "[PER] mailto:[PER]@x.org"),
+        ("Bo Reed breed9@x.org help@x.org", "[PER] [PER]@x.org help@x.org"),
+        ("Inês Vaz x.org/u/In%C3%AAs%20V/all", "[PER] x.org/u/[PER]/all"),
     ],
 )
 def test_other_mentions_are_hidden(nlp, text, hidden):
     assert ensemble.redact(nlp, [text]).records == [hidden]
+
+
+def test_a_text_file_s_paragraphs_share_their_names(redacted):
+    layout = "{} left.\n\n{} met {}.\n\n" + "No.\n\n" * 1500 + "{}\n"
+    text = layout.format("Inês Vaz", "Bo Reed", "Vaz", "Bo Reed")
+    written = redacted("a.txt", text, numbered=True)
+    assert written == layout.format("[PER_1]", "[PER_2]", "[PER_1]", "[PER_2]")
+    assert redacted.result.texts == 1
+    written = redacted("b.txt", text, numbered=True, split="paragraph")
+    assert written == layout.format("[PER_1]", "[PER_1]", "Vaz", "[PER_1]")
+
+
+@pytest.mark.parametrize("instruction", ["", "Find the names.\n\nText: "])
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+@pytest.mark.filterwarnings("ignore:.*read as a corpus")
+def test_a_chat_s_answer_follows_its_text(redacted, name, instruction):
+    def chats(*texts):
+        records = [
+            {
+                "messages": [
+                    {"role": "user", "content": instruction + text},
+                    {"role": "assistant", "content": json.dumps({"PER": [person]})},
+                ]
+            }
+            for text, person in texts
+        ]
+        lines = map(json.dumps, records if name == "a.jsonl" else [records])
+        return "\n".join(lines)
+
+    written = redacted(name, chats((TEXT, "Inês Vaz"), ("Ask Bo Reed", "Bo Reed")))
+    assert written == chats((HIDDEN, "[PER]"), ("Ask [PER]", "[PER]"))
+
+
+def test_a_mask_makes_no_formula(redacted):
+    assert redacted("a.txt", "Porto", mask="-") == "-----"
+    with pytest.raises(EnsembleError, match="for a formula"):
+        redacted("a.csv", "id,text\n1,Porto +1\n", mask="-")
 
 
 def test_fields_that_quote_the_text_follow_it(redacted):
@@ -262,9 +302,30 @@ def test_a_workbook_keeps_no_hidden_string(redacted):
     ]
     with zipfile.ZipFile(written) as archive:
         assert not any(b"Vaz" in archive.read(name) for name in archive.namelist())
-    assert redacted.result.unchanged == ["n", "the sheet Notes"]
+    assert redacted.result.unchanged == [
+        "n",
+        "the sheet Notes",
+        "the file's author",
+        "formulas",
+    ]
     with pytest.raises(EnsembleError, match="holds a copy"):
         redacted("b.xlsx", saved(TEXT))
+
+
+@pytest.mark.slow
+def test_a_workbook_of_tokens_keeps_its_tags(redacted):
+    openpyxl = pytest.importorskip("openpyxl")
+
+    def rows(*names):
+        words, tags = (*names, 1999), ("B-PER", "I-PER", "B-LOC", "O")
+        return [("word", "tag"), *zip(words, tags, strict=True)]
+
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in rows("Inês", "Vaz", "Porto"):
+        book.active.append(row)
+    book.save(file)
+    written = openpyxl.load_workbook(io.BytesIO(redacted("a.xlsx", file.getvalue())))
+    assert list(written.active.values) == rows("[PER]", "[PER]", "[LOC]")
 
 
 @pytest.mark.slow
