@@ -43,6 +43,22 @@ _HEADS: dict[str, Settings] = {
     "spans": {"factory": "span_ner", "inputs": (33, 67, 100), "features": _SPELLING},
 }
 _RECASER_LAYERS = 4, 6  # no deeper, since it has the whole corpus encoded once more
+# With a pretrained model, these take the place of the `accuracy` preset's last three.
+_EVIDENCE_MEMBERS = ("evidence", "evidence_perceptron", "trees")
+_LSTM_FEATURES = {
+    "lstm": _EVERYTHING,
+    # It has to learn the context for itself, so it errs in other places.
+    "plain_lstm": [
+        *({"name": n, "window": [0, 0]} for n in ("words", "folded_words", "shapes")),
+        {
+            "name": "folded_affixes",
+            "prefixes": [1, 2, 3, 4, 5, 6],
+            "suffixes": [1, 2, 3, 4, 5],
+        },
+        *("hyphen_parts", "sentence_case", "document_case", "training_case"),
+        *("capitalised_runs", "other_mentions", "document_opening"),
+    ],
+}
 _ON_THE_HUB = re.compile(
     r"(?:https://huggingface\.co/)?(?P<model>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>.+))?"
 )
@@ -70,6 +86,11 @@ def apply_plan(
     if is_default and (plan.no_gold or plan.encoders):
         own_members = components[votes[0]]["members"]
         _remove(config, votes[0], own_members + ["recaser"] * plan.no_gold)
+    if plan.preset == "accuracy" and (plan.encoders or plan.vectors is not None):
+        _remove(config, votes[0], _EVIDENCE_MEMBERS)
+        for name, templates in _LSTM_FEATURES.items():
+            lstm = {"factory": "recurrent_ner", "features": templates}
+            _add_before_vote(config, votes[0], name, lstm, votes=True)
     if plan.no_gold and votes:
         components[votes[0]] |= {"strategy": NO_GOLD, "parameters": {}}
     if (key := options.spans_key) is not None:

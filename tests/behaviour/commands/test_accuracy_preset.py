@@ -1,10 +1,14 @@
-"""The `accuracy` preset has the members that its file shows, whatever is added."""
+"""Which members the `accuracy` preset has depends on what is pretrained."""
 
 import numpy as np
+import pytest
 import spacy
 from spacy.util import load_config_from_str
 
 from tests.helpers import run
+
+DEFAULT = ["perceptron", "spelling", "context"]
+LSTMS = ["lstm", "plain_lstm"]
 
 
 def components(*options):
@@ -21,14 +25,18 @@ def test_it_has_the_defaults_members_and_another_kind_of_learner():
     assert factories == {"perceptron_ner", "neural_ner", "boosted_c45_ner"}
 
 
-def test_vectors_and_an_encoder_only_add_members(tmp_path):
+def test_with_vectors_it_has_lstms_that_read_them(tmp_path):
     source = spacy.blank("en")
     source.vocab.set_vector("oslo", np.ones(4, dtype="f"))
     source.to_disk(tmp_path)
-    plain = components("--preset", "accuracy")
-    members = plain["vote"]["members"]
-    for kind, model in {"vectors": tmp_path, "encoder": "owner/model"}.items():
-        own = components("--preset", "accuracy", f"--{kind}", model)
-        assert all(own[name] == plain[name] for name in members)
-        added = set(own["vote"]["members"]) ^ set(members)
-        assert added and all(name.startswith(kind) for name in added)
+    own = components("--preset", "accuracy", "--vectors", tmp_path)
+    heads = ["vectors_context", "vectors_spelling"]
+    assert own["vote"]["members"] == DEFAULT + LSTMS + heads
+    assert all(own[name]["inputs"] == ["vectors"] for name in LSTMS)
+
+
+@pytest.mark.parametrize("preset", ["accuracy", "szarvas"])
+def test_an_encoder_brings_lstms_to_no_other_preset(preset):
+    own = components("--preset", preset, "--encoder", "owner/model")
+    assert (set(LSTMS) <= own.keys()) == (preset == "accuracy")
+    assert "trees" not in own
