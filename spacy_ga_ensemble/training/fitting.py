@@ -6,6 +6,7 @@ entities overlap each learns one view of them, which the vote's `views` names.
 
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle
@@ -20,6 +21,7 @@ from spacy_ga_ensemble.core.arrays import Ints, owners_of
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
 from spacy_ga_ensemble.core.folds import assign_folds
+from spacy_ga_ensemble.core.parallel import workers
 from spacy_ga_ensemble.core.spans import (
     INNERMOST,
     OUTERMOST,
@@ -31,6 +33,7 @@ from spacy_ga_ensemble.core.spans import (
 )
 from spacy_ga_ensemble.core.text import LabelledText, Text
 from spacy_ga_ensemble.pipeline.annotations import entities_of
+from spacy_ga_ensemble.pipeline.dense import dense_sources
 from spacy_ga_ensemble.pipeline.external import ExternalMember
 from spacy_ga_ensemble.pipeline.member import Member, Recaser, enabled_members
 from spacy_ga_ensemble.pipeline.weighted_vote import WeightedVote, spans_key_of
@@ -121,7 +124,9 @@ class Fitting:
         if vote is not None and vote.needs_table:
             table = self.vote_table(vote, vote.folds, gold, dev)
             evolving = partial(self.run.progress, "Evolving")
-            result = vote.fit(table, self.run.seed, evolving, mapping)
+            # Heads were fitted in threads, and starting workers now would set the peak.
+            with workers(1) if dense_sources(self.nlp) else nullcontext():
+                result = vote.fit(table, self.run.seed, evolving, mapping)
             vote.redaction = self._redaction(vote, table, result.pruned)
             return table, result
         if vote is not None:
