@@ -36,7 +36,7 @@ from spacy_ga_ensemble.pipeline.annotations import (
     scored_spans,
 )
 from spacy_ga_ensemble.pipeline.batch_pipe import BatchPipe
-from spacy_ga_ensemble.pipeline.external import ExternalMember
+from spacy_ga_ensemble.pipeline.external import Prunable
 from spacy_ga_ensemble.pipeline.inputs import votes_in
 from spacy_ga_ensemble.pipeline.member import Member, group_of
 from spacy_ga_ensemble.pipeline.overruling import decisions_of
@@ -89,8 +89,8 @@ class Hider(ExitStack):
             for n, c in members.items()
             if isinstance(c, Member) and c.model
         }
-        # A saved pipeline has no copy of an outside member that was pruned.
-        outside = {n: c for n, c in members.items() if isinstance(c, ExternalMember)}
+        # A saved pipeline has no copy of pruned outside members and rules.
+        outside = {n: c for n, c in members.items() if isinstance(c, Prunable)}
         lost = {name for name in outside if outside[name].is_left_out}
         self.expected = None
         is_current = stored and stored.models.items() <= models.items()

@@ -158,9 +158,8 @@ def redact(
 
 def _joined(texts: Iterable[InputText]) -> Iterator[InputText]:
     """A text file's paragraphs in a few long parts, so that they share their names."""
-    for is_plain, own in groupby(
-        texts, lambda t: isinstance(t.content, str) and not t.row
-    ):
+    kinds = groupby(texts, lambda each: isinstance(each.content, str) and not each.row)
+    for is_plain, own in kinds:
         if not is_plain:
             yield from own
             continue

@@ -34,7 +34,7 @@ from spacy_ga_ensemble.core.spans import (
 from spacy_ga_ensemble.core.text import LabelledText, Text
 from spacy_ga_ensemble.pipeline.annotations import entities_of
 from spacy_ga_ensemble.pipeline.dense import dense_sources
-from spacy_ga_ensemble.pipeline.external import ExternalMember
+from spacy_ga_ensemble.pipeline.external import Prunable
 from spacy_ga_ensemble.pipeline.member import Member, Recaser, enabled_members
 from spacy_ga_ensemble.pipeline.weighted_vote import WeightedVote, spans_key_of
 from spacy_ga_ensemble.taggers.marginals import marginals_of
@@ -143,7 +143,7 @@ class Fitting:
         self, vote: WeightedVote, table: VoteTable, pruned: Sequence[str]
     ) -> RedactionScores | None:
         """Pruned members count too, but a saved pipeline drops the outside ones."""
-        outside = {n for n, c in self.nlp.components if isinstance(c, ExternalMember)}
+        outside = {n for n, c in self.nlp.components if isinstance(c, Prunable)}
         kept = [m for m in table.members if m.name not in outside & set(pruned)]
         return learn_redaction(
             replace(table, members=tuple(kept)),

@@ -215,3 +215,20 @@ def test_a_member_that_learned_the_gold_gives_no_recall(trained, sample, tmp_pat
             jobs=1,
         )
         assert ensemble.redact(result.nlp, ["A"]).expected is None
+
+
+@pytest.mark.slow
+def test_pruned_rules_are_not_counted_on(sample, tmp_path):
+    (rules := tmp_path / "bad.jsonl").write_text('{"label": "LOC", "pattern": "the"}')
+    model, text = tmp_path / "model", "We saw the port of Lisbon."
+    with warnings.catch_warnings(action="ignore"):
+        result = ensemble.train(
+            sample["train"][:8], model, lang="en", members=[str(rules)], jobs=1
+        )
+        assert "bad" in result.search.pruned
+        here, there = (
+            ensemble.redact(x, [text], recall=0.6) for x in (result.nlp, model)
+        )
+    assert here.expected == there.expected is not None
+    assert here.records == there.records
+    assert " the " in there.records[0]
