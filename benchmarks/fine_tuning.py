@@ -23,7 +23,7 @@ from transformers import (
     get_linear_schedule_with_warmup,
 )
 
-RATES = (1e-4, 5e-5, 2e-4)
+RATES = (1e-4, 5e-5)
 BATCH_SENTENCES = 8
 LEAST_EPOCHS, LEAST_STEPS = 4, 250
 CHECKS = 3  # on dev data, spread over the second half of a run
