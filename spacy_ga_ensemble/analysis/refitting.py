@@ -164,9 +164,13 @@ def by_training(
     """Members and weights, fitted again on growing samples of the training text.
 
     A sample that is too small to learn from is passed over. Outside members keep their
-    votes, as nothing here trains them.
+    votes, as nothing here trains them. Tuned ones go: they learned the whole text.
     """
     whole = combiner.table.select(~combiner.table.dev_sentences)
+    tuned = {n for n, c in refitting.nlp.components if isinstance(c, TunedMember)}
+    whole = replace(
+        whole, members=tuple(m for m in whole.members if m.name not in tuned)
+    )
     fold_count = max(len(np.unique(whole.folds)), 2)
     samples = list(_nested_samples(whole.corpus.text, run.seed))
     for sentences in counted(samples, len(samples), "Training sizes", run):

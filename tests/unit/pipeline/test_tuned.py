@@ -153,6 +153,29 @@ def test_it_serves_as_a_teacher(tuned, sample, tmp_path):
 
 
 @pytest.mark.slow
+def test_the_training_curve_has_no_member_that_learned_the_whole_text(
+    torch, tiny_encoder, sample, tmp_path
+):
+    """The lookup is the only other member, so the curve is its alone."""
+    config = CONFIG.format(model=tiny_encoder.as_posix(), epochs=4)
+    config = config.replace('"tuned"', '"tuned", "lookup"')
+    file = tmp_path / "two.cfg"
+    file.write_text(config + '[components.lookup]\nfactory = "lookup_ner"\n')
+    docs, output = sample["train"][:4], tmp_path / "model"
+    spacy_ga_ensemble.train(docs, output, config=file, jobs=1)
+    found = spacy_ga_ensemble.compare(
+        output, docs, runs=1, ecoc=False, training_curve=True
+    )
+    scores = {row.name: row.estimate.score.f1 for row in found.members}
+    assert found.members[0].name == "tuned" and len(found.by_training) > 1
+    whole = found.by_training[-1]
+    assert whole.best_member.score.f1 == scores["lookup"] != scores["tuned"]
+    # The lookup's names are all that the vote can accept.
+    for point in found.by_training:
+        assert point.estimate.score.predicted <= point.best_member.score.predicted
+
+
+@pytest.mark.slow
 def test_without_the_model_s_folder_it_is_not_fitted_again(tuned, sample):
     saved = Ensemble.open(tuned.output, None)
     *heads, _ = saved.vote.members
