@@ -40,7 +40,7 @@ def folder(tmp_path_factory):
         ("vote model gold.conll a=gold.conll -o out", "To run a pipeline, use `tag`"),
         ("vote gold.conll a=entities.csv -o out", "entities without their texts"),
         ("combine gold.conll a=gold.conll --member-map a={ -o out", "--member-map:1"),
-        ("train gold.conll --member names.txt -o out", "use --gazetteer"),
+        ("train gold.conll --member names.txt -o out", "as in PER=names.txt"),
         ("train gold.conll --encoder model -o out", "model is a spaCy pipeline"),
     ],
 )

@@ -137,7 +137,7 @@ def test_learned_weights_beat_each_member_and_are_stored(strategy, tmp_path):
     data = dump_weights(weights)
     found = parse_weights(data, "w.json").vote(new.spans, new.corpus.text)
     assert list(found) == list(weights.vote(new.spans, new.corpus.text))
-    assert json.loads(data)["version"] == 3
+    assert json.loads(data)["version"] == 4
     best = max(score(spans, new.corpus.entities).f1 for spans in new.spans.values())
     assert score(found, new.corpus.entities).f1 > best + 0.05
     for each in (
