@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
@@ -90,7 +90,9 @@ class Hider(ExitStack):
             if isinstance(c, Member) and c.model
         }
         # A saved pipeline has no copy of pruned outside members and rules.
-        outside = {n: c for n, c in members.items() if isinstance(c, Prunable)}
+        outside: dict[str, Any] = {
+            n: c for n, c in members.items() if isinstance(c, Prunable)
+        }
         lost = {name for name in outside if outside[name].is_left_out}
         self.expected = None
         is_current = stored and stored.models.items() <= models.items()
