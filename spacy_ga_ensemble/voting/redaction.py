@@ -48,6 +48,9 @@ _HIGHEST_THRESHOLD = 0.5
 # Text of another genre had up to this many times the misses of held-out text. Room is
 # made for that while this share of the hidden words is in entities.
 _MARGIN, _LEAST_PRECISION = 5, 0.8
+# Where most hidden words are ordinary, the members are guessing, and their guesses
+# carry over badly. Room for this many times the misses is then a must.
+_GUESSING_MARGIN = 3
 # With fewer, not even a perfect record would show a recall of 0.95.
 _ENOUGH_NEW = 75
 _WITHOUT_NEW = 0.1  # the highest threshold then, since members are sure of known names
@@ -111,11 +114,13 @@ class RedactionScores:
         radius = _Z * np.sqrt((found * (1 - found) + _Z**2 / 4 / count) / count)
         lows, highs = (centre - radius) / shrink, (centre + radius) / shrink
         is_usable = (needless <= _MOST_NEEDLESS) | (thresholds == thresholds[-1])
-        if not len(enough := np.flatnonzero(is_usable & (lows >= recall))):
-            best = int(is_usable.argmax())
+        doubted = (1 - _GUESSING_MARGIN * (1 - found)).clip(0, lows)
+        promised = np.where(wrong > hidden / 2, doubted, lows)
+        if not len(enough := np.flatnonzero(is_usable & (promised >= recall))):
+            best = int(np.where(is_usable, promised, -1).argmax())
             raise EnsembleError(
                 f"This pipeline cannot reach {option('recall', recall)}. The best that "
-                f"it can is {np.floor(1000 * lows[best]) / 1000}: it hid "
+                f"it can is {np.floor(1000 * promised[best]) / 1000}: it hid "
                 f"{found[best]:.1%} of {count:,} held-out entities, with "
                 f"{needless[best]:.1%} of the ordinary words. Ask for less, or train "
                 f"on more text or with {option('encoders', flag='--encoder')}."

@@ -96,12 +96,12 @@ def test_a_pipeline_s_bytes_know_its_recall(trained):
     assert here.expected == there.expected is not None
 
 
-@pytest.mark.parametrize(("ordinary", "recall"), [(0, 0.99), (0.1, 0.97)])
-def test_the_margin_is_taken_where_it_is_cheap(ordinary, recall):
-    """Of 1,000 entities, 970 score high. A tenth of the other words may score low."""
-    entities = np.repeat([0.9, 0.05, 0.01], [970, 20, 10])
-    scores = np.concatenate([entities, entities[:100], [ordinary] * 90, [0] * 810])
-    stored = RedactionScores(
+def held_out_scores(ordinary, count, lowest=0.01):
+    """Of 1,000 entities, 970 score high. So many of 900 other words have a score."""
+    entities = np.repeat([0.9, 0.05, lowest], [970, 20, 10])
+    others = np.repeat([ordinary, 0], [count, 900 - count])
+    scores = np.concatenate([entities, entities[:100], others])
+    return RedactionScores(
         ("PER",),
         (),
         np.empty((0, 1)),
@@ -111,7 +111,21 @@ def test_the_margin_is_taken_where_it_is_cheap(ordinary, recall):
         np.arange(1001),
         np.ones(1000, bool),
     )
+
+
+@pytest.mark.parametrize(("ordinary", "recall"), [(0, 0.99), (0.1, 0.97)])
+def test_the_margin_is_taken_where_it_is_cheap(ordinary, recall):
+    stored = held_out_scores(ordinary, 90)
     assert stored.expected(0.949, ["PER"]).recall == pytest.approx(recall)
+
+
+def test_a_margin_is_a_must_where_most_hidden_words_are_ordinary():
+    stored = held_out_scores(0.9, 200, lowest=0)
+    assert stored.expected(0.949, ["PER"]).recall == pytest.approx(0.99)
+    with pytest.raises(
+        ensemble.EnsembleError, match=r"best that it can is 0\.9(69|7):"
+    ):
+        stored.expected(0.975, ["PER"])
 
 
 def test_with_no_held_out_votes_it_takes_the_union(trained, sample, tmp_path):

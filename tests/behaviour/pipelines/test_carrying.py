@@ -226,5 +226,6 @@ def test_a_package_holds_a_folder_and_requires_a_package(monkeypatch):
         assert f"{name}==1.2.3" in requirements(folder)
     assert not list(Path("outer").rglob("patterns*"))
     save_ruler(name, "WRONG")
+    Path("outer/inner/copy", name).mkdir()
     save_ruler(f"outer/inner/copy/{name}/copy", "STALE")
     assert entities(spacy.load("outer")(TEXT)) == EXPECTED
