@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from spacy.attrs import ENT_IOB, ENT_TYPE, ORTH, SENT_START, SPACY
-from spacy.strings import get_string_id
 from spacy.tokens import Doc, Span
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys, Mask, bounds_of
@@ -17,7 +16,7 @@ from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.hashing import number_keys
 from spacy_ga_ensemble.core.spans import Spans
-from spacy_ga_ensemble.core.tags import IOB_BEGIN, IOB_INSIDE, IOB_OUTSIDE, TagSet
+from spacy_ga_ensemble.core.tags import IOB_BEGIN, IOB_INSIDE, IOB_OUTSIDE
 from spacy_ga_ensemble.core.text import Strings, Text
 from spacy_ga_ensemble.corpus.rough_text import END_MARKS, marks_of, readings_of
 
@@ -166,15 +165,12 @@ class DocBatch(Batch):
             if unsplit:
                 doc.from_array([SENT_START], starts[start:end])  # type: ignore[arg-type]
 
-    def write_entities(self, docs: Sequence[Doc], spans: Spans) -> None:
-        """Tag every token. The Docs' vocabs must know the labels of their spans."""
-        tag_set = TagSet(spans.labels, "iob2")
-        iobs = {"B": IOB_BEGIN, "I": IOB_INSIDE, "O": IOB_OUTSIDE}
-        by_tag = [(iobs[tag[0]], get_string_id(tag[2:])) for tag in tag_set.names]
-        kept = self.kept
-        in_docs = spans.moved(np.flatnonzero(kept).astype(np.int32))
-        tags = tag_set.encode(in_docs, len(kept))
-        values = np.array(by_tag, dtype=np.uint64).take(tags, axis=0)
+    def write_tags(self, docs: Sequence[Doc], spans: Spans) -> None:
+        """Give every token its entity tag, from spans that do not overlap."""
+        for vocab in {id(doc.vocab): doc.vocab for doc in docs}.values():
+            labels = np.array(list(map(vocab.strings.add, spans.labels)), np.uint64)
+        values = np.empty((self.doc_bounds[-1], 2), dtype=np.uint64)
+        _tag(spans.rows, labels, self._words_before, values)
         ranges = pairwise(self.doc_bounds.tolist())
         for doc, (start, end) in zip(docs, ranges, strict=True):
             doc.from_array([ENT_IOB, ENT_TYPE], values[start:end])  # type: ignore[arg-type]
@@ -272,6 +268,21 @@ def _lay_out(
             words_before[token + 1] = words
     sentence_bounds[sentences] = words
     return sentences + 1
+
+
+@compiled
+def _tag(
+    rows: Ints, labels: NDArray[np.uint64], words_before: Ints, tags: NDArray[np.uint64]
+) -> None:
+    span, is_open = 0, False
+    for token in range(len(tags)):
+        if is_open and words_before[token] == rows[span, 1]:
+            span, is_open = span + 1, False
+        tags[token, 0], tags[token, 1] = IOB_INSIDE if is_open else IOB_OUTSIDE, 0
+        if not is_open and span < len(rows) and words_before[token + 1] > rows[span, 0]:
+            tags[token, 0], is_open = IOB_BEGIN, True
+        if is_open:
+            tags[token, 1] = labels[rows[span, 2]]
 
 
 def batches(docs: Iterable[Doc], batch_size: int = 1000) -> Iterator[list[Doc]]:

@@ -1,6 +1,6 @@
 """From a member's fitted sources to its column values, and from those to ids."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -58,16 +58,16 @@ class FeatureSet:
         self.sources = [fitted[source] for source in recipe.sources]
         fields = [(source, name) for source in recipe.sources for name in source.fields]
         self._rows = {field: row for row, field in enumerate(fields)}
-        self.plan = self._plan(lambda column: True)
-        # The columns that depend on the word alone, and the rest.
-        self.split_plans = (
-            self._plan(lambda column: column.is_by_word),
-            self._plan(lambda column: not column.is_by_word),
-        )
+        numbers = range(len(recipe.columns))
+        by_word = [i for i in numbers if recipe.columns[i].is_by_word]
+        rest = [i for i in numbers if not recipe.columns[i].is_by_word]
+        self.plan = self._plan(numbers)
+        # The columns that depend on the word alone, the rest, and both in that order.
+        self.summing_plans = tuple(map(self._plan, (by_word, rest, by_word + rest)))
         self._sources_key = tuple(source.key for source in self.sources)
 
-    def _plan(self, wanted: Callable[[Column], bool]) -> Plan:
-        columns = {i: c for i, c in enumerate(self.recipe.columns) if wanted(c)}
+    def _plan(self, numbers: Sequence[int]) -> Plan:
+        columns = {i: self.recipe.columns[i] for i in numbers}
         atoms = [
             (self._rows[atom.source, atom.field], atom.offset)
             for column in columns.values()

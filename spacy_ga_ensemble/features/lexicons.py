@@ -3,10 +3,11 @@
 from itertools import count
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from spacy_ga_ensemble.core.arrays import Ints, Keys, owners_of
-from spacy_ga_ensemble.core.hashing import KeyTable, mixed
+from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.hashing import KeyTable, mixed, slot_of
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import State, checked_array
 from spacy_ga_ensemble.features.source import Source
@@ -20,10 +21,9 @@ class Lexicon:
 
     def __init__(self, state: State, field_count: int) -> None:
         keys = checked_array(state, "keys", np.int64, (None,))
-        values = checked_array(state, "values", np.int16, (field_count, len(keys)))
+        shape = field_count, len(keys)
+        self._values = checked_array(state, "values", np.int16, shape)
         self._table = KeyTable(keys)
-        # A key that is not found is at -1, which takes this last column of zeros.
-        self._values = np.pad(values, ((0, 0), (0, 1)))
 
     @staticmethod
     def state(keys: Keys, fields: ArrayLike) -> State:
@@ -31,8 +31,26 @@ class Lexicon:
 
     def look_up(self, keys: Keys, plus: int = 0) -> Keys:
         """(fields, keys), with zeros for unknown keys, and `plus` added to all."""
-        found = self._values.take(self._table.find(keys), axis=1)
-        return np.add(found, plus, dtype=np.int64)
+        found = np.empty((len(self._values), len(keys)), dtype=np.int64)
+        _look_up(self._table.slots, self._table.keys, self._values, keys, plus, found)
+        return found
+
+
+@compiled
+def _look_up(
+    slots: Ints,
+    keys: Keys,
+    values: NDArray[np.int16],
+    wanted: Keys,
+    plus: int,
+    found: Keys,
+) -> None:
+    for i in range(len(wanted)):
+        place = slots[slot_of(slots, keys, wanted[i])]
+        for field in range(len(found)):
+            found[field, i] = plus + (
+                np.int64(values[field, place]) if place >= 0 else 0
+            )
 
 
 class LexiconSource(Source):

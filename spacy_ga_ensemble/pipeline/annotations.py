@@ -8,7 +8,7 @@ import dataclasses
 import math
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, compress, pairwise
+from itertools import chain, compress, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -16,19 +16,21 @@ from spacy.attrs import ENT_IOB
 from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup
 
-from spacy_ga_ensemble.core.arrays import Floats, Ints
-from spacy_ga_ensemble.core.compiled import compiled
+from spacy_ga_ensemble.core.arrays import Floats
 from spacy_ga_ensemble.core.errors import EnsembleError, warn
-from spacy_ga_ensemble.core.spans import OUTSIDE, Spans, in_view
+from spacy_ga_ensemble.core.spans import OUTSIDE, Spans, in_view, is_flat
 from spacy_ga_ensemble.core.text import LabelledText, Strings, Text
-from spacy_ga_ensemble.corpus.doc_batch import END_CHAR, START_CHAR, TOKEN, DocBatch
+from spacy_ga_ensemble.corpus.doc_batch import DocBatch
 from spacy_ga_ensemble.corpus.records import quoted
-from spacy_ga_ensemble.pipeline.tracked_groups import TrackedGroups, group_attrs
+from spacy_ga_ensemble.pipeline.tracked_groups import (
+    TrackedGroups,
+    Unread,
+    group_attrs,
+    unread_group,
+)
 
 # In a span group's attrs: its component also made these spans the Doc's entities.
 SETS_ENTS = "sets_ents"
-# From here on, arrays of tags are made sooner than a `Span` for each entity.
-_MANY_SPANS = 100
 
 # Where users must put each annotation that features can read.
 _PLACES = {
@@ -41,39 +43,16 @@ _PLACES = {
 
 def write_groups(
     docs: Sequence[Doc], name: str, spans: Spans, batch: DocBatch, **noted: Any
-) -> list[SpanGroup]:
+) -> None:
     """Put the spans among the batch's outputs, and each Doc's in `doc.spans[name]`.
 
     noted: what goes in each group's `attrs`, beside the labels and scores.
     """
     batch.outputs[name] = spans
-    scores = None if spans.scores is None else spans.scores.tolist()
-    cuts, written = [0] * (len(docs) + 1), []
-    if len(spans):
-        placed = np.empty((len(spans), 5), dtype=np.int32)
-        bounds = np.empty(len(docs) + 1, dtype=np.int32)
-        _in_docs(spans.rows, batch.places, batch.text.document_bounds, placed, bounds)
-        cuts, rows = bounds.tolist(), placed.tolist()
-        for vocab in {id(doc.vocab): doc.vocab for doc in docs}.values():
-            hashes = [vocab.strings.add(label) for label in spans.labels]
-    for number, (start, stop) in enumerate(pairwise(cuts)):
-        doc, attrs = docs[number], {"labels": list(spans.labels), **noted}
-        if scores is not None:
-            attrs["scores"] = scores[start:stop]
-        group = SpanGroup(doc, name=name, attrs=attrs)
-        if start < stop:
-            _fill(group, doc, rows[start:stop], hashes)
-        TrackedGroups.of(doc, batch.doc_bounds).put(name, group, (spans, number))
-        written.append(group)
-    return written
-
-
-def _fill(group: SpanGroup, doc: Doc, rows: list[list[int]], labels: list[int]) -> None:
-    """A group copies what it is given, so one `Span`, slow to make, serves for all."""
-    span: Any = Span(doc, 0, 0)
-    for span.start, span.start_char, span.end, span.end_char, label in rows:
-        span.label = labels[label]
-        group.append(span)
+    ranges = pairwise(batch.text.document_bounds.tolist())
+    for doc, (first, end) in zip(docs, ranges, strict=True):
+        group = Unread(spans, batch.places, first, end, noted)
+        TrackedGroups.of(doc, batch.doc_bounds).put(name, group)
 
 
 def groups_of(docs: Sequence[Doc], name: str) -> list[SpanGroup]:
@@ -93,11 +72,13 @@ def read_groups(docs: Sequence[Doc], name: str, batch: DocBatch) -> Spans:
 
     Whitespace at a span's edges is trimmed, and spans with no label are left out.
     """
-    if name in batch.outputs and all(
-        getattr(doc.spans, "unread", {}).get(name) == (batch.outputs[name], number)
-        for number, doc in enumerate(docs)
+    if (written := batch.outputs.get(name)) is not None and all(
+        (group := unread_group(doc, name))
+        and group.spans is written
+        and group.first == i
+        for doc, i in zip(docs, batch.text.document_bounds.tolist(), strict=False)
     ):
-        return batch.outputs[name]
+        return written
     groups = groups_of(docs, name)
     if any(getattr(doc.spans, "is_retokenized", {}).get(name) for doc in docs):
         raise EnsembleError(
@@ -140,22 +121,6 @@ def _scores(groups: Sequence[SpanGroup], name: str) -> Floats | None:
     )
 
 
-@compiled
-def _in_docs(
-    rows: Ints, places: Ints, text_bounds: Ints, placed: Ints, cuts: Ints
-) -> None:
-    """Write each span's start and end as a token and a character, and its label."""
-    span = 0
-    for doc in range(len(cuts)):
-        while span < len(rows) and rows[span, 0] < text_bounds[doc]:
-            first, last = places[rows[span, 0]], places[rows[span, 1] - 1]
-            placed[span, 0], placed[span, 1] = first[TOKEN], first[START_CHAR]
-            placed[span, 2], placed[span, 3] = last[TOKEN] + 1, last[END_CHAR]
-            placed[span, 4] = rows[span, 2]
-            span += 1
-        cuts[doc] = span
-
-
 def entities_of(doc: Doc, spans_key: str | None) -> Sequence[Span]:
     """Those in the group, which may overlap. A Doc without it has `doc.ents`."""
     if spans_key is not None and spans_key in doc.spans:
@@ -163,23 +128,25 @@ def entities_of(doc: Doc, spans_key: str | None) -> Sequence[Span]:
     return doc.ents
 
 
-def set_entities(
+def write_entities(
     docs: Sequence[Doc],
-    groups: Sequence[SpanGroup],
+    name: str,
     spans: Spans,
     batch: DocBatch,
     overwrite: bool = False,
+    **noted: Any,
 ) -> None:
-    """Make the outermost spans of the groups, which hold `spans`, the Docs' `ents`."""
-    for group in groups:
-        group.attrs[SETS_ENTS] = True
-    shown = in_view(spans)
-    if len(spans) >= _MANY_SPANS and not any(d.has_annotation(ENT_IOB) for d in docs):
-        batch.write_entities(docs, spans.take(shown))
+    """`write_groups`, and make the outermost of the spans the Docs' `ents`."""
+    write_groups(docs, name, spans, batch, **noted, **{SETS_ENTS: True})
+    shown = None if is_flat(spans) else in_view(spans)
+    if not any(doc.has_annotation(ENT_IOB) for doc in docs if len(doc)):
+        # Far sooner than a `Span` for each entity.
+        batch.write_tags(docs, spans if shown is None else spans.take(shown))
         return
-    outermost = iter(shown.tolist())
-    for doc, group in zip(docs, groups, strict=True):
-        found, earlier = list(compress(group, outermost)), () if overwrite else doc.ents
+    outermost = repeat(True) if shown is None else iter(shown.tolist())
+    for doc in docs:
+        found = list(compress(doc.spans[name], outermost))
+        earlier = () if overwrite else doc.ents
         if earlier:  # what earlier components set stays
             taken = {i for span in earlier for i in range(span.start, span.end)}
             found = [s for s in found if taken.isdisjoint(range(s.start, s.end))]

@@ -9,14 +9,14 @@ from spacy.tokens import Doc
 
 from spacy_ga_ensemble.core.errors import warn
 from spacy_ga_ensemble.core.outputs import check_outputs
-from spacy_ga_ensemble.core.spans import Spans, in_view
+from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.corpus.corpus import Corpus
 from spacy_ga_ensemble.corpus.doc_batch import DocBatch
 from spacy_ga_ensemble.corpus.raw_text import Heading, corpus_headings
 from spacy_ga_ensemble.corpus.reading import CorpusOptions
 from spacy_ga_ensemble.corpus.writing.formats import format_for
 from spacy_ga_ensemble.corpus.writing.tagged import TaggedText, TextSpan, text_spans
-from spacy_ga_ensemble.pipeline.annotations import SETS_ENTS, entities_of, write_groups
+from spacy_ga_ensemble.pipeline.annotations import entities_of, write_entities
 from spacy_ga_ensemble.pipeline.token_map import without_entities
 
 _GROUP = "vote"
@@ -78,14 +78,13 @@ def predicted_texts(
 ) -> list[TaggedText]:
     """A corpus with these entities in place of its own. Its Docs are not changed."""
     copies = [without_entities(doc, doc.vocab) for doc in docs]
-    groups = write_groups(copies, spans_key or _GROUP, entities, DocBatch(copies))
-    is_outermost = iter(in_view(entities).tolist())
+    name = spans_key or _GROUP
+    write_entities(copies, name, entities, DocBatch(copies), overwrite=True)
     texts: list[TaggedText] = []
-    for doc, copy, group, (origin, headings) in zip(
-        docs, copies, groups, corpus_headings(docs), strict=True
+    for doc, copy, (origin, headings) in zip(
+        docs, copies, corpus_headings(docs), strict=True
     ):
-        copy.has_unknown_spaces, group.attrs[SETS_ENTS] = doc.has_unknown_spaces, True
-        copy.set_ents([span for span in group if next(is_outermost)])
+        copy.has_unknown_spaces, group = doc.has_unknown_spaces, copy.spans[name]
         scores = (None if math.isnan(p) else p for p in group.attrs.get("scores", ()))
         spans = text_spans(group, scores)
         texts += doc_texts(copy, spans, headings, starts_document=origin.is_marked)

@@ -19,7 +19,7 @@ from spacy_ga_ensemble.features.source import FeatureRecipe, TemplateSpec
 from spacy_ga_ensemble.pipeline.annotations import (
     annotated_text,
     groups_of,
-    set_entities,
+    write_entities,
     write_groups,
 )
 from spacy_ga_ensemble.pipeline.batch_pipe import BatchPipe, SavedInFile, place_in
@@ -99,13 +99,13 @@ class Member(SavedInFile, BatchPipe):
     def annotate(self, docs: Sequence[Doc], batch: DocBatch) -> None:
         model = self.trained_model
         spans = self.owner.predict(model, self.as_read(docs, batch))
-        groups = write_groups(docs, self.name, spans, batch, model=model.fingerprint)
-        if self.set_ents:
-            set_entities(docs, groups, spans, batch)
+        write = write_entities if self.set_ents else write_groups
+        write(docs, self.name, spans, batch, model=model.fingerprint)
 
     def as_read(self, docs: Sequence[Doc], batch: DocBatch) -> Batch:
         """What its model tags: the batch recased, and with all of its inputs."""
-        read = recaser.read(docs, batch) if (recaser := recaser_in(self.nlp)) else batch
+        recaser = batch.shared(self.nlp, lambda: recaser_in(self.nlp))
+        read = recaser.read(docs, batch) if recaser else batch
         self.supply(read)
         return self._annotated(self.trained_model, docs, batch, read)
 

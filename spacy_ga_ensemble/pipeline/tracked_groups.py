@@ -1,14 +1,15 @@
 """A `doc.spans` whose groups stay on their text when tokens are merged or split.
 
 spaCy's retokenizer leaves span groups as they were, and offers no hook. So the groups
-are put right when something next asks for one, as every way of saving a Doc does.
+are put right when something next asks for one, as every way of saving a Doc does. Ours
+are not even made until then, since most callers read only `doc.ents`.
 
 This is the only module that rests on spaCy's internals. It checks them when imported.
 """
 
 import struct
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import spacy
@@ -18,7 +19,10 @@ from spacy.tokens import Doc, Span, SpanGroup
 from spacy.tokens._dict_proxies import SpanGroups
 from spacy.vocab import Vocab
 
+from spacy_ga_ensemble.core.arrays import Ints
+from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.tags import IOB_BEGIN, IOB_INSIDE
+from spacy_ga_ensemble.corpus.doc_batch import END_CHAR, START_CHAR, TOKEN
 
 _INHERITED = ["TAG", "POS", "MORPH", "DEP", "ENT_TYPE", "ENT_KB_ID", "ENT_ID"]
 _OF_THE_DOC = ["cats", "user_data", "user_hooks", "user_span_hooks", "user_token_hooks"]
@@ -26,9 +30,34 @@ _OF_THE_DOC = ["cats", "user_data", "user_hooks", "user_span_hooks", "user_token
 _STORED_SPAN = struct.Struct(">QQQllll")
 
 
+class Unread(NamedTuple):
+    """In place of one Doc's group, among the spans of a whole batch."""
+
+    spans: Spans
+    places: Ints  # the batch's
+    first: int  # the Doc's words, in the batch's text
+    end: int
+    attrs: dict[str, Any]  # besides the labels and scores
+
+    def group(self, doc: Doc, name: str) -> SpanGroup:
+        within = self.spans.starts.searchsorted([self.first, self.end])
+        own = self.spans.take(slice(*within))
+        attrs = {"labels": list(own.labels), **self.attrs}
+        if own.scores is not None:
+            attrs["scores"] = own.scores.tolist()
+        group = SpanGroup(doc, name=name, attrs=attrs)
+        # A group copies what it is given, so one `Span`, slow to make, serves for all.
+        span: Any = Span(doc, 0, 0)
+        firsts, lasts = self.places[[own.starts, own.ends - 1]].tolist()
+        for first, last, label in zip(firsts, lasts, own.label_ids, strict=True):
+            span.start, span.start_char = first[TOKEN], first[START_CHAR]
+            span.end, span.end_char = last[TOKEN] + 1, last[END_CHAR]
+            span.label = doc.vocab.strings.add(own.labels[label])
+            group.append(span)
+        return group
+
+
 class TrackedGroups(SpanGroups):
-    # What each group of ours was written from, until something else asks for it.
-    unread: dict[str, tuple[Any, int]]
     # Our groups, and whether the tokens have changed since each was written.
     is_retokenized: dict[str, bool]
     _token_starts: bytes
@@ -45,15 +74,13 @@ class TrackedGroups(SpanGroups):
         groups._tokens_key = tokens_key
         return groups
 
-    def put(self, name: str, group: SpanGroup, origin: tuple[Any, int]) -> None:
-        """Add a group of ours, past spaCy's checks, which cost as much as making it."""
-        self.data[name], self.unread[name] = group, origin
-        self.is_retokenized[name] = False
+    def put(self, name: str, group: Unread) -> None:
+        self.data[name], self.is_retokenized[name] = group, False
 
     @classmethod
     def _adopt(cls, groups: "TrackedGroups", doc: Doc) -> None:
         groups.__class__ = cls  # `doc.spans` itself is read-only
-        groups.unread, groups.is_retokenized, groups._tokens_key = {}, {}, None
+        groups.is_retokenized, groups._tokens_key = {}, None
         groups._token_starts = doc.to_array(IDX).tobytes()
 
     def copy(self, doc: Doc | None = None) -> "TrackedGroups":
@@ -65,38 +92,43 @@ class TrackedGroups(SpanGroups):
 
     def __getitem__(self, key: str) -> SpanGroup:
         self._follow_tokens()
-        self.unread.pop(key, None)
-        return super().__getitem__(key)
+        return self._made(key)
 
     def __setitem__(self, key: str, value: Any) -> None:
         self._follow_tokens()
-        self._forget(key)
+        self.is_retokenized.pop(key, None)
         super().__setitem__(key, value)
 
     def __delitem__(self, key: str) -> None:
-        self._forget(key)
+        self.is_retokenized.pop(key, None)
         super().__delitem__(key)
 
     def __repr__(self) -> str:
-        self._follow_tokens()
-        return super().__repr__()
+        return repr(dict(self))
 
-    def _forget(self, key: str) -> None:
-        self.unread.pop(key, None)
-        self.is_retokenized.pop(key, None)
+    def _made(self, key: str) -> SpanGroup:
+        if isinstance(group := self.data[key], Unread):
+            group = self.data[key] = group.group(self._ensure_doc(), key)
+        return group
 
     def _follow_tokens(self) -> None:
         doc = self.doc_ref()
         if doc is None or (starts := doc.to_array(IDX).tobytes()) == self._token_starts:
             return
-        self._token_starts, self._tokens_key, self.unread = starts, None, {}
+        self._token_starts, self._tokens_key = starts, None
         self.is_retokenized = dict.fromkeys(self.is_retokenized, True)
-        for group in self.data.values():
-            _realign(group, doc, np.frombuffer(starts, dtype=np.int64))
+        for name in self.data:
+            _realign(self._made(name), doc, np.frombuffer(starts, dtype=np.int64))
+
+
+def unread_group(doc: Doc, name: str) -> Unread | None:
+    """None once anything has asked for the group, and so may have changed it."""
+    group = doc.spans.data.get(name)
+    return group if isinstance(group, Unread) else None
 
 
 def group_attrs(doc: Doc) -> dict[str, dict[str, Any]]:
-    """Each group's `attrs`. `doc.spans[name]` would look at every token first."""
+    """Each group's `attrs`, which may lack its labels and scores. It makes no group."""
     return {name: group.attrs for name, group in doc.spans.data.items()}
 
 
@@ -135,7 +167,7 @@ def split_tokens(doc: Doc, offsets: Iterable[int]) -> None:
         setattr(doc, name, value)
     tracked = TrackedGroups.of(doc)
     tracked.data, tracked.is_retokenized = groups.data, groups.is_retokenized
-    for group in tracked.data.values():
+    for group in tracked.values():
         _realign(group, doc, starts)
 
 

@@ -31,7 +31,7 @@ from spacy_ga_ensemble.corpus.label_maps import MemberMaps, for_config
 from spacy_ga_ensemble.pipeline.annotations import (
     entities_of,
     read_groups,
-    set_entities,
+    write_entities,
     write_groups,
 )
 from spacy_ga_ensemble.pipeline.batch_pipe import BatchPipe, SavedInFile, place_in
@@ -297,10 +297,9 @@ class WeightedVote(SavedInFile, BatchPipe):
         else:
             entities = Spans(weights.labels, _NO_ROWS, _NO_SCORES)
         key = self.spans_key
-        groups = write_groups(docs, self.name, entities, batch, spans_key=key)
+        write_entities(docs, self.name, entities, batch, self.overwrite, spans_key=key)
         if key is not None and key != self.name:
             write_groups(docs, key, entities, batch)
-        set_entities(docs, groups, entities, batch, overwrite=self.overwrite)
 
     def _read(
         self, docs: Sequence[Doc], batch: DocBatch

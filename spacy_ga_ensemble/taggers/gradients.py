@@ -132,7 +132,7 @@ def lattice_gradients(
 ) -> tuple[Floats, Floats]:
     """Those of the (tokens, tags) scores, and of the steps' weights."""
     potentials = Potentials.of(steps, weights)
-    passes = Passes.of(longest_of(sentence_bounds), scores.shape[1], potentials)
+    passes = Passes.of(longest_of(sentence_bounds), scores.shape[1])
     gradients = np.empty_like(scores), np.zeros_like(weights)
     _gradients(
         scores, gold, sentence_bounds, steps, weights, potentials, passes, *gradients

@@ -8,7 +8,8 @@ Each such *ender* has a row of weights, and few rows matter at any one token. Th
 steps stay inside an entity and go 0, 1 or 2 tags on, so they are three diagonals.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
+from threading import get_ident
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ _LANES = 8
 _ONE, _ZERO = np.float32(1), np.float32(0)
 
 _LABEL, _OPENS, _CLOSES = range(3)  # rows of a lattice's `roles`
-_SHORT_TOKENS = 64  # so few that finding the longest sentence would not pay
+_SHORT_TOKENS = 64
 
 
 class Steps(NamedTuple):
@@ -75,6 +76,10 @@ class Steps(NamedTuple):
         return np.where(crosses, self.rows[before], after - before), after
 
 
+def _padded(tags: int) -> int:
+    return -(-tags // _LANES) * _LANES
+
+
 class Potentials(NamedTuple):
     """The exponentials of the steps' weights, padded to whole vector registers."""
 
@@ -83,7 +88,7 @@ class Potentials(NamedTuple):
 
     @classmethod
     def of(cls, steps: Steps, weights: Floats, scale: float = 1.0) -> "Potentials":
-        width = -(-weights.shape[1] // _LANES) * _LANES
+        width = _padded(weights.shape[1])
         potentials = cls(
             np.zeros((len(weights), width), np.float32),
             np.zeros((DIAGONALS + len(steps.starters), width), np.float32),
@@ -107,9 +112,9 @@ class Passes(NamedTuple):
     sums: Floats
 
     @classmethod
-    def of(cls, tokens: int, tags: int, potentials: Potentials) -> "Passes":
+    def of(cls, tokens: int, tags: int) -> "Passes":
+        width = _padded(tags)
         three = np.zeros((3, tokens + 2, tags + 2 * PAD))
-        width = potentials.onward.shape[1]
         rows, sums = np.empty(width, np.int32), np.empty((2, width), np.float32)
         return cls(three[0], three[1], three[2], np.empty(tokens + 2), rows, sums)
 
@@ -144,9 +149,10 @@ class Lattice:
     def decode(self, scores: Floats, sentence_bounds: Ints) -> Spans:
         """Entities, with their probabilities, from (tokens, tags) scores."""
         count, tag_count = scores.shape
-        longest = count if count <= _SHORT_TOKENS else longest_of(sentence_bounds)
-        best, path = viterbi_buffer(longest, tag_count), np.empty(longest, np.int32)
-        buffers = best, Passes.of(longest, tag_count, self._model[0]), path
+        if count <= _SHORT_TOKENS:
+            buffers = _kept_buffers(_SHORT_TOKENS, tag_count, get_ident())
+        else:
+            buffers = _buffers(longest_of(sentence_bounds), tag_count)
         rows, confidence = np.empty((count, 3), np.int32), np.empty(count, np.float32)
         found = _decode(
             scores, sentence_bounds, *self._model, *buffers, rows, confidence
@@ -164,6 +170,15 @@ class Lattice:
         transitions = checked_array(state, "transitions", np.float32, shape)
         require(0 < state["temperature"] < np.inf, "the temperature is out of range")
         return cls(tags, transitions, float(state["temperature"]))
+
+
+def _buffers(tokens: int, tags: int, thread: int = 0) -> tuple[Floats, Passes, Ints]:
+    passes = Passes.of(tokens, tags)
+    return viterbi_buffer(tokens, tags), passes, np.empty(tokens, np.int32)
+
+
+# For one short text, making them takes longer than decoding it.
+_kept_buffers = lru_cache(maxsize=64)(_buffers)
 
 
 @compiled

@@ -44,7 +44,7 @@ def _by_label(lattice: Lattice, scores: Floats, bounds: Ints) -> Floats:
     tags, scale = lattice.tags, 1 / lattice.temperature
     steps = Steps.of(tags)
     potentials = Potentials.of(steps, steps.weights(tags, lattice.transitions), scale)
-    passes = Passes.of(longest_of(bounds), len(tags), potentials)
+    passes = Passes.of(longest_of(bounds), len(tags))
     found = np.zeros((len(scores), len(tags.labels)), dtype=np.float32)
     model = np.float32(scale), steps, potentials, tags.label_ids
     _add_marginals(scores, bounds, *model, passes, found)

@@ -120,7 +120,7 @@ class NeuralCrf(NeuralCrfSettings):
         bounds = cut_short(table.sentence_bounds, gold)
         longest = longest_of(bounds)
         potentials = Potentials.of(steps, transitions.weights)
-        passes = Passes.of(longest, len(tags), potentials)
+        passes = Passes.of(longest, len(tags))
         buffers = _Buffers.of(longest, ids.shape[1], self.width, transitions.weights)
         model = bias, embeddings, output, transitions, potentials
         for epoch in epochs_over(bounds, self.epochs, random):

@@ -7,12 +7,14 @@ A table then says how the training text writes each word inside a name and outsi
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from spacy_ga_ensemble.core.arrays import Doubles, Ints, Keys, Mask, filled, owners_of
 from spacy_ga_ensemble.core.batch import Batch
+from spacy_ga_ensemble.core.compiled import compiled
 from spacy_ga_ensemble.core.spans import Spans, in_view
 from spacy_ga_ensemble.core.storage import State, checked_array
 from spacy_ga_ensemble.core.tags import TagSet
@@ -44,6 +46,10 @@ from spacy_ga_ensemble.taggers.tagger import Tagger
 _LAST_BIT = 13
 _UNSEEN, _SMALL, _CAPITALISED, _CAPITALS = -1, 0, 1, 2 ** (_LAST_BIT + 1) - 1
 _ORDINARY, _IN_CAPITALS, _IN_LOWER_CASE, _IN_TITLE_CASE = _KINDS = range(4)
+_OUTSIDE, _INSIDE, _OFTEN = range(3)  # the rows of `_Forms`
+# What is counted of a sentence's words. A raised one is usually in lower case, and a
+# lowered one is usually a name.
+_SIZE, _CASELESS, _UPPER, _LOWER, _LONG, _RAISED, _TELLING, _LOWERED = range(8)
 _SHORT_WORD, _LONG_WORD = 3, 7  # in letters
 _FEW_WORDS = 3
 # Members know a kind of sentence if the training text has this share and number of it.
@@ -94,15 +100,15 @@ class CaseModel(MemberModel):
         text, spelling = batch.text, spelling_of(batch)
         if not len(text):
             return None
-        forms = _Forms(*self._forms.look_up(spelling[FOLDED], plus=-1))
-        kinds, sizes, in_prose = _sentences(batch, forms)
-        # Headlines and the like are left to members that have seen many.
-        strange = (kinds != _ORDINARY) & (sizes > self._familiar[kinds])
-        shouted = _shouted(spelling, forms)
-        has_shouted = np.logical_or.reduceat(shouted, text.sentence_bounds[:-1])
-        chosen = strange | has_shouted & (kinds != _IN_CAPITALS)
-        if not chosen.any():
+        table = self._forms.look_up(spelling[FOLDED], plus=-1)
+        kinds, sizes, in_prose = _sentences(batch, table)
+        shouted = np.empty(len(text), dtype=bool)
+        strange, chosen = np.empty((2, len(kinds)), dtype=bool)
+        bounds = text.sentence_bounds, text.document_bounds
+        known = spelling, table, _brackets(), *bounds, kinds, sizes, self._familiar
+        if not _choose(*known, shouted, strange, chosen):
             return None
+        forms = _Forms(*table)
         sentences = owners_of(text.sentence_bounds)
         part = Batch(caseless(text.select(chosen)))
         supply(part)
@@ -116,7 +122,6 @@ class CaseModel(MemberModel):
         hidden = np.array([0, UPPER_CASE, LOWER_CASE, TITLE_CASE])[kinds]
         lost = strange[sentences] & (cases == hidden)
         lost |= strange[sentences] & (cases == UPPER_CASE) & (spelling[LENGTH] == 1)
-        shouted &= kinds != _IN_CAPITALS
         lost |= shouted & (self._no_acronyms[labels] | in_name & (known != _UNSEEN))
         guessed = self._unseen[labels, spelling[LENGTH].clip(max=_LONG_WORD)]
         wanted = np.where(known == _UNSEEN, guessed, known)
@@ -170,7 +175,7 @@ def habits_of(labelled: LabelledText, labels: tuple[str, ...]) -> State:
     likeliest = by_case[..., LOWER_CASE:MIXED_CASE].argmax(axis=2)
 
     # For each kind of sentence, the size up to which many have a name in them.
-    kinds, sizes, _ = _sentences(batch, _Forms(*table[:, ids]))
+    kinds, sizes, _ = _sentences(batch, table.take(ids, axis=1))
     named = (kinds == _ORDINARY)[owners_of(text.sentence_bounds)] & (label_ids >= 0)
     named &= (cases <= MIXED_CASE) & (lengths >= _SHORT_WORD)
     upper, total = (
@@ -188,58 +193,122 @@ def habits_of(labelled: LabelledText, labels: tuple[str, ...]) -> State:
     }
 
 
-def _sentences(batch: Batch, forms: _Forms) -> _Sentences:
-    text, spelling = batch.text, spelling_of(batch)
-    cases, starts = spelling[CASE], text.sentence_bounds[:-1]
-    is_lower, is_running = cases == LOWER_CASE, _running(batch)
-    is_small = (forms.outside == _SMALL) & (forms.inside <= _SMALL)
-    traits = [
-        cases <= MIXED_CASE,
-        cases == NO_CASE,
-        cases == UPPER_CASE,
-        is_lower,
-        is_lower & (spelling[LENGTH] > _SHORT_WORD),
-        (cases == TITLE_CASE) & is_small & is_running,
-        # A capital says little on the first word, or on one such as `I`.
-        (cases <= MIXED_CASE) & ~is_lower & is_running & (forms.outside <= _SMALL),
-        is_lower & (forms.often_inside > _SMALL) & (forms.outside == _UNSEEN),
-    ]
-    counts = np.add.reduceat(traits, starts, axis=1, dtype=np.int64)
-    sizes, no_case, upper, lower, long, raised, telling, lowered = counts
-    documents = text.document_bounds.searchsorted(starts, "right")
-
-    def in_document(values: Keys | Doubles) -> Doubles:
-        return np.bincount(documents, values).astype(np.float64)[documents]
-
-    kinds = (lower == sizes) * _IN_LOWER_CASE
-    # As typed on a phone: well-known names lack their capitals, as all else does.
-    has_names = in_document(lowered - _LOWERED_SHARE * sizes) > 0
-    kinds[has_names & (in_document(telling) == 0)] = _IN_LOWER_CASE
-    mostly_upper = (upper > _FEW_WORDS) & (upper > 2 * (sizes - upper))
-    kinds[(upper == sizes) | mostly_upper] = _IN_CAPITALS
-    # Many styles of title leave short words in lower case.
-    titled = raised > 1 + (lower > 0) + 2 * long
-    among_titles = in_document(raised - 2 * long - _RAISED_SHARE * sizes) > 1
-    kinds[titled | among_titles & (kinds == _ORDINARY) & (long == 0)] = _IN_TITLE_CASE
-    kinds[sizes <= no_case] = _ORDINARY
-    in_prose = in_document(long * (kinds == _ORDINARY)) > 0
-    return _Sentences(kinds, np.where(in_prose, sizes, in_document(sizes)), in_prose)
+def _sentences(batch: Batch, forms: Keys) -> _Sentences:
+    text, count = batch.text, batch.text.sentence_count
+    found = _Sentences(
+        np.empty(count, np.int64), np.empty(count), np.empty(count, bool)
+    )
+    counts = np.zeros((count, _LOWERED + 1), dtype=np.int64)
+    _count_traits(spelling_of(batch), forms, text.sentence_bounds, counts)
+    _sort_sentences(counts, text.sentence_bounds, text.document_bounds, *found)
+    return found
 
 
-def _shouted(spelling: Keys, forms: _Forms) -> Mask:
-    """The words in capitals, unless they are likely to be acronyms."""
-    is_upper, lengths = spelling[CASE] == UPPER_CASE, spelling[LENGTH]
-    words = is_upper & (lengths > 1)
-    if not words.any():
-        return words
-    likely = (lengths > _SHORT_WORD) | (forms.inside != _UNSEEN)
-    likely[1:] |= is_upper[:-1]
-    likely[:-1] |= is_upper[1:]
-    is_acronym = (forms.inside == _CAPITALS) | (forms.outside == _CAPITALS)
-    # Alone in brackets, it most often stands for the words before.
-    folded, (opening, closing) = spelling[FOLDED], spell(["(", ")"])[FOLDED]
-    is_acronym[1:-1] |= (folded[:-2] == opening) & (folded[2:] == closing)
-    return words & likely & ~is_acronym
+@compiled
+def _count_traits(spelling: Keys, forms: Keys, bounds: Ints, counts: Keys) -> None:
+    for sentence in range(len(counts)):
+        own, start, end = counts[sentence], bounds[sentence], bounds[sentence + 1]
+        has_lower = False
+        for token in range(start, end):
+            case = spelling[CASE, token]
+            has_lower |= case <= MIXED_CASE and case != UPPER_CASE
+        for token in range(start, end):
+            case, outside = spelling[CASE, token], forms[_OUTSIDE, token]
+            if case == LOWER_CASE:
+                own[_LOWER] += 1
+                own[_LONG] += spelling[LENGTH, token] > _SHORT_WORD
+                own[_LOWERED] += forms[_OFTEN, token] > _SMALL and outside == _UNSEEN
+            # A capital says little on the first word, or on one such as `I`.
+            elif case <= MIXED_CASE and has_lower and own[_SIZE] and outside <= _SMALL:
+                own[_TELLING] += 1
+                is_small = outside == _SMALL and forms[_INSIDE, token] <= _SMALL
+                own[_RAISED] += case == TITLE_CASE and is_small
+            own[_SIZE] += case <= MIXED_CASE
+            own[_CASELESS] += case == NO_CASE
+            own[_UPPER] += case == UPPER_CASE
+
+
+@compiled
+def _sort_sentences(
+    counts: Keys,
+    sentence_bounds: Ints,
+    document_bounds: Ints,
+    kinds: Keys,
+    sizes: Doubles,
+    in_prose: Mask,
+) -> None:
+    end = 0
+    for document in range(len(document_bounds) - 1):
+        first, names, titles, telling, words = end, 0.0, 0.0, 0.0, 0.0
+        while sentence_bounds[end] < document_bounds[document + 1]:
+            own, end = counts[end], end + 1
+            names += own[_LOWERED] - _LOWERED_SHARE * own[_SIZE]
+            titles += own[_RAISED] - 2 * own[_LONG] - _RAISED_SHARE * own[_SIZE]
+            telling, words = telling + own[_TELLING], words + own[_SIZE]
+        has_prose = False
+        for i in range(first, end):
+            size, upper, lower = counts[i, _SIZE], counts[i, _UPPER], counts[i, _LOWER]
+            long = counts[i, _LONG]
+            if size <= counts[i, _CASELESS]:
+                kinds[i] = _ORDINARY
+            # Many styles of title leave short words in lower case.
+            elif counts[i, _RAISED] > 1 + min(lower, 1) + 2 * long:
+                kinds[i] = _IN_TITLE_CASE
+            elif upper == size or (upper > _FEW_WORDS and upper > 2 * (size - upper)):
+                kinds[i] = _IN_CAPITALS
+            # As typed on a phone: well-known names lack capitals, as all else does.
+            elif lower == size or (names > 0 and not telling):
+                kinds[i] = _IN_LOWER_CASE
+            else:
+                kinds[i] = _IN_TITLE_CASE if titles > 1 and not long else _ORDINARY
+            has_prose |= long > 0 and kinds[i] == _ORDINARY
+        for i in range(first, end):
+            sizes[i], in_prose[i] = counts[i, _SIZE] if has_prose else words, has_prose
+
+
+@compiled
+def _choose(
+    spelling: Keys,
+    forms: Keys,
+    brackets: Keys,
+    sentence_bounds: Ints,
+    document_bounds: Ints,
+    kinds: Keys,
+    sizes: Doubles,
+    familiar: Keys,
+    shouted: Mask,
+    strange: Mask,
+    chosen: Mask,
+) -> bool:
+    """Mark the words in capitals that are no acronyms, and the sentences to recase."""
+    cases, folded, document, is_any = spelling[CASE], spelling[FOLDED], 0, False
+    for i in range(len(kinds)):
+        while document_bounds[document + 1] <= sentence_bounds[i]:
+            document += 1
+        # Headlines and the like are left to members that have seen many.
+        strange[i] = chosen[i] = kinds[i] != _ORDINARY and sizes[i] > familiar[kinds[i]]
+        for token in range(sentence_bounds[i], sentence_bounds[i + 1]):
+            inside, length = forms[_INSIDE, token], spelling[LENGTH, token]
+            shouted[token] = False
+            if cases[token] != UPPER_CASE or length < 2 or kinds[i] == _IN_CAPITALS:
+                continue
+            before = max(token - 1, document_bounds[document])
+            after = min(token + 1, document_bounds[document + 1] - 1)
+            is_likely = length > _SHORT_WORD or inside != _UNSEEN
+            is_likely |= before < token and cases[before] == UPPER_CASE
+            is_likely |= after > token and cases[after] == UPPER_CASE
+            is_acronym = inside == _CAPITALS or forms[_OUTSIDE, token] == _CAPITALS
+            # Alone in brackets, it most often stands for the words before.
+            is_acronym |= folded[before] == brackets[0] and folded[after] == brackets[1]
+            shouted[token] = is_likely and not is_acronym
+            chosen[i] |= shouted[token]
+        is_any |= chosen[i]
+    return is_any
+
+
+@cache
+def _brackets() -> Keys:
+    return spell(["(", ")"])[FOLDED]
 
 
 def _running(batch: Batch) -> Mask:

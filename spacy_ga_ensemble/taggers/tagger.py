@@ -131,7 +131,7 @@ def sum_features(
     """(tokens, width), without ever holding all the tokens' columns."""
     text, fields = batch.text, features.fields(batch)
     layer = index.slots, index.keys, weights.view(np.uint16)
-    by_word, by_context = features.split_plans
+    by_word, by_context, whole = features.summing_plans
 
     def add(plan: Plan, fields: Keys, bounds: Ints, sums: Floats) -> None:
         shape = _PIECE_TOKENS, len(plan.numbers)
@@ -140,14 +140,14 @@ def sum_features(
 
     if len(text) <= _PIECE_TOKENS:
         sums = bias[None].repeat(len(text), axis=0)
-        add(by_word, fields, text.sentence_bounds, sums)
-    else:
-        # Half of the features depend on the word alone, and words recur.
-        tokens = np.zeros(len(text.words.distinct), dtype=np.int32)
-        tokens[text.words.ids] = np.arange(len(text))
-        sums = bias[None].repeat(len(tokens), axis=0)
-        add(by_word, fields.take(tokens, axis=1), bounds_of([len(tokens)]), sums)
-        sums = sums.take(text.words.ids, axis=0)
+        add(whole, fields, text.sentence_bounds, sums)
+        return sums
+    # Half of the features depend on the word alone, and words recur.
+    tokens = np.zeros(len(text.words.distinct), dtype=np.int32)
+    tokens[text.words.ids] = np.arange(len(text))
+    sums = bias[None].repeat(len(tokens), axis=0)
+    add(by_word, fields.take(tokens, axis=1), bounds_of([len(tokens)]), sums)
+    sums = sums.take(text.words.ids, axis=0)
     add(by_context, fields, text.sentence_bounds, sums)
     return sums
 
