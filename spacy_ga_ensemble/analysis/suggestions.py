@@ -50,6 +50,7 @@ from spacy_ga_ensemble.features.spelling import CASE, FOLDED, SYMBOL, spelling_o
 from spacy_ga_ensemble.pipeline.annotations import confidence_of, read_groups
 from spacy_ga_ensemble.pipeline.inputs import check_texts, load_pipeline, votes_in
 from spacy_ga_ensemble.pipeline.member import known_labels
+from spacy_ga_ensemble.pipeline.streaming import BoundedVocab, skip_attributes
 from spacy_ga_ensemble.pipeline.weighted_vote import WeightedVote
 from spacy_ga_ensemble.pipeline.work_folder import ensemble_files
 
@@ -230,6 +231,8 @@ def suggest(
         split=split or ("paragraph" if is_folder else None),
     )
     nlp = load_pipeline(pipeline)
+    if nlp is not pipeline:
+        skip_attributes(nlp)
     choice = _Choice(nlp, count, tool)
     choice.labelled = _labelled_keys(excluded, nlp, encoding)
     passages = (
@@ -237,9 +240,9 @@ def suggest(
         for number, raw in enumerate(reader.read(text))
         for offset, piece in pieces_of(str(raw.content))
     )
+    vocab = BoundedVocab(nlp)
     for chunk in text_chunks(passages, lambda passage: len(passage.text)):
-        # Or the vocab would keep every word of the stream.
-        with nlp.memory_zone():
+        with vocab.zone():
             choice.consider(list(piped(nlp, (each.text for each in chunk))), chunk)
         progress(choice.sentences)
     records = choice.shortlist.best()

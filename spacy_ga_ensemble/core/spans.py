@@ -73,7 +73,7 @@ class Spans:
     def label_ids(self) -> Ints:
         return self.rows[:, 2]
 
-    def take(self, which: Mask | Ints | slice) -> "Spans":
+    def take(self, which: Mask | Ints) -> "Spans":
         scores = None if self.scores is None else self.scores[which]
         return Spans(self.labels, self.rows[which], scores)
 

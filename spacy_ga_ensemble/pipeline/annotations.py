@@ -8,7 +8,7 @@ import dataclasses
 import math
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, compress, pairwise, repeat
+from itertools import chain, compress, repeat
 from typing import Any
 
 import numpy as np
@@ -25,8 +25,9 @@ from spacy_ga_ensemble.corpus.records import quoted
 from spacy_ga_ensemble.pipeline.tracked_groups import (
     TrackedGroups,
     Unread,
+    Written,
     group_attrs,
-    unread_group,
+    is_unread,
 )
 
 # In a span group's attrs: its component also made these spans the Doc's entities.
@@ -48,11 +49,9 @@ def write_groups(
 
     noted: what goes in each group's `attrs`, beside the labels and scores.
     """
-    batch.outputs[name] = spans
-    ranges = pairwise(batch.text.document_bounds.tolist())
-    for doc, (first, end) in zip(docs, ranges, strict=True):
-        group = Unread(spans, batch.places, first, end, noted)
-        TrackedGroups.of(doc, batch.doc_bounds).put(name, group)
+    batch.outputs[name], written = spans, Written(spans, batch, noted)
+    for number, doc in enumerate(docs):
+        TrackedGroups.of(doc, batch.doc_bounds).put(name, Unread(written, number))
 
 
 def groups_of(docs: Sequence[Doc], name: str) -> list[SpanGroup]:
@@ -73,10 +72,7 @@ def read_groups(docs: Sequence[Doc], name: str, batch: DocBatch) -> Spans:
     Whitespace at a span's edges is trimmed, and spans with no label are left out.
     """
     if (written := batch.outputs.get(name)) is not None and all(
-        (group := unread_group(doc, name))
-        and group.spans is written
-        and group.first == i
-        for doc, i in zip(docs, batch.text.document_bounds.tolist(), strict=False)
+        is_unread(doc, name, written, number) for number, doc in enumerate(docs)
     ):
         return written
     groups = groups_of(docs, name)

@@ -220,6 +220,22 @@ class FrozenEncoder(DenseSource[Encoder]):
         return vars(self) | {"cached": None, "_scratch": None}
 
 
+def encoders_in(nlp: Language) -> list[FrozenEncoder]:
+    return [each for _, each in nlp.components if isinstance(each, FrozenEncoder)]
+
+
+@contextmanager
+def encoder_threads(nlp: Language, least: int) -> Iterator[None]:
+    earlier = {each: each.threads for each in encoders_in(nlp)}
+    for each in earlier:
+        each.threads = max(each.threads, least)
+    try:
+        yield
+    finally:
+        for each, threads in earlier.items():
+            each.threads = threads
+
+
 def drop_idle_context(nlp: Language, text: Text) -> None:
     """Have enabled encoders read sentences alone, unless the text's follow each other.
 
@@ -255,7 +271,7 @@ def keeping_states(
     progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
 ) -> Iterator[None]:
     """Within it, encoders encode no passage that `work` has. None turns that off."""
-    earlier = [(c, c.cached) for _, c in nlp.components if isinstance(c, FrozenEncoder)]
+    earlier = [(each, each.cached) for each in encoders_in(nlp)]
     for encoder, _ in earlier:
         encoder.cached = None
         if work is not None:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -14,7 +14,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from spacy_ga_ensemble.core.arrays import Floats, Ints
-from spacy_ga_ensemble.core.compiled import is_worth_compiling, uncompiled
+from spacy_ga_ensemble.core.compiled import compiled_if_worthwhile
 from spacy_ga_ensemble.core.errors import (
     EnsembleError,
     InputError,
@@ -41,6 +41,7 @@ from spacy_ga_ensemble.pipeline.inputs import votes_in
 from spacy_ga_ensemble.pipeline.member import Member, group_of
 from spacy_ga_ensemble.pipeline.overruling import decisions_of
 from spacy_ga_ensemble.pipeline.rule_files import RuleSources, as_sources, split_source
+from spacy_ga_ensemble.pipeline.streaming import BoundedVocab
 from spacy_ga_ensemble.pipeline.token_map import without_entities
 from spacy_ga_ensemble.taggers.marginals import LEAST_MARGINAL, marginals_of
 from spacy_ga_ensemble.voting.redaction import token_scores
@@ -52,7 +53,6 @@ _IN_ADDRESS = re.compile(
 _LETTERS = re.compile(r"[^\W\d_]+")
 _SHORTEST_PART = 4  # letters of a name that is run together with others
 _CODE = re.compile(r"[@/\d]")  # the words of an address or a number are no names
-_KEPT_STRINGS = 30_000  # new to the vocab, after which each chunk's are freed
 
 
 class Found(NamedTuple):
@@ -118,7 +118,7 @@ class Hider(ExitStack):
         self, texts: Iterable[InputText]
     ) -> Iterator[tuple[InputText, str, list[Found]]]:
         """Each with its characters, and the spans to hide, which do not overlap."""
-        nlp, most = self._nlp, len(self._nlp.vocab.strings) + _KEPT_STRINGS
+        vocab = BoundedVocab(self._nlp)
         whole = (
             (t, t.content.text if isinstance(t.content, Doc) else str(t.content))
             for t in texts
@@ -131,11 +131,7 @@ class Hider(ExitStack):
                 for a, b in own
             )
             try:
-                with (
-                    nlp.memory_zone()
-                    if len(nlp.vocab.strings) > most
-                    else nullcontext()
-                ):
+                with vocab.zone():
                     found = iter(list(self._in_docs(docs)))
             except (EnsembleError, MemoryError):
                 raise
@@ -173,7 +169,7 @@ class Hider(ExitStack):
             some = list(self._nlp.pipe(some))
             if not batch.holds(some):
                 batch = listener.owner.new_batch(some)
-            with nullcontext() if is_worth_compiling(len(batch.text)) else uncompiled():
+            with compiled_if_worthwhile(len(batch.text)):
                 labels, scores = self._scores(some, batch)
             least = self.expected.threshold if self.expected else LEAST_MARGINAL
             likely = np.flatnonzero(scores.sum(axis=1) >= least)

@@ -45,6 +45,7 @@ from spacy_ga_ensemble.pipeline.inputs import (
 )
 from spacy_ga_ensemble.pipeline.overruling import added_rules
 from spacy_ga_ensemble.pipeline.rule_files import RuleSources
+from spacy_ga_ensemble.pipeline.streaming import skip_attributes
 from spacy_ga_ensemble.pipeline.work_folder import ensemble_files
 from spacy_ga_ensemble.voting.redaction import ExpectedRecall
 
@@ -122,6 +123,8 @@ def redact(
     with ExitStack() as stack:
         key = with_pipeline_key(options, nlp, must_write=True).spans_key
         stack.enter_context(added_rules(nlp, always, never))
+        if nlp is not pipeline:
+            skip_attributes(nlp)
         hider = stack.enter_context(Hider(nlp, recall, labels, key, always))
         stack.enter_context(confidential())
         result, changed = Redaction(hider.expected), dict[str, bool]()

@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,7 +32,7 @@ from spacy_ga_ensemble.core.errors import (
 )
 from spacy_ga_ensemble.core.files import PathArgument, writing_whole
 from spacy_ga_ensemble.core.outputs import check_outputs
-from spacy_ga_ensemble.core.parallel import workers
+from spacy_ga_ensemble.core.parallel import local_cores, workers
 from spacy_ga_ensemble.corpus.doc_batch import text_chunks
 from spacy_ga_ensemble.corpus.input_file import InputFile
 from spacy_ga_ensemble.corpus.raw_text import (
@@ -58,6 +58,7 @@ from spacy_ga_ensemble.pipeline.annotations import (
     scored_spans,
 )
 from spacy_ga_ensemble.pipeline.converting import doc_texts
+from spacy_ga_ensemble.pipeline.dense import encoder_threads, encoders_in
 from spacy_ga_ensemble.pipeline.inputs import (
     at_threshold,
     check_texts,
@@ -66,13 +67,11 @@ from spacy_ga_ensemble.pipeline.inputs import (
 )
 from spacy_ga_ensemble.pipeline.overruling import added_rules
 from spacy_ga_ensemble.pipeline.rule_files import RuleSources
+from spacy_ga_ensemble.pipeline.streaming import BoundedVocab, skip_attributes
 from spacy_ga_ensemble.pipeline.token_map import without_entities
 from spacy_ga_ensemble.pipeline.weighted_vote import spans_key_of
 from spacy_ga_ensemble.pipeline.work_folder import ensemble_files
 
-# The vocab keeps the words that it meets until it has gained this many strings. The
-# common words are then known, which makes tokenizing several times as fast.
-_KEPT_STRINGS = 30_000
 _CHUNKS_FOR_A_WORKER = 8  # that are read ahead
 
 
@@ -86,12 +85,10 @@ class _ChunkTagger:
     def __init__(self, nlp: Language, written: OutputFormat, key: str | None) -> None:
         self.nlp, self._encode, self._key = nlp, written.encode, key
         self._writes_tokens = written.is_corpus
-        self._most_strings = len(nlp.vocab.strings) + _KEPT_STRINGS
-        self._setters = entity_setters(nlp)
+        self._vocab, self._setters = BoundedVocab(nlp), entity_setters(nlp)
 
     def __call__(self, chunk: Sequence[InputText]) -> _Part:
-        is_full = len(self.nlp.vocab.strings) > self._most_strings
-        with self.nlp.memory_zone() if is_full else nullcontext():
+        with self._vocab.zone():
             texts = self._tagged(chunk)
             labels = Counter(span.label for text in texts for span in text.spans)
             return _Part(self._encode(texts), len(texts), labels)
@@ -170,14 +167,19 @@ def _tagged_parts(
     waiting = text_chunks(texts, _size_of)
     with workers(jobs):
         count = joblib.effective_n_jobs(None)
-        if count == 1:
-            yield from map(tagger, waiting)
+        waves = iter(lambda: list(islice(waiting, count * _CHUNKS_FOR_A_WORKER)), [])
+        first = next(waves, []) if count > 1 else []
+        # A few chunks would not keep workers busy, but an encoder can share out each.
+        is_short = len(first) < count * _CHUNKS_FOR_A_WORKER
+        if not first or (is_short and encoders_in(tagger.nlp)):
+            with encoder_threads(tagger.nlp, local_cores()):
+                yield from map(tagger, chain(first, waiting))
             return
         with TemporaryDirectory() as folder, joblib.Parallel() as parallel:
             # It carries the threshold, and any functions and extensions of `--code`.
             file = Path(folder, "tagger")
             file.write_bytes(srsly.pickle_dumps((tagger, Underscore.get_state())))
-            while wave := list(islice(waiting, count * _CHUNKS_FOR_A_WORKER)):
+            for wave in chain([first], waves):
                 for part, caught in parallel(
                     joblib.delayed(_in_worker)(file, list(map(_sendable, chunk)))
                     for chunk in wave
@@ -300,6 +302,8 @@ def tag(
         if is_piped
         else writing_whole(Path(output)) as file,
     ):
+        if nlp is not pipeline and not written.is_corpus:
+            skip_attributes(nlp)
         written.join(counted(parts), file)
         file.flush()
     if not is_piped:

@@ -9,6 +9,7 @@ This is the only module that rests on spaCy's internals. It checks them when imp
 
 import struct
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -22,7 +23,7 @@ from spacy.vocab import Vocab
 from spacy_ga_ensemble.core.arrays import Ints
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.tags import IOB_BEGIN, IOB_INSIDE
-from spacy_ga_ensemble.corpus.doc_batch import END_CHAR, START_CHAR, TOKEN
+from spacy_ga_ensemble.corpus.doc_batch import END_CHAR, START_CHAR, TOKEN, DocBatch
 
 _INHERITED = ["TAG", "POS", "MORPH", "DEP", "ENT_TYPE", "ENT_KB_ID", "ENT_ID"]
 _OF_THE_DOC = ["cats", "user_data", "user_hooks", "user_span_hooks", "user_token_hooks"]
@@ -30,31 +31,49 @@ _OF_THE_DOC = ["cats", "user_data", "user_hooks", "user_span_hooks", "user_token
 _STORED_SPAN = struct.Struct(">QQQllll")
 
 
-class Unread(NamedTuple):
-    """In place of one Doc's group, among the spans of a whole batch."""
+class Written:
+    """A component's spans in a whole batch, from which each Doc's group is made."""
 
-    spans: Spans
-    places: Ints  # the batch's
-    first: int  # the Doc's words, in the batch's text
-    end: int
-    attrs: dict[str, Any]  # besides the labels and scores
+    def __init__(self, spans: Spans, batch: DocBatch, attrs: dict[str, Any]) -> None:
+        self.spans, self.attrs = spans, attrs
+        # Not the batch itself, with all that was computed from it.
+        self._places, self._bounds = batch.places, batch.text.document_bounds
 
-    def group(self, doc: Doc, name: str) -> SpanGroup:
-        within = self.spans.starts.searchsorted([self.first, self.end])
-        own = self.spans.take(slice(*within))
-        attrs = {"labels": list(own.labels), **self.attrs}
-        if own.scores is not None:
-            attrs["scores"] = own.scores.tolist()
+    @cached_property
+    def _placed(self) -> tuple[list[int], Ints]:
+        """Each Doc's first span, and each span's ends as a token and a character."""
+        spans = self.spans
+        firsts, lasts = self._places[spans.starts], self._places[spans.ends - 1]
+        starts = firsts[:, TOKEN], firsts[:, START_CHAR]
+        ends = lasts[:, TOKEN] + 1, lasts[:, END_CHAR]
+        cuts = spans.starts.searchsorted(self._bounds).tolist()
+        return cuts, np.array([*starts, *ends, spans.label_ids]).T
+
+    def group(self, doc: Doc, number: int, name: str) -> SpanGroup:
+        (cuts, rows), labels = self._placed, self.spans.labels
+        own = slice(cuts[number], cuts[number + 1])
+        attrs = {"labels": list(labels), **self.attrs}
+        if self.spans.scores is not None:
+            attrs["scores"] = self.spans.scores[own].tolist()
         group = SpanGroup(doc, name=name, attrs=attrs)
         # A group copies what it is given, so one `Span`, slow to make, serves for all.
         span: Any = Span(doc, 0, 0)
-        firsts, lasts = self.places[[own.starts, own.ends - 1]].tolist()
-        for first, last, label in zip(firsts, lasts, own.label_ids, strict=True):
-            span.start, span.start_char = first[TOKEN], first[START_CHAR]
-            span.end, span.end_char = last[TOKEN] + 1, last[END_CHAR]
-            span.label = doc.vocab.strings.add(own.labels[label])
+        for row in rows[own].tolist():
+            span.start, span.start_char, span.end, span.end_char, label = row
+            span.label = doc.vocab.strings.add(labels[label])
             group.append(span)
         return group
+
+
+class Unread(NamedTuple):
+    """In place of a group that nothing has asked for, and so none has changed."""
+
+    written: Written
+    number: int  # the Doc's, in the batch
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        return self.written.attrs
 
 
 class TrackedGroups(SpanGroups):
@@ -108,8 +127,8 @@ class TrackedGroups(SpanGroups):
 
     def _made(self, key: str) -> SpanGroup:
         if isinstance(group := self.data[key], Unread):
-            group = self.data[key] = group.group(self._ensure_doc(), key)
-        return group
+            self.data[key] = group.written.group(self._ensure_doc(), group.number, key)
+        return self.data[key]
 
     def _follow_tokens(self) -> None:
         doc = self.doc_ref()
@@ -121,10 +140,11 @@ class TrackedGroups(SpanGroups):
             _realign(self._made(name), doc, np.frombuffer(starts, dtype=np.int64))
 
 
-def unread_group(doc: Doc, name: str) -> Unread | None:
-    """None once anything has asked for the group, and so may have changed it."""
-    group = doc.spans.data.get(name)
-    return group if isinstance(group, Unread) else None
+def is_unread(doc: Doc, name: str, spans: Spans, number: int) -> bool:
+    """Whether the group still stands for these spans, in the Doc of this number."""
+    if not isinstance(group := doc.spans.data.get(name), Unread):
+        return False
+    return group.written.spans is spans and group.number == number
 
 
 def group_attrs(doc: Doc) -> dict[str, dict[str, Any]]:

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import spacy_ga_ensemble.cli  # noqa: F401  (adds the commands)
 from spacy_ga_ensemble import EnsembleError, EnsembleWarning, read_corpus, tag
-from spacy_ga_ensemble.pipeline import tagging
+from spacy_ga_ensemble.pipeline import streaming
 from tests.conftest import SAMPLE
 
 ONE, TWO = "Ada saw Oslo, twice.", "Oslo is cold."
@@ -81,7 +81,7 @@ def test_a_record_keeps_its_fields_and_counts_characters(ruler):
 
 def test_entities_and_scores_are_the_pipeline_s(trained, texts, monkeypatch):
     # As late in a long job, where new words are forgotten.
-    monkeypatch.setattr(tagging, "_KEPT_STRINGS", -1)
+    monkeypatch.setattr(streaming, "_KEPT_STRINGS", -1)
     found = records(trained.nlp, texts)
     assert [r["text"] for r in found] == texts
     assert [r["id"] for r in found] == list(range(1, len(texts) + 1))
