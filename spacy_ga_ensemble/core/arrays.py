@@ -1,5 +1,7 @@
 """Array types, and the bounds that cut tokens into sentences and documents."""
 
+import ctypes
+import sys
 from itertools import accumulate
 from typing import Any
 
@@ -29,6 +31,14 @@ def filled(shape: int | tuple[int, ...], value: int) -> Ints:
     array = np.empty(shape, dtype=np.int32)
     array.fill(value)
     return array
+
+
+def return_freed_memory() -> None:
+    """glibc keeps that of freed arrays, and does not use it again for large ones."""
+    if sys.platform == "linux" and (
+        trim := getattr(ctypes.CDLL(None), "malloc_trim", 0)
+    ):
+        trim(0)
 
 
 def longest_of(bounds: Ints) -> int:

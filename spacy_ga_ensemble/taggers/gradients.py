@@ -27,6 +27,9 @@ from spacy_ga_ensemble.taggers.learner import TrainingTable, tag_at, useful_rows
 
 _EMBEDDING_RATE, _STEP_RATE = 0.07, 0.1
 _FIRST_HISTORY = 0.1
+_PARTS = (
+    16  # in which embeddings are rounded, as a whole copy would set the peak memory
+)
 _NEGLIGIBLE_SHARE = 0.02  # about half of the features, for no loss on dev sets
 
 # Adam's.
@@ -58,8 +61,11 @@ def final_embeddings(
     """The features that are worth saving, and their rows."""
     kept = useful_rows(embeddings.weights, table.counts, _NEGLIGIBLE_SHARE)
     # Dropout trained the embeddings on only this share of each token's features.
-    scaled = embeddings.weights[kept] * (1 - dropout)
-    return table.index.keep(kept), scaled.astype(np.float16)
+    rows = np.empty((kept.sum(), embeddings.weights.shape[1]), dtype=np.float16)
+    parts = (np.array_split(each, _PARTS) for each in (rows, np.flatnonzero(kept)))
+    for part, own in zip(*parts, strict=True):
+        part[:] = embeddings.weights[own] * (1 - dropout)
+    return table.index.keep(kept), rows
 
 
 @compiled

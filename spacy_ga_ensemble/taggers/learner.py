@@ -15,6 +15,7 @@ from spacy_ga_ensemble.core.arrays import (
     Mask,
     bounds_of,
     owners_of,
+    return_freed_memory,
 )
 from spacy_ga_ensemble.core.batch import Batch, Dense
 from spacy_ga_ensemble.core.compiled import compiled
@@ -66,6 +67,7 @@ class TrainingTable:
         fields: Fields,
     ) -> "TrainingTable":
         """From labelled texts, and the batch of each."""
+        return_freed_memory()
         known = [~part.unknown for part in parts]
 
         def blocks() -> Iterator[Keys]:
@@ -129,6 +131,7 @@ def inputs_of(learner: Learner) -> tuple[str, ...]:
 
 def fit_tagger(learner: Learner, table: TrainingTable, seed: int) -> Tagger:
     """Spares learners the table with no entity, which a fold may be."""
+    return_freed_memory()  # what making the table took, before the weights take more
     return learner.fit(table, seed) if len(table.entities) else SilentTagger()
 
 

@@ -128,6 +128,7 @@ class Fitting:
             with workers(1) if dense_sources(self.nlp) else nullcontext():
                 result = vote.fit(table, self.run.seed, evolving, mapping)
             vote.redaction = self._redaction(vote, table, result.pruned)
+            self.marginals.clear()
             return table, result
         if vote is not None:
             _check_vote(vote, gold)
