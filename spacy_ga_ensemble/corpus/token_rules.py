@@ -28,8 +28,6 @@ UNSPACED = (
 HANGUL = "\uac00-\ud7a3"
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 _PUNCTUATION = r"[!-/:-@\[-`{-~\u00ab\u00b7\u00bb\u200b\u2010-\u2027]"
-_LETTER = "[A-Za-zÀ-ÖØ-öø-ſА-я]"
-_NOT_IN_WORD = f"(?!(?<={_LETTER}){_LETTER})"
 
 # These end a token even with no space after them, which a full stop need not.
 # Bengali writers often type the last, a currency sign of the same shape.
@@ -73,30 +71,13 @@ def in_any_case(language: Any) -> tuple[dict[str, Any], re.Pattern[str]]:
     return cases, re.compile(rf"(?!\.$(?<=\b[^\W\d]\.[^\W\d]\.))(?:{suffixes})")
 
 
-def not_between_letters(rules: re.Pattern[str]) -> re.Pattern[str]:
-    """The same suffixes or infixes, which are then not tried between two letters.
-
-    Trying them there is most of a tokenizer's work. A few languages do have rules that
-    start there, which shows on the letters that those spell out, and are left alone.
-    """
-    runs = {*re.findall(f"{_LETTER}+", rules.pattern), "a", "A"}
-    tried = (a + run[:12] + b for run in runs for a in "aA" for b in ("", "a", "-"))
-    if any(
-        0 < m.start() < len(w.rstrip("-")) for w in tried for m in rules.finditer(w)
-    ):
-        return rules
-    return re.compile(f"{_NOT_IN_WORD}(?:{rules.pattern})")
-
-
 def _add_rules(
     tokenizer: Any, characters: str, infix: str, prefix: str | None = None
 ) -> None:
     """Rules about the class `characters`, unless it has them or has no rules at all."""
     changed: dict[str, Any] = {}
     if infixes := _pattern_without(characters, tokenizer, "infix_finditer"):
-        changed["infix_finditer"] = re.compile(
-            f"{_NOT_IN_WORD}(?:{infix})|{infixes}"
-        ).finditer
+        changed["infix_finditer"] = re.compile(f"{infix}|{infixes}").finditer
     if prefix and (
         prefixes := _pattern_without(characters, tokenizer, "prefix_search")
     ):

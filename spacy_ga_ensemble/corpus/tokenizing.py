@@ -30,7 +30,6 @@ from spacy_ga_ensemble.corpus.records import Passage, check_text
 from spacy_ga_ensemble.corpus.token_rules import (
     MARK_TOKENIZER,
     in_any_case,
-    not_between_letters,
     split_at_dandas,
     split_unspaced,
 )
@@ -59,13 +58,12 @@ class MarkTokenizer(RuleTokenizer):
         """With the rules that spaCy gives the pipeline's language, in any case."""
         own: Any = nlp.Defaults
         special_cases, suffixes = in_any_case(own)
-        infixes = compile_infix_regex(own.infixes or ())
         return cls(
             nlp.vocab,
             special_cases,
             compile_prefix_regex(own.prefixes).search if own.prefixes else None,
-            not_between_letters(suffixes).search,
-            not_between_letters(infixes).finditer if own.infixes else None,
+            suffixes.search,
+            compile_infix_regex(own.infixes).finditer if own.infixes else None,
             own.token_match,
             own.url_match,
         )

@@ -63,7 +63,6 @@ class TrainingCase(LexiconSource, name="training_case"):
     fields = ("habit",)
     # Otherwise no training word would be unseen, while many are at run time.
     held_out_blocks = 8
-    is_by_word = True
 
     def fit(self, data: LabelledText, resources: State) -> State:
         return case_habits(data.text)

@@ -201,7 +201,6 @@ class LabelMemory(LexiconSource, name="label_memory"):
     key: str = "folded"  # a field of `Spelling`
     fields = ("label", "tag")
     held_out_blocks = 8
-    is_by_word = True
 
     def fit(self, data: LabelledText, resources: State) -> State:
         known = ~data.unknown

@@ -26,11 +26,10 @@ _PIECE_TOKENS = 1024  # so few that their columns fit in the processor's cache
 
 
 class Plan(NamedTuple):
-    """How to make some of a recipe's columns."""
+    """How to make a recipe's columns."""
 
     atoms: Ints  # (atoms, 2): the row of its field, and its offset
     bounds: Ints  # each column's among the atoms
-    numbers: Ints  # each column's in the recipe
 
 
 class FittedSource:
@@ -58,26 +57,17 @@ class FeatureSet:
         self.sources = [fitted[source] for source in recipe.sources]
         fields = [(source, name) for source in recipe.sources for name in source.fields]
         self._rows = {field: row for row, field in enumerate(fields)}
-        numbers = range(len(recipe.columns))
-        by_word = [i for i in numbers if recipe.columns[i].is_by_word]
-        rest = [i for i in numbers if not recipe.columns[i].is_by_word]
-        self.plan = self._plan(numbers)
-        # The columns that depend on the word alone, the rest, and both in that order.
-        self.summing_plans = tuple(map(self._plan, (by_word, rest, by_word + rest)))
-        self._sources_key = tuple(source.key for source in self.sources)
-
-    def _plan(self, numbers: Sequence[int]) -> Plan:
-        columns = {i: self.recipe.columns[i] for i in numbers}
+        columns = recipe.columns
         atoms = [
             (self._rows[atom.source, atom.field], atom.offset)
-            for column in columns.values()
+            for column in columns
             for atom in column.atoms
         ]
-        return Plan(
+        self.plan = Plan(
             np.array(atoms, dtype=np.int32).reshape(-1, 2),
-            bounds_of([len(column.atoms) for column in columns.values()]),
-            np.array(list(columns), dtype=np.int32),
+            bounds_of([len(column.atoms) for column in columns]),
         )
+        self._sources_key = tuple(source.key for source in self.sources)
 
     def fields(self, batch: Batch) -> Keys:
         """(fields, tokens) of all the sources."""
@@ -180,7 +170,7 @@ def column_values(
     fields: Keys, plan: Plan, start: int, end: int, first: int, values: Keys
 ) -> None:
     """Fill `values` for the tokens from `first` on, in the sentence `start:end`."""
-    atoms, atom_bounds, _ = plan
+    atoms, atom_bounds = plan
     for column in range(len(atom_bounds) - 1):
         for atom in range(atom_bounds[column], atom_bounds[column + 1]):
             field = fields[atoms[atom, 0], start:end]
@@ -242,16 +232,14 @@ class FeatureIndex(KeyTable):
 
 
 @compiled
-def find_features(
-    slots: Ints, keys: Keys, numbers: Ints, values: Keys, ids: Ints
-) -> None:
+def find_features(slots: Ints, keys: Keys, values: Keys, ids: Ints) -> None:
     """Write the ids of (tokens, columns) values, which it overwrites with keys."""
     mask = len(slots) - 1
     # Two passes: the first has no branch, so its cache misses overlap.
     for token in range(len(values)):
         for column in range(values.shape[1]):
             value = values[token, column]
-            values[token, column] = key = mix(value, numbers[column])
+            values[token, column] = key = mix(value, column)
             found = slots[np.uint64(key & mask)]
             ids[token, column] = -1 if value == ABSENT else found
     for token in range(len(values)):

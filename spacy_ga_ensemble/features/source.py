@@ -44,8 +44,6 @@ class Source:
     # Whether a training token's values must come from a fit on other documents.
     # A source that counts labels needs this, or learners trust it too much.
     held_out_blocks: ClassVar[int] = 0
-    # Whether, once fitted, it gives a word the same values wherever the word stands.
-    is_by_word: ClassVar[bool] = False
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         if name is not None:
@@ -114,8 +112,6 @@ class Source:
 class WordSource(Source):
     """A source made from a function of one word: a subclass defines `describe`."""
 
-    is_by_word = True
-
     def describe(self, word: str) -> Sequence[str | int]:
         """One value for each field of a normalised word; 0 or False for absent."""
         raise NotImplementedError
@@ -146,10 +142,6 @@ class Column:
 
     atoms: tuple[Atom, ...]
     numeric: bool = False
-
-    @property
-    def is_by_word(self) -> bool:
-        return all(atom.source.is_by_word and not atom.offset for atom in self.atoms)
 
     def __and__(self, other: "Column") -> "Column":
         return Column(self.atoms + other.atoms)

@@ -76,7 +76,6 @@ class Spelling(Source, name="spelling"):
     """Folded forms have no case and every digit as 0. Affixes are of that form."""
 
     fields = _FIELDS
-    is_by_word = True
 
     def values(self, batch: Batch, fitted: Any) -> Keys:
         return spelling_of(batch)

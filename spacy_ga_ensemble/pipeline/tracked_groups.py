@@ -127,7 +127,9 @@ class TrackedGroups(SpanGroups):
 
     def _made(self, key: str) -> SpanGroup:
         if isinstance(group := self.data[key], Unread):
-            self.data[key] = group.written.group(self._ensure_doc(), group.number, key)
+            if (doc := self.doc_ref()) is None:
+                doc = Doc(Vocab())  # spaCy's groups keep their `attrs` past their Doc
+            self.data[key] = group.written.group(doc, group.number, key)
         return self.data[key]
 
     def _follow_tokens(self) -> None:

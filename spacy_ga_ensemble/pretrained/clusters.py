@@ -140,7 +140,6 @@ class Unlabelled(LexiconSource, name="unlabelled"):
     lang: str
     encoding: str
     fields = (*FIELDS, "habit")
-    is_by_word = True
 
     def saved_settings(self) -> State:
         return super().saved_settings() | {"path": hidden(self.path)}

@@ -113,7 +113,6 @@ class VectorClusters(Source, name="vector_clusters"):
 
     pipeline: str
     fields = _FIELDS
-    is_by_word = True
 
     def saved_settings(self) -> State:
         return super().saved_settings() | {"pipeline": hidden_if_local(self.pipeline)}

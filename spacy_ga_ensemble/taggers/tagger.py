@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints, Keys, bounds_of
+from spacy_ga_ensemble.core.arrays import Floats, Halves, Ints, Keys
 from spacy_ga_ensemble.core.batch import Batch
 from spacy_ga_ensemble.core.compiled import Rows, add_rows, compiled
 from spacy_ga_ensemble.core.registry import TAGGERS
@@ -131,24 +131,10 @@ def sum_features(
     """(tokens, width), without ever holding all the tokens' columns."""
     text, fields = batch.text, features.fields(batch)
     layer = index.slots, index.keys, weights.view(np.uint16)
-    by_word, by_context, whole = features.summing_plans
-
-    def add(plan: Plan, fields: Keys, bounds: Ints, sums: Floats) -> None:
-        shape = _PIECE_TOKENS, len(plan.numbers)
-        buffers = np.empty(shape, np.int64), np.empty(shape, np.int32)
-        _add_sums(fields, bounds, *layer, plan, buffers, sums)
-
-    if len(text) <= _PIECE_TOKENS:
-        sums = bias[None].repeat(len(text), axis=0)
-        add(whole, fields, text.sentence_bounds, sums)
-        return sums
-    # Half of the features depend on the word alone, and words recur.
-    tokens = np.zeros(len(text.words.distinct), dtype=np.int32)
-    tokens[text.words.ids] = np.arange(len(text))
-    sums = bias[None].repeat(len(tokens), axis=0)
-    add(by_word, fields.take(tokens, axis=1), bounds_of([len(tokens)]), sums)
-    sums = sums.take(text.words.ids, axis=0)
-    add(by_context, fields, text.sentence_bounds, sums)
+    shape = _PIECE_TOKENS, len(features.recipe.columns)
+    buffers = np.empty(shape, np.int64), np.empty(shape, np.int32)
+    sums = bias[None].repeat(len(text), axis=0)
+    _add_sums(fields, text.sentence_bounds, *layer, features.plan, buffers, sums)
     return sums
 
 
@@ -198,5 +184,5 @@ def _add_sums(
         for first in range(start, end, len(values)):
             piece = values[: end - first]
             column_values(fields, plan, start, end, first, piece)
-            find_features(slots, keys, plan.numbers, piece, ids)
+            find_features(slots, keys, piece, ids)
             _add_known(weights, ids[: len(piece)], ids[0], sums[first:])

@@ -136,3 +136,22 @@ def test_tagging_needs_neither_scikit_learn_nor_crfsuite(trained):
     )
     printed = subprocess.check_output([sys.executable, "-c", script, trained.output])
     assert printed.strip() == b"[]"
+
+
+def test_groups_that_are_first_read_after_later_batches(trained, texts):
+    def groups(doc):
+        return {
+            name: ([(s.start_char, s.text, s.label_) for s in group], group.attrs)
+            for name, group in doc.spans.items()
+        }
+
+    at_once = [groups(trained.nlp(text)) for text in texts]
+    docs = list(trained.nlp.pipe(texts, batch_size=2))
+    assert [groups(doc) for doc in reversed(docs)][::-1] == at_once
+
+
+def test_a_groups_scores_outlive_its_doc(trained, texts, expected):
+    groups = trained.nlp(texts[0]).spans
+    assert (
+        len(groups["vote"].attrs["scores"]) == len(groups["vote"]) == len(expected[0])
+    )

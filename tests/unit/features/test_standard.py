@@ -91,8 +91,8 @@ def test_the_index_numbers_each_column_and_value_once():
     assert sorted(pairs.values()) == list(range(len(index)))
 
     def found_in(values):
-        found, columns = np.empty(values.shape, np.int32), np.arange(3, dtype=np.int32)
-        find_features(index.slots, index.keys, columns, values.copy(), found)
+        found = np.empty(values.shape, np.int32)
+        find_features(index.slots, index.keys, values.copy(), found)
         return found
 
     assert (found_in(values) == ids).all()
