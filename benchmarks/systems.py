@@ -13,6 +13,7 @@ from benchmarks.corpora import OFFICIAL, load
 from benchmarks.measuring import Cost, cost_of
 
 SPACY, CRF, FINE_TUNED = "spacy-ner", "tutorial-crf", "fine-tuned"
+BRIEF = "spacy-ner-brief"  # for timing: its speed does not depend on its weights
 # The options of `train` for each of our systems.
 OURS: dict[str, list[str]] = {
     "efficiency": [],
@@ -71,7 +72,7 @@ class Workspace:
         return docs
 
     def model(self, system: str) -> Path:
-        return self.folder / system / ("model-best" if system == SPACY else "")
+        return self.folder / system / ("model-best" if system in (SPACY, BRIEF) else "")
 
     def encoder(self, system: str) -> str:
         return ENCODERS[system][self.lang != "en"]
@@ -100,6 +101,8 @@ class Workspace:
         output, docs = self.folder / system, self.docs("train")
         if system == SPACY:
             return self._spacy_command(output, docs)
+        if system == BRIEF:
+            return [*self._spacy_command(output, docs), "--training.max_steps", 201]
         train = self._saved("train", docs)
         if system == CRF:
             return ["-m", "benchmarks.tutorial_crf", train, output / "model"]
