@@ -36,7 +36,7 @@ def filled(shape: int | tuple[int, ...], value: int) -> Ints:
 def return_freed_memory() -> None:
     """glibc keeps that of freed arrays, and does not use it again for large ones."""
     if sys.platform == "linux" and (
-        trim := getattr(ctypes.CDLL(None), "malloc_trim", 0)
+        trim := getattr(ctypes.CDLL(None), "malloc_trim", None)
     ):
         trim(0)
 

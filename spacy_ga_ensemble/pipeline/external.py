@@ -31,7 +31,7 @@ from spacy_ga_ensemble.corpus.doc_batch import DocBatch
 from spacy_ga_ensemble.corpus.records import quoted
 from spacy_ga_ensemble.corpus.writing.tagged import TextSpan
 from spacy_ga_ensemble.pipeline.batch_pipe import BatchPipe
-from spacy_ga_ensemble.pipeline.privacy import guard_saving
+from spacy_ga_ensemble.pipeline.privacy import DISTRIBUTION, guard_saving
 from spacy_ga_ensemble.pipeline.systems import (
     FunctionSystem,
     Passage,
@@ -343,8 +343,9 @@ def list_requirements(meta: dict[str, Any], notes: Mapping[str, Any]) -> None:
     if not (notes := earlier | notes):
         return
     ours = {each for own in earlier.values() for each in own.get("requirements", ())}
-    # An extra may be for another component too, so it stays.
-    needed = {x for x in meta.get("requirements", ()) if x not in ours or "[" in x}
+    # This package, or an extra, may be for another component too, so it stays.
+    ours = {each for each in ours if "[" not in each and DISTRIBUTION not in each}
+    needed = {*meta.get("requirements", ())} - ours
     for name in notes.keys() & meta["pipeline"]:
         needed.update(notes[name].get("requirements", ()))
     meta |= {_META_KEY: notes, "requirements": sorted(needed)}

@@ -9,16 +9,17 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
+from spacy.util import get_package_version
 from spacy.vocab import Vocab
 
 from spacy_ga_ensemble.core.files import hidden, hidden_if_local, is_hidden, write_whole
 from spacy_ga_ensemble.features.source import FeatureRecipe
 
+DISTRIBUTION = "spacy_ga_ensemble"
 _PATHS_FILE = "paths.json"  # in the work folder, which is as private as the corpus
 # The setting that may be a path, for each factory and feature template that has one.
 _SETTINGS = {
@@ -74,6 +75,10 @@ def hide_paths(nlp: Language, work: Path | None = None) -> None:
         if extra := "encoder" if is_encoder else getattr(component, "needs_extra", ""):
             needed = {*nlp.meta.get("requirements", ()), requirement_of(extra)}
             nlp.meta["requirements"] = sorted(needed)
+    listed = nlp.meta.get("requirements", [])
+    # Otherwise `spacy package` would hold the pipeline to this minor release.
+    if not any(each.startswith(DISTRIBUTION) for each in listed):
+        nlp.meta["requirements"] = sorted([*listed, requirement_of()])
     own, before = _component_paths(nlp), nlp.config.interpolate()
     if work is not None and own:
         noted = _noted_paths(work) | {new: path for path, new in own.items()}
@@ -103,8 +108,10 @@ def hide_paths(nlp: Language, work: Path | None = None) -> None:
                 nlp.get_pipe_config(name)[setting] = wanted
 
 
-def requirement_of(extra: str) -> str:
-    return f"spacy_ga_ensemble[{extra}]>={version('spacy_ga_ensemble')}"
+def requirement_of(extra: str = "") -> str:
+    """This release or any later one, since those open what it stores."""
+    release = get_package_version(DISTRIBUTION) or 0
+    return f"{DISTRIBUTION}{extra and f'[{extra}]'}>={release}"
 
 
 def restore_paths(nlp: Language, name: str, work: Path) -> bool:

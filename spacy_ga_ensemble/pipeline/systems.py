@@ -23,7 +23,7 @@ from spacy_ga_ensemble.corpus.records import quoted
 from spacy_ga_ensemble.corpus.tokenizing import piped
 from spacy_ga_ensemble.corpus.writing.tagged import TextSpan
 from spacy_ga_ensemble.pipeline.annotations import entity_setters, scored_spans
-from spacy_ga_ensemble.pipeline.privacy import guard_saving
+from spacy_ga_ensemble.pipeline.privacy import DISTRIBUTION, guard_saving
 from spacy_ga_ensemble.pipeline.weighted_vote import WeightedVote
 
 
@@ -187,7 +187,7 @@ class SpacySystem(System):
         if self._package:
             return [f"{self._package}=={get_package_version(self._package)}"]
         own = self._nlp.meta.get("requirements", [])
-        return [*own, *get_third_party_dependencies(self._nlp.config)]
+        return [*own, *get_third_party_dependencies(self._nlp.config, [DISTRIBUTION])]
 
     def find(self, passages: Sequence[Passage]) -> list[list[TextSpan]]:
         with self._zone.call():

@@ -105,8 +105,8 @@ class CaseModel(MemberModel):
         shouted = np.empty(len(text), dtype=bool)
         strange, chosen = np.empty((2, len(kinds)), dtype=bool)
         bounds = text.sentence_bounds, text.document_bounds
-        known = spelling, table, _brackets(), *bounds, kinds, sizes, self._familiar
-        if not _choose(*known, shouted, strange, chosen):
+        given = spelling, table, _brackets(), *bounds, kinds, sizes, self._familiar
+        if not _choose(*given, shouted, strange, chosen):
             return None
         forms = _Forms(*table)
         sentences = owners_of(text.sentence_bounds)

@@ -191,7 +191,7 @@ def test_a_missing_copy_is_named_and_any_can_be_replaced():
 
 def test_a_ready_rule_requires_its_extra():
     train([], always="iban")
-    assert "[rules]" in requirements("model")[0]
+    assert "[rules]" in requirements("model")[-1]
 
 
 def installed(pipeline, name, monkeypatch):

@@ -147,7 +147,7 @@ def test_an_encoder_from_a_folder(private, tiny_encoder, tmp_path):
     shutil.rmtree(encoder)
     nlp = spacy.load(tmp_path / "model")
     assert entities(nlp(TEXT)) == [("Ada", "PER"), ("Oslo", "LOC")]
-    assert "[encoder]" in nlp.meta["requirements"][0]
+    assert "[encoder]" in nlp.meta["requirements"][-1]
 
 
 def test_members_are_fitted_again_with_the_paths_in_the_work_folder(

@@ -226,7 +226,7 @@ def test_a_pipeline_with_rules_is_saved_without_paths_and_with_its_needs():
     Path("private.txt").unlink()
     assert "private" not in Path("saved/config.cfg").read_text()
     loaded = spacy.load("saved")
-    assert "[rules]" in loaded.meta["requirements"][0]
+    assert "[rules]" in loaded.meta["requirements"][-1]
     for _ in range(2):
         with loaded.memory_zone():
             found = entities(loaded("x:Bo Li:4111111111111111"))

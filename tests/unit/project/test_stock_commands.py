@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import spacy
 import srsly
+from packaging.requirements import Requirement
 from spacy.cli import app
 from spacy.tokens import DocBin
 from typer.testing import CliRunner
@@ -73,7 +74,8 @@ def test_the_package_gives_the_same_entities(folder, gold, predicted):
     run_spacy("package", folder / "model-best", folder, *naming, "--build", "none")
     package = folder / "en_sample-1.0.0"
     meta = srsly.read_json(package / "meta.json")
-    assert any(each.startswith("spacy_ga_ensemble") for each in meta["requirements"])
+    (ours,) = (each for each in meta["requirements"] if "ga_ensemble" in each)
+    assert "99.0" in Requirement(ours).specifier
     srsly.write_json(package / "en_sample/meta.json", meta)  # as its setup.py would
     module = spacy.util.import_file("en_sample", package / "en_sample/__init__.py")
     assert entities(module.load().pipe(doc.text for doc in gold)) == predicted

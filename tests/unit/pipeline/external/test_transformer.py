@@ -284,7 +284,7 @@ def test_a_folder_is_carried_with_the_models_files_alone(model_folder, tmp_path)
     again = spacy.load(tmp_path / "host")
     again.enable_pipe("bert")
     again.to_disk(tmp_path / "host")
-    assert "[transformers]" in spacy.load(tmp_path / "host").meta["requirements"][0]
+    assert "[transformers]" in spacy.load(tmp_path / "host").meta["requirements"][-1]
     copy = again.from_config(again.config).from_bytes(again.to_bytes())
     for each in (again, copy):
         assert each("Oslo").spans["bert"].attrs["scores"] == scores
