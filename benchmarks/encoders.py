@@ -7,7 +7,8 @@ the frozen heads from the work folder of `encoder-base`, and its cost is that of
 """
 
 import argparse
-from itertools import accumulate
+from bisect import bisect
+from itertools import accumulate, product
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -26,7 +27,7 @@ ROWS = {
     "hindi": ("ilner-hi", 1000),
     "all-english": ("conll2003-en", None),
 }
-RAW_TOKENS = 60_000
+RAW_TOKENS = 60_000, 180_000
 
 
 def seeded(space: Workspace, system: str, seed: int) -> dict[str, Any]:
@@ -64,14 +65,13 @@ def students(results: Path, teachers: list[str]) -> None:
     """The raw text is the training text that follows the labelled sentences."""
     space = Workspace(results, *ROWS["english"])
     rest = Workspace(results, space.corpus).docs("train")[len(space.docs("train")) :]
-    totals = accumulate(map(len, rest))
-    docs = [doc for doc, total in zip(rest, totals, strict=True) if total <= RAW_TOKENS]
+    totals = list(accumulate(map(len, rest)))
     space.folder.mkdir(parents=True, exist_ok=True)
-    raw = space.folder / "teacher.txt"
-    raw.write_text("\n\n".join(raw_text(doc, "\n") for doc in docs), "utf8")
-    for teacher in teachers:
+    for teacher, tokens in product(teachers, RAW_TOKENS):
+        docs, raw = rest[: bisect(totals, tokens)], space.folder / "teacher.txt"
+        raw.write_text("\n\n".join(raw_text(doc, "\n") for doc in docs), "utf8")
         seeded(space, teacher, 0)
-        student = f"student-of-{teacher}"
+        student = f"student-of-{teacher}-{tokens}"
         space.trained(student, "--teacher", space.model(teacher), "--unlabelled", raw)
         print_accuracy(measure(space, student))
     speeds = tokens_a_second(space, ["efficiency", student])
