@@ -65,8 +65,9 @@ class Score:
 
 def matches(predicted: Spans, gold: Spans) -> Mask:
     """Which of the predicted spans are gold spans, label included."""
-    truth = set(gold)
-    return np.fromiter((span in truth for span in predicted), bool, len(predicted))
+    labels = sorted({*predicted.labels, *gold.labels})
+    truth = gold.with_labels(labels).rows
+    return among(predicted.with_labels(labels).rows, truth[truth[:, 0].argsort()])
 
 
 def inner_and_outer(predicted: Spans, gold: Spans) -> list[tuple[Spans, Spans]]:
