@@ -240,9 +240,10 @@ def suggest(
         for number, raw in enumerate(reader.read(text))
         for offset, piece in pieces_of(str(raw.content))
     )
-    vocab = BoundedVocab(nlp)
+    # The caller's own pipeline outlives this call, so it keeps none of the words.
+    zone = nlp.memory_zone if nlp is pipeline else BoundedVocab(nlp).zone
     for chunk in text_chunks(passages, lambda passage: len(passage.text)):
-        with vocab.zone():
+        with zone():
             choice.consider(list(piped(nlp, (each.text for each in chunk))), chunk)
         progress(choice.sentences)
     records = choice.shortlist.best()
