@@ -16,7 +16,7 @@ import numpy as np
 from spacy_ga_ensemble.core.arrays import Ints, Mask
 from spacy_ga_ensemble.core.errors import MAX_MEMBERS, EnsembleError, check_member_names
 from spacy_ga_ensemble.core.files import write_whole
-from spacy_ga_ensemble.core.scoring import among
+from spacy_ga_ensemble.core.scoring import matches
 from spacy_ga_ensemble.core.spans import Spans
 from spacy_ga_ensemble.core.storage import (
     State,
@@ -263,11 +263,7 @@ class Trial:
     def judged(self, spans: Spans) -> tuple[Spans, Mask]:
         """The spans that touch no unknown token, and which of those are correct."""
         spans = spans.take(~spans.touching(self.gold.unknown))
-        gold = self.gold.entities
-        ids = [gold.labels.index(x) if x in gold.labels else -1 for x in spans.labels]
-        rows = spans.rows.copy()
-        rows[:, 2] = np.array(ids, dtype=np.int32)[spans.label_ids]
-        return spans, among(rows, gold.rows)
+        return spans, matches(spans, self.gold.entities)
 
     def mapped(self, voters: Sequence[Voter]) -> dict[str, Spans]:
         """Each member's spans after its label map."""
